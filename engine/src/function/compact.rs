@@ -1,0 +1,121 @@
+//! Renumbering: of instructions and blocks to close the gaps that tombstones leave, and of what is pooled.
+
+use super::{BlockData, Details, Function, Head, Links};
+use crate::{Block, Column, Id, IdSet, Inst, Renumbering, Value};
+
+impl Function {
+    /// Compacts if most ids are tombstones. Debug records do not count, so that they change no pass's choices.
+    pub fn compact_if_sparse(&mut self) {
+        // Below this the columns fit the first cache either way.
+        const WORTHWHILE: usize = 256;
+        if self.census.removed_insts > self.census.insts.max(WORTHWHILE) {
+            self.compact();
+        }
+    }
+
+    /// Numbers the instructions densely in the order of `layout`. Blocks are numbered in that order too if most are
+    /// tombstones; otherwise they keep their ids, so that analyses of the CFG stay fresh.
+    pub fn compact(&mut self) {
+        self.settle();
+        let layout = self.layout();
+        self.compact_insts(&layout);
+        if self.census.removed_blocks > layout.len() && !layout.iter().any(|&block| self.is_address_taken(block)) {
+            self.compact_blocks(&layout);
+        }
+        self.census.settled_at = self.revision;
+    }
+
+    fn compact_insts(&mut self, layout: &[Block]) {
+        let count = self.param_count + self.census.insts + self.census.debug_records;
+        let mut order: Vec<Inst> = Vec::with_capacity(count);
+        let mut links = Column::with_capacity(count);
+        order.extend(self.params());
+        links.grow(order.len(), Links { block: Block::ENTRY, previous: None, next: None });
+        for &block in layout {
+            let start = order.len();
+            order.extend(self.insts_with_debug(block));
+            self.blocks[block].link_run(block, start..order.len(), &mut links);
+        }
+        let mut new_ids: Column<Inst, Value> = Column::filled(self.inst_bound(), Value::UNSET);
+        for (index, &inst) in order.iter().enumerate() {
+            new_ids[inst] = Inst::new(index).into();
+        }
+
+        let mut operands = Vec::with_capacity(count * 2);
+        let mut move_operands = |inst: Inst| {
+            let start = operands.len() as u32;
+            operands.extend(self.stored_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| new_ids[used])));
+            Head { start, ..self.heads[inst] }
+        };
+        self.heads = order.iter().map(|&inst| move_operands(inst)).collect();
+        self.ops = order.iter().map(|&inst| self.ops[inst]).collect();
+        self.details = order.iter().map(|&inst| self.details[inst]).collect();
+        self.use_counts = order.iter().map(|&inst| self.use_counts[inst]).collect();
+        (self.links, self.operands) = (links, operands);
+        self.roomy_lists = IdSet::default();
+        self.phi_orders = Vec::new();
+        self.census.removed_insts = 0;
+        self.revision.insts += 1;
+    }
+
+    fn compact_blocks(&mut self, layout: &[Block]) {
+        let mut new_ids = Column::filled(self.block_bound(), Block::ENTRY);
+        for (index, &block) in layout.iter().enumerate() {
+            new_ids[block] = Block::new(index);
+        }
+        let constructs: Vec<_> = layout.iter().filter_map(|&block| Some((block, self.construct(block)?))).collect();
+        let mut old = std::mem::take(&mut self.blocks);
+        self.blocks = layout.iter().map(|&block| std::mem::take(&mut old[block])).collect();
+        for data in self.blocks.values_mut() {
+            data.predecessors.iter_mut().chain(&mut data.successors).for_each(|edge| edge.block = new_ids[edge.block]);
+        }
+        self.links.values_mut().iter_mut().for_each(|links| links.block = new_ids[links.block]);
+        self.structure = Column::default();
+        for (header, construct) in constructs {
+            self.set_construct(new_ids[header], Some(construct.map_blocks(|block| new_ids[block])));
+        }
+        self.census.removed_blocks = 0;
+        self.census.has_added_blocks = false;
+        self.revision.cfg += 1;
+    }
+
+    /// Follows the pool that absorbed this function's fork.
+    pub fn renumber_pooled(&mut self, moved: &Renumbering) {
+        if moved.is_identity() {
+            return;
+        }
+        self.settle();
+        renumber_columns(moved, &mut self.heads, &mut self.details, &mut self.operands);
+        for construct in self.structure.values_mut().iter_mut().filter_map(|structure| structure.construct.as_mut()) {
+            *construct.control_mut() = moved.symbol(*construct.control_mut());
+        }
+        self.revision.insts += 1;
+        self.census.settled_at = self.revision;
+    }
+}
+
+pub(super) fn renumber_columns(
+    moved: &Renumbering,
+    heads: &mut Column<Inst, Head>,
+    details: &mut Column<Inst, Details>,
+    operands: &mut [Value],
+) {
+    heads.values_mut().iter_mut().for_each(|head| head.ty = moved.ty(head.ty));
+    operands.iter_mut().for_each(|operand| *operand = moved.value(*operand));
+    for details in details.values_mut() {
+        details.payload = moved.payload(details.payload);
+        details.notes = moved.notes(details.notes);
+        details.location = details.location.map(|location| moved.location(location));
+    }
+}
+
+impl BlockData {
+    /// Makes a run of ids the block's list, and appends their links.
+    #[inline]
+    pub(super) fn link_run(&mut self, block: Block, run: std::ops::Range<usize>, links: &mut Column<Inst, Links>) {
+        let within = |index: usize| run.contains(&index).then(|| Inst::new(index));
+        (self.first, self.last) = (within(run.start), within(run.end.wrapping_sub(1)));
+        let link = |index: usize| Links { block, previous: within(index.wrapping_sub(1)), next: within(index + 1) };
+        links.values_mut().extend(run.clone().map(link));
+    }
+}

@@ -1,0 +1,28 @@
+//! The IR that kernmill's passes work on. `docs/architecture.md` gives the reasons for its shape.
+//!
+//! A [`Module`] is plain data: a [`Pool`] of all that is interned, and a [`Function`] for each body. Inside a function,
+//! blocks and instructions are dense ids, and each of their components is a column indexed by that id.
+
+mod effects;
+mod entity;
+mod function;
+mod int;
+mod module;
+mod op;
+mod pool;
+mod target;
+mod value;
+mod verify;
+mod work;
+
+pub use effects::*;
+pub use entity::*;
+pub use function::*;
+pub use int::*;
+pub use module::*;
+pub use op::*;
+pub use pool::*;
+pub use target::*;
+pub use value::*;
+pub use verify::*;
+pub use work::*;

@@ -1,0 +1,116 @@
+//! How work is divided, limited and counted.
+
+use rayon::prelude::*;
+
+/// How a run may spend its effort. Whether it is `parallel` never changes a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tuning {
+    /// Whether large jobs go to the current rayon pool.
+    pub parallel: bool,
+    /// For tests: small inputs are cut into pieces and go to the pool.
+    pub tiny_pieces: bool,
+    /// For tests: small inputs run out of budget and take the fallback paths.
+    pub tiny_budgets: bool,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { parallel: true, tiny_pieces: false, tiny_budgets: false }
+    }
+}
+
+impl Tuning {
+    /// Jobs that touch fewer instructions than this stay on the calling thread, so a small input starts no threads.
+    const PARALLEL_INSTRUCTIONS: usize = 8192;
+
+    /// The size of the pieces to cut a job into, given the size that serves in production.
+    pub fn piece(self, normal: usize) -> usize {
+        if self.tiny_pieces { (normal / 4096).clamp(2, 64) } else { normal }
+    }
+
+    /// A budget of that many steps.
+    pub fn budget(self, steps: usize) -> Budget {
+        Budget::new(if self.tiny_budgets { steps / 64 } else { steps })
+    }
+
+    /// Whether a job over about that many instructions goes to the pool.
+    pub fn is_parallel(self, instructions: usize) -> bool {
+        self.parallel && instructions >= self.piece(Self::PARALLEL_INSTRUCTIONS)
+    }
+
+    /// Does a job on each item, in parallel if all together touch enough instructions. Results keep their order.
+    pub fn map<T: Send, R: Send>(self, instructions: usize, items: Vec<T>, job: impl Fn(T) -> R + Sync) -> Vec<R> {
+        if items.len() > 1 && self.is_parallel(instructions) {
+            // Items differ widely in size, so any of them must be open to stealing.
+            let most_in_one_task = items.len().div_ceil(256);
+            items.into_par_iter().with_max_len(most_in_one_task).map(&job).collect()
+        } else {
+            items.into_iter().map(job).collect()
+        }
+    }
+
+    /// Does two jobs, in parallel if together they touch enough instructions.
+    pub fn join<A: Send, B: Send>(
+        self,
+        instructions: usize,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if self.is_parallel(instructions) { rayon::join(first, second) } else { (first(), second()) }
+    }
+}
+
+/// A limit counted in steps and not in time, so that results do not depend on the machine.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    left: usize,
+    ran_out: bool,
+}
+
+impl Budget {
+    pub fn new(steps: usize) -> Self {
+        Self { left: steps, ran_out: false }
+    }
+
+    /// Takes the steps, or tells that they are not there.
+    #[inline]
+    #[must_use]
+    pub fn spend(&mut self, steps: usize) -> bool {
+        self.ran_out |= steps > self.left;
+        self.left = self.left.saturating_sub(steps);
+        !self.ran_out
+    }
+
+    pub fn ran_out(&self) -> bool {
+        self.ran_out
+    }
+}
+
+/// Named counts for `--stats` and for growth tests. Count in a local inside hot loops, and add it once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counters(Vec<(&'static str, u64)>);
+
+impl Counters {
+    /// The counter in which a pass reports its steps. Growth tests compare it between sizes.
+    pub const WORK: &str = "work";
+
+    pub fn add(&mut self, name: &'static str, amount: usize) {
+        match self.0.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += amount as u64,
+            None if amount > 0 => self.0.push((name, amount as u64)),
+            None => {}
+        }
+    }
+
+    pub fn get(&self, name: &str) -> u64 {
+        self.iter().find(|(known, _)| *known == name).map_or(0, |(_, total)| total)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.iter().for_each(|(name, amount)| self.add(name, amount as usize));
+    }
+}

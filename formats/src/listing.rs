@@ -1,0 +1,20 @@
+//! A function in its format's own notation, for reports.
+
+use kernmill_engine::{Block, Column, Inst};
+
+/// Names are those that the writer would give, and entries of removed blocks and instructions are empty.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// Bare of sigils and quotes.
+    pub block_names: Column<Block, String>,
+    /// For instructions, parameters and debug records.
+    pub lines: Column<Inst, Line>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Line {
+    /// The result as an operand names it, such as `%sum` or `%"a b"`, or empty if there is none.
+    pub name: String,
+    /// The whole instruction on one line, without indentation.
+    pub text: String,
+}

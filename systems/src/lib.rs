@@ -1,0 +1,1 @@
+//! kernmill's analyses, passes and pipelines.
