@@ -37,6 +37,15 @@ impl<I: Id, T: Copy> Buckets<I, T> {
         Self { starts, items, id: PhantomData }
     }
 
+    /// The buckets of a run of ids, one after another.
+    #[inline]
+    pub fn of_range(&self, indices: std::ops::Range<usize>) -> &[T] {
+        match (self.starts.get(indices.start), self.starts.get(indices.end)) {
+            (Some(&start), Some(&end)) => &self.items[start as usize..end as usize],
+            _ => &[],
+        }
+    }
+
     /// The id's bucket, which is empty for an id created since.
     #[inline]
     pub fn of(&self, id: I) -> &[T] {

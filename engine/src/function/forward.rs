@@ -110,10 +110,15 @@ impl Function {
         self.insert(place, copy, &[value])
     }
 
+    /// Whether nothing was edited since `settle`.
+    pub fn is_settled(&self) -> bool {
+        self.census.settled_at == self.revision
+    }
+
     /// Applies all replacements to the operands, and gives poison to debug records whose value is gone.
     /// Ids stay. The pipeline calls this after every pass.
     pub fn settle(&mut self) {
-        if self.census.settled_at == self.revision {
+        if self.is_settled() {
             return;
         }
         let forwards = std::mem::take(&mut self.forwards);

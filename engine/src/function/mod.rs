@@ -200,6 +200,16 @@ impl Function {
         self.revision == Revision::default()
     }
 
+    /// Puts a body that was built anew in this one's place, such that no analysis of the old one counts as fresh.
+    pub fn succeed(&mut self, mut body: Function) {
+        let later = |old: u64, new: u64| old.max(new) + 1;
+        body.revision = Revision {
+            cfg: later(self.revision.cfg, body.revision.cfg),
+            insts: later(self.revision.insts, body.revision.insts),
+        };
+        *self = body;
+    }
+
     /// Parameters have the lowest ids.
     pub fn params(&self) -> impl DoubleEndedIterator<Item = Inst> + ExactSizeIterator + Clone + use<> {
         ids(self.param_count)

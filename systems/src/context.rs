@@ -1,0 +1,213 @@
+//! What a pass's system takes as its parameter.
+
+use crate::analysis::Cached;
+use crate::{Failure, Options, Settings, Step};
+use bevy_ecs::prelude::*;
+use bevy_ecs::query::IterQueryData;
+use bevy_ecs::system::SystemParam;
+use kernmill_engine::{Counters, Function, FunctionTraits, Revision, Shared, Tuning};
+use smallvec::SmallVec;
+use std::time::{Duration, Instant};
+
+/// What one piece of a pass may spend, and what it reports.
+#[derive(Debug, Default)]
+pub struct Job {
+    pub tuning: Tuning,
+    pub counters: Counters,
+    /// Whether the pass should check its own invariants, as under `--verify-each`, and `fail` if they do not hold.
+    pub verifies: bool,
+    failure: Option<String>,
+}
+
+impl Job {
+    pub fn new(tuning: Tuning) -> Self {
+        Self { tuning, ..Self::default() }
+    }
+
+    /// A job for a piece that runs in parallel with others. Hand it back to `join`, in a fixed order.
+    pub fn fork(&self) -> Self {
+        Self { verifies: self.verifies, ..Self::new(self.tuning) }
+    }
+
+    pub fn join(&mut self, piece: Self) {
+        self.counters.merge(&piece.counters);
+        self.failure = self.failure.take().or(piece.failure);
+    }
+
+    /// Reports steps of work, which growth tests compare between sizes.
+    pub fn work(&mut self, steps: usize) {
+        self.counters.add(Counters::WORK, steps);
+    }
+
+    pub fn count(&mut self, name: &'static str, amount: usize) {
+        self.counters.add(name, amount);
+    }
+
+    /// Ends the run with an error once this pass is over.
+    pub fn fail(&mut self, message: impl Into<String>) {
+        self.failure.get_or_insert_with(|| message.into());
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PassStats {
+    pub name: &'static str,
+    pub time: Duration,
+    /// In the whole module afterwards.
+    pub instructions: usize,
+    pub counters: Counters,
+}
+
+/// The state of one run of a schedule.
+#[derive(Resource)]
+pub(crate) struct Run {
+    pub settings: Settings,
+    pub steps: Vec<Step>,
+    /// One per step that has run, so its length is the index of the current one.
+    pub stats: Vec<PassStats>,
+    pub failure: Option<Failure>,
+}
+
+impl Run {
+    fn step(&self) -> &Step {
+        &self.steps[self.stats.len().min(self.steps.len() - 1)]
+    }
+
+    fn job(&self) -> Job {
+        Job { verifies: self.settings.verifies_each, ..Job::new(self.settings.tuning) }
+    }
+
+    fn record(&mut self, job: Job, started: Instant, instructions: usize) {
+        let name = self.step().pass.name;
+        self.failure = job.failure.map(|message| Failure::Pass { pass: name, message });
+        self.stats.push(PassStats { name, time: started.elapsed(), instructions, counters: job.counters });
+    }
+}
+
+/// A function's place in its module. Queries have no stable order, so whatever is merged goes by this.
+#[derive(Component, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank(pub usize);
+
+/// The steps that have seen the function as it is now, each as the first of its equals in the pipeline.
+#[derive(Component, Default)]
+pub(crate) struct Seen {
+    at: Revision,
+    by: SmallVec<[u32; 4]>,
+}
+
+/// In a system's signature: the pass reads this analysis, and builds or updates it as needed.
+pub type Uses<A> = &'static mut Cached<A>;
+
+type FunctionQuery<D> = (&'static Rank, &'static mut Function, &'static mut Seen, D);
+
+/// The parameter of a pass that changes each function on its own. `D` is `()`, one `Uses`, or a tuple of them.
+#[derive(SystemParam)]
+pub struct Functions<'w, 's, D: IterQueryData + 'static = ()> {
+    query: Query<'w, 's, FunctionQuery<D>>,
+    run: ResMut<'w, Run>,
+}
+
+impl<D: IterQueryData + 'static> Functions<'_, '_, D> {
+    pub fn options(&self) -> &Options {
+        &self.run.step().options
+    }
+
+    /// Runs the pass on each function, in parallel where that pays, and settles it afterwards.
+    ///
+    /// It leaves out functions that may not be optimized, and those that this pass already saw and nothing changed since.
+    pub fn for_each(self, pass: impl for<'a, 'b> Fn(&mut Function, D::Item<'a, 'b>, &mut Job) + Sync)
+    where
+        for<'a, 'b> D::Item<'a, 'b>: Send,
+    {
+        let Self { mut query, mut run } = self;
+        if run.failure.is_some() {
+            return;
+        }
+        let (started, mut job) = (Instant::now(), run.job());
+        let step = run.steps.iter().position(|step| step == run.step()).unwrap_or(0) as u32;
+        let (mut due, mut due_size, mut other_size) = (Vec::new(), 0, 0);
+        for item in query.iter_mut().filter(|(_, function, ..)| !is_removed(function)) {
+            let (_, function, seen, _) = &item;
+            if function.traits().contains(FunctionTraits::NO_OPTIMIZE)
+                || (seen.at == function.revision() && seen.by.contains(&step))
+            {
+                other_size += function.inst_count();
+            } else {
+                due_size += function.inst_count();
+                due.push(item);
+            }
+        }
+        due.sort_by_key(|(rank, ..)| **rank);
+        let results = job.tuning.map(due_size, due, |(_, mut function, mut seen, analyses)| {
+            let (mut piece, before) = (job.fork(), function.revision());
+            pass(&mut function, analyses, &mut piece);
+            // A pass that changed something may find more to do, so only one that changed nothing is done.
+            if function.revision() == before {
+                seen.note(step, before);
+            }
+            tidy(&mut function);
+            (piece, function.inst_count())
+        });
+        for (piece, size) in results {
+            job.join(piece);
+            other_size += size;
+        }
+        run.record(job, started, other_size);
+    }
+}
+
+impl Seen {
+    fn note(&mut self, step: u32, revision: Revision) {
+        if self.at != revision {
+            *self = Self { at: revision, by: SmallVec::new() };
+        }
+        self.by.push(step);
+    }
+}
+
+/// The parameter of a pass that looks across functions or changes globals.
+#[derive(SystemParam)]
+pub struct WholeModule<'w, 's> {
+    shared: ResMut<'w, Shared>,
+    query: Query<'w, 's, (&'static Rank, &'static mut Function, &'static mut Seen)>,
+    run: ResMut<'w, Run>,
+}
+
+impl WholeModule<'_, '_> {
+    pub fn options(&self) -> &Options {
+        &self.run.step().options
+    }
+
+    /// Runs the pass on all functions in order, those that are marked as removed too, and settles them afterwards.
+    ///
+    /// Their pools are not merged; `Shared::edit_pool` does that. Marking a function's global as removed removes it.
+    /// A pass that puts another body in a function's place must do it with `Function::succeed`.
+    pub fn edit(self, pass: impl FnOnce(&mut Shared, &mut [&mut Function], &mut Job)) {
+        let Self { mut shared, mut query, mut run } = self;
+        if run.failure.is_some() {
+            return;
+        }
+        let (started, mut job) = (Instant::now(), run.job());
+        let mut ranked: Vec<_> = query.iter_mut().collect();
+        ranked.sort_by_key(|(rank, ..)| **rank);
+        // What a function pass can do also depends on the globals.
+        ranked.iter_mut().for_each(|(_, _, seen)| seen.by.clear());
+        let mut functions: Vec<&mut Function> =
+            ranked.into_iter().map(|(_, function, _)| function.into_inner()).collect();
+        pass(&mut shared, &mut functions, &mut job);
+        functions.retain(|function| !is_removed(function));
+        let size = functions.iter().map(|function| function.inst_count()).sum();
+        functions.retain(|function| !function.is_settled());
+        job.tuning.map(functions.iter().map(|function| function.inst_bound()).sum(), functions, tidy);
+        run.record(job, started, size);
+    }
+}
+
+pub(crate) fn is_removed(function: &Function) -> bool {
+    function.pool.global(function.global()).is_removed
+}
+
+fn tidy(function: &mut Function) {
+    function.settle();
+    function.compact_if_sparse();
+}

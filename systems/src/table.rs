@@ -1,0 +1,43 @@
+//! Every pass, and the order of `-O`.
+
+use crate::Pass;
+use crate::transform::*;
+
+pub static PASSES: &[Pass] = &[
+    adce::PASS,
+    dse::PASS,
+    specialize::FOLD_PASS,
+    specialize::FREEZE_PASS,
+    globaldce::PASS,
+    indvars::PASS,
+    inline::PASS,
+    composites::PASS,
+    instsimplify::PASS,
+    lcssa::PASS,
+    licm::PASS,
+    loop_deletion::PASS,
+    loop_simplify::PASS,
+    loop_unroll::PASS,
+    mem2reg::PASS,
+    newgvn::PASS,
+    simplifycfg::PASS,
+    sroa::PASS,
+];
+
+pub(crate) const OPTIMIZE: &[&str] = &[
+    "inline",
+    "sroa",
+    "instsimplify",
+    "simplifycfg",
+    "loop-unroll",
+    "sroa",
+    "instcombine",
+    "newgvn",
+    "licm",
+    "indvars",
+    "loop-deletion",
+    "dse",
+    "adce",
+    "simplifycfg",
+    "globaldce",
+];

@@ -1,0 +1,9 @@
+//! The pass `loop-unroll`.
+
+use crate::{Functions, Pass, system};
+
+pub const PASS: Pass = Pass { name: "loop-unroll", summary: "", options: &[], system: || system(run) };
+
+fn run(functions: Functions) {
+    functions.for_each(|_, (), _| {});
+}

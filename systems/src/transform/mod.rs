@@ -1,0 +1,20 @@
+//! The passes, a module each. `table.rs` lists them.
+
+pub mod adce;
+pub mod composites;
+pub mod dse;
+pub mod globaldce;
+pub mod indvars;
+pub mod inline;
+pub mod instsimplify;
+pub mod lcssa;
+pub mod licm;
+pub mod loop_deletion;
+pub mod loop_simplify;
+pub mod loop_unroll;
+pub mod mem2reg;
+pub mod newgvn;
+pub mod simplifycfg;
+pub mod specialize;
+pub mod sroa;
+pub mod unreachable;
