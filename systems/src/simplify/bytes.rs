@@ -32,7 +32,9 @@ pub fn reinterpret(pool: &mut Pool, constant: Const, offset: u64, ty: Type) -> O
 fn part_holding(pool: &mut Pool, constant: Const, offset: u64, size: u64) -> Option<(Const, u64)> {
     let ty = pool.const_type(constant);
     let index = match pool.type_kind(ty) {
-        TypeKind::Struct { .. } => pool.field_offsets(ty).partition_point(|&start| start <= offset).checked_sub(1)? as u64,
+        TypeKind::Struct { .. } => {
+            pool.field_offsets(ty).partition_point(|&start| start <= offset).checked_sub(1)? as u64
+        }
         _ => offset.checked_div(pool.part_stride(ty)?)?,
     };
     let inner = offset - pool.part_offset(ty, index)?;
@@ -43,7 +45,8 @@ fn part_holding(pool: &mut Pool, constant: Const, offset: u64, size: u64) -> Opt
 /// A number, a vector of numbers or a null pointer, made of the constant's bytes from that offset on.
 pub(super) fn from_bytes(pool: &mut Pool, constant: Const, offset: u64, ty: Type) -> Option<Const> {
     let scalar = pool.scalar_of(ty);
-    let is_plain = matches!(pool.type_kind(scalar), TypeKind::Int { .. } | TypeKind::Float(_) | TypeKind::Pointer { .. });
+    let is_plain =
+        matches!(pool.type_kind(scalar), TypeKind::Int { .. } | TypeKind::Float(_) | TypeKind::Pointer { .. });
     match pool.const_kind(constant) {
         ConstKind::Zero if is_plain || pool.is_aggregate(ty) => return Some(pool.zero(ty)),
         ConstKind::Undef => return Some(pool.undef(ty)),

@@ -59,8 +59,12 @@ impl<V: View> Lens<'_, V> {
             _ if op == Bitcast && self.function.type_of(x) == ty => return Some(Same(x)),
             Some((inner, Op::Cast(inner_op))) => (inner, inner_op),
             None if self.has_poison() && self.is_undef(x) => {
-                return Some(if matches!(op, ZExt | SExt | UnsignedToFloat | SignedToFloat | FExt) { Zero } else { Undef })
-                    .filter(|_| !matches!(op, PointerToInt | PointerToAddress | IntToPointer));
+                return Some(if matches!(op, ZExt | SExt | UnsignedToFloat | SignedToFloat | FExt) {
+                    Zero
+                } else {
+                    Undef
+                })
+                .filter(|_| !matches!(op, PointerToInt | PointerToAddress | IntToPointer));
             }
             _ => return None,
         };

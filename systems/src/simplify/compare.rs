@@ -101,7 +101,8 @@ impl<V: View> Lens<'_, V> {
         }
         let Some(width) = self.width(x) else { return self.decide_pointers(predicate, x, y) };
         if !y.is_const() {
-            let one_way = |predicate, x, y| follows(self.relation(x, y, predicate.is_signed())?, predicate);
+            let one_way =
+                |predicate: IntPredicate, x, y| follows(self.relation(x, y, predicate.is_signed())?, predicate);
             let swapped = || one_way(predicate.swapped(), y, x);
             return one_way(predicate, x, y).or_else(swapped).or_else(|| self.decide_sums(predicate, width, x, y));
         }

@@ -44,9 +44,9 @@ impl<V: View> Lens<'_, V> {
         if let Some(opposite) = self.inverted(other) {
             return self.implies_within(condition, holds, opposite, depth).map(|value| !value);
         }
-        let from_parts = self.junction(condition, holds).and_then(|parts| {
-            parts.into_iter().find_map(|part| self.implies_within(part, holds, other, depth))
-        });
+        let from_parts = self
+            .junction(condition, holds)
+            .and_then(|parts| parts.into_iter().find_map(|part| self.implies_within(part, holds, other, depth)));
         from_parts.or_else(|| {
             let (all, parts) = [true, false].into_iter().find_map(|all| Some((all, self.junction(other, all)?)))?;
             match parts.map(|part| self.implies_within(condition, holds, part, depth)) {
@@ -92,7 +92,8 @@ impl<V: View> Lens<'_, V> {
         holds: bool,
         (asked, other): (FloatPredicate, Value),
     ) -> Option<bool> {
-        let ([x, y], [a, b]) = (self.operands_of(condition, Op::FCmp(fact))?, self.operands_of(other, Op::FCmp(asked))?);
+        let ([x, y], [a, b]) =
+            (self.operands_of(condition, Op::FCmp(fact))?, self.operands_of(other, Op::FCmp(asked))?);
         let fact = if holds { fact } else { fact.negated() };
         let asked = if (x, y) == (a, b) { asked } else { ((x, y) == (b, a)).then(|| asked.swapped())? };
         if asked.contains(fact) { Some(true) } else { (!asked.intersects(fact)).then_some(false) }

@@ -31,13 +31,15 @@ pub(crate) fn fold(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: 
     use Intrinsic::*;
     match (op, operands) {
         (Op::Cast(CastOp::Bitcast), &[value]) => {
-            let is_number = |ty| matches!(pool.type_kind(pool.scalar_of(ty)), TypeKind::Int { .. } | TypeKind::Float(_));
+            let is_number =
+                |ty| matches!(pool.type_kind(pool.scalar_of(ty)), TypeKind::Int { .. } | TypeKind::Float(_));
             let is_open = pool.is_undefined(value) && !(policy.trusts_undef && pool.target().has_poison);
             (is_number(ty) && is_number(pool.const_type(value)) && !is_open).then(|| from_bytes(pool, value, 0, ty))?
         }
         (Op::Intrinsic(intrinsic @ (All | Any)), &[votes]) => {
             let (count, deciding) = (pool.part_count(pool.const_type(votes))?, Const::of_bool(intrinsic == Any));
-            let votes: SmallVec<[Const; 4]> = (0..count.min(MOST_PARTS)).filter_map(|i| pool.const_part(votes, i)).collect();
+            let votes: SmallVec<[Const; 4]> =
+                (0..count.min(MOST_PARTS)).filter_map(|i| pool.const_part(votes, i)).collect();
             let other = Const::of_bool(intrinsic == All);
             let is_unanimous = votes.len() as u64 == count && votes.iter().all(|&vote| vote == other);
             if votes.contains(&deciding) { Some(deciding) } else { is_unanimous.then_some(other) }
@@ -71,13 +73,18 @@ fn fold_scalar(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Co
     match (op, operands) {
         (Op::Select, &[condition, yes, no]) => Some(if pool.as_int(condition)?.is_zero() { no } else { yes }),
         (Op::Intrinsic(_), _) if ty == Type::VOID => None,
-        (Op::Unary(_) | Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_), _) if operands.iter().any(is_poison) => {
+        (Op::Unary(_) | Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_), _)
+            if operands.iter().any(is_poison) =>
+        {
             Some(pool.poison(ty))
         }
         (Op::Cast(op), &[value]) => cast(pool, policy, op, ty, value),
-        (_, &[first, ..]) if pool.float_kind(pool.const_type(first)).is_some() => floats(pool, policy, op, ty, operands),
+        (_, &[first, ..]) if pool.float_kind(pool.const_type(first)).is_some() => {
+            floats(pool, policy, op, ty, operands)
+        }
         _ => {
-            let ints: SmallVec<[Int; 3]> = operands.iter().map(|&int| pool.as_int(int).cloned()).collect::<Option<_>>()?;
+            let ints: SmallVec<[Int; 3]> =
+                operands.iter().map(|&int| pool.as_int(int).cloned()).collect::<Option<_>>()?;
             integers(pool, policy, op, ty, &ints)
         }
     }
@@ -120,7 +127,9 @@ pub(crate) fn binary(op: BinaryOp, x: &Int, y: &Int) -> Option<Int> {
         SDiv => x.sdiv(y),
         URem => x.urem(y),
         SRem => x.srem(y),
-        SMod => x.srem(y).map(|rest| if rest.is_zero() || rest.is_negative() == y.is_negative() { rest } else { rest.add(y) }),
+        SMod => x
+            .srem(y)
+            .map(|rest| if rest.is_zero() || rest.is_negative() == y.is_negative() { rest } else { rest.add(y) }),
         Shl => Some(x.shl(amount()?)),
         LShr => Some(x.lshr(amount()?)),
         AShr => Some(x.ashr(amount()?)),
@@ -148,7 +157,9 @@ fn integer_intrinsic(intrinsic: Intrinsic, operands: &[Int]) -> Option<Int> {
     use Intrinsic::*;
     use std::cmp::{max_by, min_by};
     let width = operands.first()?.width();
-    let order = |a: &&Int, b: &&Int| if matches!(intrinsic, SMin | SMax | SClamp) { a.cmp_signed(b) } else { a.cmp_unsigned(b) };
+    let order = |a: &&Int, b: &&Int| {
+        if matches!(intrinsic, SMin | SMax | SClamp) { a.cmp_signed(b) } else { a.cmp_unsigned(b) }
+    };
     let saturate = |checked_as, x: &Int, y: &Int, limit: Int| {
         checked(checked_as, x, y).map(|(value, overflows)| if overflows { limit } else { value })
     };
@@ -160,7 +171,9 @@ fn integer_intrinsic(intrinsic: Intrinsic, operands: &[Int]) -> Option<Int> {
     Some(match (intrinsic, operands) {
         (SMin | UMin, [x, y]) => min_by(x, y, order).clone(),
         (SMax | UMax, [x, y]) => max_by(x, y, order).clone(),
-        (SClamp | UClamp, [x, low, high]) if order(&low, &high).is_le() => min_by(max_by(x, low, order), high, order).clone(),
+        (SClamp | UClamp, [x, low, high]) if order(&low, &high).is_le() => {
+            min_by(max_by(x, low, order), high, order).clone()
+        }
         (Abs, [x, ..]) => x.abs(),
         (SSign, [x]) => Int::signed(width, if x.is_negative() { -1 } else { (!x.is_zero()).into() }),
         (SAddSat, [x, y]) => saturate(SAddOverflow, x, y, signed_limit(x))?,
@@ -196,7 +209,9 @@ fn floats(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Const])
     let value = match (op, &*values) {
         _ if values.iter().any(|value| value.is_nan()) => return None,
         // A shader's remainder is computed from a rounded quotient, and its division by zero is not defined.
-        (Op::Binary(BinaryOp::FRem), _) | (Op::Binary(BinaryOp::FDiv), [_, 0.0]) if !pool.target().has_poison => return None,
+        (Op::Binary(BinaryOp::FRem), _) | (Op::Binary(BinaryOp::FDiv), [_, 0.0]) if !pool.target().has_poison => {
+            return None;
+        }
         (Op::Binary(op), _) => reals[0].combine(op, reals[1], policy.floats)?.value,
         (Op::Intrinsic(VectorTimesScalar), _) => reals[0].combine(BinaryOp::FMul, reals[1], policy.floats)?.value,
         (Op::Unary(UnaryOp::FNeg), &[x]) => -x,

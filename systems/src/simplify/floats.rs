@@ -65,7 +65,8 @@ impl<V: View> Lens<'_, V> {
         let (predicate, x, y) = if x.is_const() { (predicate.swapped(), y, x) } else { (predicate, x, y) };
         let bound = self.real(y).map(|real| real.value);
         let is_number = |value| self.is_converted_integer(value) || self.real(value).is_some_and(|r| !r.value.is_nan());
-        let is_never_negative = || matches!(self.op(x), Some(Op::Intrinsic(Intrinsic::FAbs) | Op::Cast(CastOp::UnsignedToFloat)));
+        let is_never_negative =
+            || matches!(self.op(x), Some(Op::Intrinsic(Intrinsic::FAbs) | Op::Cast(CastOp::UnsignedToFloat)));
         let mut possible = match bound {
             Some(bound) if bound.is_nan() => FloatPredicate::UNORDERED,
             Some(f64::INFINITY) => !FloatPredicate::GREATER,

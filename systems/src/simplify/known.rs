@@ -183,7 +183,9 @@ impl<V: View> Lens<'_, V> {
         let (first, last) = match op {
             Op::Binary(URem) => (0, constant(1)?.checked_sub(1)?),
             Op::Binary(UDiv) => (0, mask.checked_div(constant(1)?)?),
-            Op::Binary(SRem) if self.has_poison() => positive(1).map(|divisor| (1u64.wrapping_sub(divisor), divisor - 1))?,
+            Op::Binary(SRem) if self.has_poison() => {
+                positive(1).map(|divisor| (1u64.wrapping_sub(divisor), divisor - 1))?
+            }
             Op::Binary(SDiv) => positive(1).map(|divisor| ((sign / divisor).wrapping_neg(), greatest / divisor))?,
             Op::Binary(AShr) => {
                 let last = greatest >> constant(1).filter(|&amount| amount < mask.count_ones().into())?;

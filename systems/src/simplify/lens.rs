@@ -1,6 +1,8 @@
 //! How rules see the function, and what they answer.
 
-use kernmill_engine::{BinaryOp, CastOp, ConstKind, Flags, Function, Inst, IntPredicate, Op, Pool, Type, UnaryOp, Value};
+use kernmill_engine::{
+    BinaryOp, CastOp, ConstKind, Flags, Function, Inst, IntPredicate, Op, Pool, Type, UnaryOp, Value,
+};
 
 /// What a caller knows about values, and what it lets rules rely on.
 pub trait View {

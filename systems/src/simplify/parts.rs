@@ -98,7 +98,8 @@ impl<V: View> Lens<'_, V> {
                 *part = Part::new(vector, self.lane_index(vector, self.operand(inst, 1))?);
             }
             (Op::Insert, Some(_)) => {
-                let is_elsewhere = (2..count).zip(part.path.iter().rev()).any(|(at, &index)| index_at(at) != Some(index));
+                let is_elsewhere =
+                    (2..count).zip(part.path.iter().rev()).any(|(at, &index)| index_at(at) != Some(index));
                 if !is_elsewhere {
                     part.path.truncate(part.path.len().checked_sub(count - 2)?);
                 }
@@ -106,7 +107,8 @@ impl<V: View> Lens<'_, V> {
             }
             (Op::InsertElement, Some(lane)) => {
                 let is_here = self.lane_index(part.of, self.operand(inst, 2))? == lane;
-                *part = if is_here { Part::whole(self.operand(inst, 1)) } else { Part::new(self.operand(inst, 0), lane) };
+                *part =
+                    if is_here { Part::whole(self.operand(inst, 1)) } else { Part::new(self.operand(inst, 0), lane) };
             }
             (Op::Shuffle, Some(lane)) => match self.pick(self.operands_of(part.of, op)?, lane)? {
                 Pick::Lane(vector, lane) => *part = Part::new(vector, lane),
@@ -173,10 +175,13 @@ pub(super) fn simplify(function: &mut Function, view: &impl View, data: InstData
     let path = |indices: &[Value]| indices.iter().rev().map(|&index| lens.pool().as_u64(index)).collect::<Option<_>>();
     let is_past_end = |vector, index| {
         let count = lens.pool().part_count(function.type_of(vector));
-        lens.has_poison() && (lens.is_poison(index) || lens.pool().as_u64(index).zip(count).is_some_and(|(i, n)| i >= n))
+        lens.has_poison()
+            && (lens.is_poison(index) || lens.pool().as_u64(index).zip(count).is_some_and(|(i, n)| i >= n))
     };
     match (data.op, operands) {
-        (Op::ExtractElement, &[vector, index]) | (Op::InsertElement, &[vector, _, index]) if is_past_end(vector, index) => {
+        (Op::ExtractElement, &[vector, index]) | (Op::InsertElement, &[vector, _, index])
+            if is_past_end(vector, index) =>
+        {
             Some(function.pool.poison(data.ty).into())
         }
         (Op::Extract, &[of, ref indices @ ..]) => extract(function, view, data.ty, Part { of, path: path(indices)? }),
@@ -184,7 +189,9 @@ pub(super) fn simplify(function: &mut Function, view: &impl View, data: InstData
             Some(lane) => extract(function, view, data.ty, Part::new(vector, lane)),
             None => extract_any_lane(function, view, vector, index),
         },
-        (Op::Insert, &[of, value, ref indices @ ..]) => insert(function, view, Part { of, path: path(indices)? }, value),
+        (Op::Insert, &[of, value, ref indices @ ..]) => {
+            insert(function, view, Part { of, path: path(indices)? }, value)
+        }
         (Op::InsertElement, &[vector, value, index]) => match lens.lane_index(vector, index) {
             Some(lane) => insert(function, view, Part::new(vector, lane), value),
             None => (lens.operands_of(value, Op::ExtractElement)? == [vector, index]).then_some(vector),
@@ -223,7 +230,9 @@ fn extract_any_lane(function: &mut Function, view: &impl View, vector: Value, in
     match lens.pool().kind_of(vector) {
         Some(ConstKind::Composite(_)) => None,
         Some(_) => Part::new(vector, 0).value(&mut function.pool),
-        None => lens.operands_of(vector, Op::InsertElement).filter(|&[_, _, at]| at == index).map(|[_, value, _]| value),
+        None => {
+            lens.operands_of(vector, Op::InsertElement).filter(|&[_, _, at]| at == index).map(|[_, value, _]| value)
+        }
     }
 }
 

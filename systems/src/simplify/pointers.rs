@@ -36,7 +36,8 @@ fn constant_contents(pool: &Pool, object: Const) -> Option<Const> {
         ConstKind::Table(contents) => Some(contents),
         ConstKind::Global(global) => {
             let data = pool.global(global);
-            let is_constant = data.kind == GlobalKind::Variable && data.facts.attributes.contains(Attributes::NOT_WRITTEN);
+            let is_constant =
+                data.kind == GlobalKind::Variable && data.facts.attributes.contains(Attributes::NOT_WRITTEN);
             data.initializer.filter(|_| is_constant && data.linkage.is_definitive())
         }
         _ => None,
@@ -163,7 +164,6 @@ impl<V: View> Lens<'_, V> {
         }
         let (a, b) = (self.place(x), self.place(y));
         let fact = rules! {
-            (a.base == b.base && self.pool().is_undefined(a.base)) => return None,
             (a.base == b.base && a.offset == b.offset) => IntPredicate::Eq,
             (a.base == b.base && a.is_in_bounds && b.is_in_bounds && a.offset < b.offset) => IntPredicate::Ult,
             (a.base == b.base && a.is_in_bounds && b.is_in_bounds) => IntPredicate::Ugt,

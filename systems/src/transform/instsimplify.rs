@@ -1,0 +1,134 @@
+//! The pass `instsimplify`: replaces each instruction that the simplifier knows the value of, and each phi that has
+//! only one, and removes what that leaves dead.
+//!
+//! One sweep in reverse post-order sees every operand before its user, but for those that come round a loop. Phis
+//! are therefore looked at again afterwards, and a change there spreads through a worklist. Cycles of phis that all
+//! hold one value are left to `newgvn`.
+
+use crate::analysis::{Cached, Dominators};
+use crate::simplify::{is_never_poison, simplify_inst};
+use crate::{Functions, Job, Pass, Uses, system};
+use kernmill_engine::{ConstKind, Function, Inst, Op, Tuning, Value, Worklist};
+
+pub const PASS: Pass = Pass {
+    name: "instsimplify",
+    summary: "Replace instructions by constants and by values that exist already",
+    options: &[],
+    system: || system(simplify_instructions),
+};
+
+/// The worklist knows only the users that a value had to begin with. A further sweep finds those that it inherited.
+const SWEEPS: usize = 3;
+
+fn simplify_instructions(functions: Functions<Uses<Dominators>>) {
+    functions.for_each(|function, mut dominators, job| simplify_function(function, &mut dominators, job));
+}
+
+pub fn simplify_function(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
+    let order = function.structural_order();
+    let mut pass = Simplifier { function, dominators, tuning: job.tuning, replaced: 0, steps: 0 };
+    for _ in 0..SWEEPS {
+        let (before, mut phis) = (pass.replaced, Vec::new());
+        for &block in &order {
+            let mut cursor = pass.function.cursor(block);
+            while let Some(inst) = cursor.next(pass.function) {
+                if !pass.visit(inst) && pass.function.op(inst) == Op::Phi {
+                    phis.push(inst);
+                }
+            }
+        }
+        if pass.replaced == before || !pass.revisit(phis) {
+            break;
+        }
+    }
+    job.work(pass.steps);
+    job.count("replaced", pass.replaced);
+}
+
+struct Simplifier<'a> {
+    function: &'a mut Function,
+    dominators: &'a mut Cached<Dominators>,
+    tuning: Tuning,
+    replaced: usize,
+    steps: usize,
+}
+
+impl Simplifier<'_> {
+    /// Tells whether the instruction was replaced.
+    #[inline]
+    fn visit(&mut self, inst: Inst) -> bool {
+        if self.function.use_count(inst) == 0 {
+            self.steps += 1;
+            if self.function.is_trivially_dead(inst) {
+                self.function.remove_if_dead(inst.into(), |_, _| {});
+            }
+            return false;
+        }
+        let Some(value) = self.simpler(inst) else { return false };
+        replace_and_prune(self.function, inst, value);
+        self.replaced += 1;
+        true
+    }
+
+    #[inline]
+    fn simpler(&mut self, inst: Inst) -> Option<Value> {
+        self.steps += 1;
+        if self.function.op(inst) == Op::Phi { self.only_value(inst) } else { simplify_inst(self.function, inst) }
+    }
+
+    /// Looks at the phis again, and at the users of all that changes. Tells whether anything did.
+    fn revisit(&mut self, mut phis: Vec<Inst>) -> bool {
+        phis.retain(|&phi| !self.function.is_removed(phi) && self.simpler(phi).is_some());
+        if phis.is_empty() {
+            return false;
+        }
+        let (users, mut worklist) = (self.function.users(), Worklist::default());
+        // A wide instruction would be read again for each of its operands.
+        let mut budget = self.tuning.budget(16 * self.function.inst_count());
+        worklist.extend(phis);
+        while let Some(inst) = worklist.pop() {
+            if !self.function.is_removed(inst) && budget.spend(self.function.operand_count(inst)) && self.visit(inst) {
+                worklist.extend(users.of(inst).iter().copied());
+            }
+        }
+        true
+    }
+
+    /// The one value that a phi has, apart from itself and from undefined ones.
+    fn only_value(&mut self, phi: Inst) -> Option<Value> {
+        let function = &mut *self.function;
+        let (mut only, mut has_undef, mut has_poison) = (None, false, false);
+        for operand in function.operands(phi).filter(|&operand| operand != phi.into()) {
+            match function.pool.kind_of(operand) {
+                Some(ConstKind::Undef) => has_undef = true,
+                Some(ConstKind::Poison) => has_poison = true,
+                _ if *only.get_or_insert(operand) != operand => return None,
+                _ => {}
+            }
+        }
+        let ty = function.ty(phi);
+        let Some(value) = only else {
+            return Some(if has_undef { function.pool.undef(ty) } else { function.pool.poison(ty) }.into());
+        };
+        if let Some(definition) = value.as_inst().filter(|_| has_undef || has_poison) {
+            let (from, to) = (function.block_of(definition), function.block_of(phi));
+            // The result of an invoke does not exist in all the blocks that its own dominates.
+            let is_available = from != to
+                && !function.op(definition).is_terminator()
+                && self.dominators.get(function, self.tuning).dominates(from, to);
+            if !is_available {
+                return None;
+            }
+        }
+        ((!has_undef || is_never_poison(function, value)) && !function.would_lose_mark(phi, value)).then_some(value)
+    }
+}
+
+/// Replaces the instruction, and removes what only it used.
+pub(crate) fn replace_and_prune(function: &mut Function, inst: Inst, value: Value) {
+    let operands = function.operand_list(inst);
+    function.replace(inst, value);
+    for operand in operands {
+        function.remove_if_dead(operand, |_, _| {});
+    }
+}
