@@ -1,1 +1,5 @@
-//! Seeded program generators and a reference interpreter.
+//! Seeded programs to optimize, and the interpreter that tells whether they still do the same.
+
+pub mod interpreter;
+
+pub use interpreter::{Call, Observer, Outcome, Stop, Val};
