@@ -13,7 +13,7 @@ pub(super) const MOST_PARTS: u64 = 64;
 
 /// What folding may assume.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Policy {
+pub(super) struct Policy {
     pub floats: FunctionTraits,
     /// Whether remainders of negative numbers are defined.
     pub folds_negative_remainders: bool,
@@ -27,7 +27,7 @@ impl Policy {
 }
 
 /// The value of an operation that works lane by lane, or of a bitcast.
-pub(crate) fn fold(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Const]) -> Option<Const> {
+pub(super) fn fold(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Const]) -> Option<Const> {
     use Intrinsic::*;
     match (op, operands) {
         (Op::Cast(CastOp::Bitcast), &[value]) => {
@@ -112,7 +112,7 @@ fn integers(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Int])
 }
 
 /// `None` where the result is not defined. A wrapped result refines the poison that a flag would give.
-pub(crate) fn binary(op: BinaryOp, x: &Int, y: &Int) -> Option<Int> {
+fn binary(op: BinaryOp, x: &Int, y: &Int) -> Option<Int> {
     use BinaryOp::*;
     let amount = || y.to_u64().filter(|&amount| amount < x.width().into()).map(|amount| amount as u32);
     match op {
@@ -212,8 +212,8 @@ fn floats(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Const])
         (Op::Binary(BinaryOp::FRem), _) | (Op::Binary(BinaryOp::FDiv), [_, 0.0]) if !pool.target().has_poison => {
             return None;
         }
-        (Op::Binary(op), _) => reals[0].combine(op, reals[1], policy.floats)?.value,
-        (Op::Intrinsic(VectorTimesScalar), _) => reals[0].combine(BinaryOp::FMul, reals[1], policy.floats)?.value,
+        (Op::Binary(op), [_, _]) => reals[0].combine(op, reals[1], policy.floats)?.value,
+        (Op::Intrinsic(VectorTimesScalar), [_, _]) => reals[0].combine(BinaryOp::FMul, reals[1], policy.floats)?.value,
         (Op::Unary(UnaryOp::FNeg), &[x]) => -x,
         (Op::Intrinsic(FAbs), &[x]) => x.abs(),
         (Op::Intrinsic(FSign), &[x]) if x != 0.0 => x.signum(),

@@ -12,6 +12,7 @@ mod choices;
 mod compare;
 mod conditions;
 mod constants;
+mod expressions;
 mod floats;
 mod integers;
 mod intrinsics;
@@ -26,6 +27,9 @@ mod real;
 pub use bytes::reinterpret;
 pub use lens::{Plain, View};
 pub use pointers::fold_load;
+
+pub(crate) use expressions::fold_expression;
+pub(crate) use real::Real;
 
 use constants::Policy;
 use kernmill_engine::{

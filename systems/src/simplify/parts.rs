@@ -253,7 +253,7 @@ fn insert(function: &mut Function, view: &impl View, place: Part, value: Value) 
 }
 
 /// The path has its outermost index last.
-pub(crate) fn insert_constant(pool: &mut Pool, whole: Const, path: &[u64], value: Const) -> Option<Const> {
+pub(super) fn insert_constant(pool: &mut Pool, whole: Const, path: &[u64], value: Const) -> Option<Const> {
     let mut levels = SmallVec::<[Const; 4]>::new();
     path.iter().try_rfold(whole, |whole, &index| {
         levels.push(whole);
