@@ -9,6 +9,7 @@ pub static PASSES: &[Pass] = &[
     specialize::FOLD_PASS,
     specialize::FREEZE_PASS,
     globaldce::PASS,
+    globalopt::PASS,
     indvars::PASS,
     inline::PASS,
     composites::PASS,
@@ -26,6 +27,7 @@ pub static PASSES: &[Pass] = &[
 
 pub(crate) const OPTIMIZE: &[&str] = &[
     "inline",
+    "globalopt",
     "sroa",
     "instsimplify",
     "simplifycfg",

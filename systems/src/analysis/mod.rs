@@ -10,6 +10,7 @@ pub mod scev;
 mod tree;
 
 pub use dominators::{Dominators, Flow};
+pub(crate) use dominators::{Node, Solver};
 pub use frontiers::Frontiers;
 pub use loops::{Exit, Loop, Loops};
 pub use post_dominators::PostDominators;

@@ -1,7 +1,6 @@
 //! Post-dominators: the dominators of the reversed graph, from a virtual exit that follows every root.
 
-use super::dominators::{Node, Solver};
-use super::{Analysis, Cached, Dominators, Tree};
+use super::{Analysis, Cached, Dominators, Node, Solver, Tree};
 use kernmill_engine::{Block, Column, Function, Id, IdSet, Tuning};
 
 /// Covers the reachable blocks.

@@ -4,6 +4,7 @@ pub mod adce;
 pub mod composites;
 pub mod dse;
 pub mod globaldce;
+pub mod globalopt;
 pub mod indvars;
 pub mod inline;
 pub mod instsimplify;

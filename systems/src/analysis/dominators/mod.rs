@@ -6,7 +6,7 @@
 mod pieces;
 mod semi_nca;
 
-pub(super) use semi_nca::{Node, Solver};
+pub(crate) use semi_nca::{Node, Solver};
 
 use super::{Analysis, Cached, Tree};
 use kernmill_engine::{Block, Column, Function, Id, Tuning};

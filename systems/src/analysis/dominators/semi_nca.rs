@@ -8,7 +8,7 @@ use kernmill_engine::{Column, Id, entity};
 
 entity! {
     /// A node of the graph being solved. The root is the first.
-    pub(in crate::analysis) struct Node = "node";
+    pub(crate) struct Node = "node";
 }
 
 entity! {
@@ -34,7 +34,7 @@ struct Vertex {
 
 /// Keeps its buffers, to solve many small graphs cheaply.
 #[derive(Default)]
-pub(in crate::analysis) struct Solver {
+pub(crate) struct Solver {
     visits: Column<Node, Option<Visit>>,
     vertices: Column<Visit, Vertex>,
     /// Each one's source, and the previous one with the same target.

@@ -1,9 +1,50 @@
-//! The pass `mem2reg`.
+//! `mem2reg`: turns local variables that are only loaded and stored into SSA values.
+//!
+//! One sweep finds every access, phis are placed per variable at a cost that follows their number, and one walk of the
+//! dominator tree renames all variables. Phis that turn out unused or trivial are then removed, so the result is pruned
+//! without computing liveness per variable.
 
-use crate::{Functions, Pass, system};
+mod placement;
+mod rename;
+mod survey;
 
-pub const PASS: Pass = Pass { name: "mem2reg", summary: "", options: &[], system: || system(run) };
+use crate::analysis::{Cached, Dominators};
+use crate::{Functions, Job, Pass, Uses, system};
+use kernmill_engine::{Function, entity};
 
-fn run(functions: Functions) {
-    functions.for_each(|_, (), _| {});
+pub const PASS: Pass = Pass {
+    name: "mem2reg",
+    summary: "Turn local variables into SSA values",
+    options: &[],
+    system: || system(promote_variables),
+};
+
+entity! {
+    struct Variable = "variable";
+}
+
+fn promote_variables(functions: Functions<Uses<Dominators>>) {
+    functions.for_each(|function, mut dominators, job| _ = promote(function, &mut dominators, job));
+}
+
+/// Returns how many variables went. Promoting one that held another's address can free that one, so it repeats.
+pub fn promote(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) -> usize {
+    // Each round costs the whole function, so a longer chain of pointers to locals is followed only this far.
+    const ROUNDS: usize = 8;
+    let mut total = 0;
+    for _ in 0..ROUNDS {
+        let Some(mut survey) = survey::Survey::of_candidates(function) else { break };
+        let dominators = dominators.get(function, job.tuning);
+        if !survey.find_accesses(function, dominators, job) {
+            break;
+        }
+        let sites = placement::place_phis(function, dominators, &survey, job);
+        let promoted = rename::rename(function, dominators, &survey, &sites, job);
+        total += promoted;
+        if promoted == 0 || !survey.may_have_freed_others(function) {
+            break;
+        }
+    }
+    job.count("promoted", total);
+    total
 }

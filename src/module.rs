@@ -1,0 +1,76 @@
+//! Reading and writing modules.
+
+use crate::Error;
+use kernmill_engine::Tuning;
+use std::sync::Arc;
+
+/// The language of a module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Textual LLVM IR.
+    Llvm,
+    /// Binary SPIR-V.
+    Spirv,
+}
+
+/// Where work is done. The result is the same either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Threading {
+    /// Large jobs go to the current rayon pool: the one that the call is installed in, or else the global one.
+    /// A small module starts no thread.
+    #[default]
+    Pool,
+    /// Everything runs on the calling thread.
+    Caller,
+}
+
+impl Threading {
+    pub(crate) fn tuning(self) -> Tuning {
+        Tuning { parallel: self == Self::Pool, ..Tuning::default() }
+    }
+}
+
+/// A parsed program. It is `Send` and `Sync`, and clones share all but their function bodies.
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub(crate) ir: kernmill_engine::Module,
+    pub(crate) threading: Threading,
+}
+
+impl Module {
+    /// Reads SPIR-V or LLVM IR, telling them apart by content.
+    pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        Self::parse_with(bytes, Threading::default())
+    }
+
+    /// As [`parse`](Self::parse). The threading also holds for all that is later done with the module.
+    pub fn parse_with(bytes: impl Into<Vec<u8>>, threading: Threading) -> Result<Self, Error> {
+        let ir = kernmill_formats::read(Arc::new(bytes.into()), threading.tuning()).map_err(Error::input)?;
+        Ok(Self { ir, threading })
+    }
+
+    /// The format that it was read from, and will be written in.
+    pub fn format(&self) -> Format {
+        match kernmill_formats::Format::of(&self.ir) {
+            kernmill_formats::Format::Llvm => Format::Llvm,
+            kernmill_formats::Format::Spirv => Format::Spirv,
+        }
+    }
+
+    /// The instructions in all function bodies, without labels, merge instructions and debug records.
+    pub fn instruction_count(&self) -> usize {
+        self.ir.inst_count()
+    }
+
+    /// The module as a file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        Ok(self.to_chunks()?.concat())
+    }
+
+    /// As [`to_bytes`](Self::to_bytes), in pieces to be written one after another, which spares a large module a copy.
+    pub fn to_chunks(&self) -> Result<Vec<Vec<u8>>, Error> {
+        kernmill_formats::write(&self.ir, self.threading.tuning()).map_err(Error::output)
+    }
+}
