@@ -4,11 +4,13 @@
 //! storage buffer at set 0, binding 0 in SPIR-V.
 
 mod builder;
+mod catalog;
 pub mod interpreter;
 mod random;
 #[cfg(test)]
 mod tests;
 
+pub use catalog::{MAX_SCENE_INSTRUCTIONS, SCENES, Scene, TooLarge, scene};
 pub use interpreter::{Call, Observer, Outcome, Stop, Val};
 pub use random::{random_cfg_program, random_graph, random_program};
 

@@ -45,7 +45,7 @@ pub(crate) struct Loop {
 /// A loop that counts up by one from zero.
 #[derive(Clone, Copy)]
 pub(crate) struct Counted {
-    shape: Loop,
+    pub shape: Loop,
     counter: Address,
 }
 

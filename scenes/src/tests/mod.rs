@@ -1,1 +1,4 @@
+mod operations;
 mod programs;
+mod runs;
+mod scenes;
