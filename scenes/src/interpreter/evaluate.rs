@@ -155,7 +155,7 @@ impl Operation<'_> {
             value.bits(from).map_or(Scalar::Poison, |bits| bits.map(movement).into_int())
         };
         Ok(match (self.data.op, operands) {
-            (Op::Binary(op), &[_, divisor]) if op.is_division() && !divisor.as_int().is_some_and(|d| !d.is_zero()) => {
+            (Op::Binary(op), &[_, divisor]) if op.is_division() && divisor.as_int().is_none_or(Int::is_zero) => {
                 return Err(integers::BAD_DIVISION);
             }
             (Op::Binary(BinaryOp::SDiv | BinaryOp::SRem | BinaryOp::SMod), &[_, Scalar::Int(by)])
