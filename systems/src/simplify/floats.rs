@@ -19,7 +19,7 @@ impl<V: View> Lens<'_, V> {
     }
 
     /// `x`, if the value is `-x`.
-    pub(super) fn float_negated(self, value: Value) -> Option<Value> {
+    pub(crate) fn float_negated(self, value: Value) -> Option<Value> {
         self.operands_of(value, Op::Unary(UnaryOp::FNeg)).map(|[x]| x).filter(|_| self.keeps_floats())
     }
 

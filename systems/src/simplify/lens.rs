@@ -6,9 +6,18 @@ use kernmill_engine::{
 
 /// What a caller knows about values, and what it lets rules rely on.
 pub trait View {
-    /// The value that stands for this one. Rules pass every operand of a definition that they look through here, so an
-    /// answer depends only on the operands given and on the values that were asked about.
-    fn leader(&self, value: Value) -> Value;
+    /// The value that stands for this one.
+    #[inline]
+    fn leader(&self, value: Value) -> Value {
+        value
+    }
+
+    /// An operand of a definition that a rule looks through, in the order that the instruction has them. Literal
+    /// indices apart, an answer depends only on the operands given and on those that were asked for here.
+    #[inline]
+    fn operand(&self, function: &Function, inst: Inst, index: usize) -> Value {
+        self.leader(function.operand(inst, index))
+    }
 
     /// Whether the flags and notes of the instructions looked through will stay. The operation's own always count.
     fn trusts_flags(&self) -> bool {
@@ -25,12 +34,7 @@ pub trait View {
 #[derive(Clone, Copy, Debug)]
 pub struct Plain;
 
-impl View for Plain {
-    #[inline]
-    fn leader(&self, value: Value) -> Value {
-        value
-    }
-}
+impl View for Plain {}
 
 /// What a rule found. Constants are named and not interned, so that rules only read.
 #[derive(Clone, Copy, Debug)]
@@ -106,7 +110,7 @@ impl<'a, V: View> Lens<'a, V> {
 
     #[inline]
     pub fn operand(self, inst: Inst, index: usize) -> Value {
-        self.view.leader(self.function.operand(inst, index))
+        self.view.operand(self.function, inst, index)
     }
 
     /// The first `N` operands of the value's definition, if it has that opcode.

@@ -26,7 +26,7 @@ mod real;
 
 pub use bytes::reinterpret;
 pub use lens::{Plain, View};
-pub use pointers::fold_load;
+pub use pointers::{fold_load, fold_load_at};
 
 pub(crate) use expressions::fold_expression;
 pub(crate) use real::Real;
@@ -79,7 +79,12 @@ pub fn is_well_defined(function: &Function, value: Value) -> bool {
 
 /// What the boolean `other` is, unless it is poison, given that the boolean `condition` is `holds`.
 pub fn implies(function: &Function, condition: Value, holds: bool, other: Value) -> Option<bool> {
-    Lens::plain(function).implies(condition, holds, other)
+    implies_in(function, &Plain, condition, holds, other)
+}
+
+/// As `implies`, through a view.
+pub fn implies_in(function: &Function, view: &impl View, condition: Value, holds: bool, other: Value) -> Option<bool> {
+    Lens::new(function, view).implies(condition, holds, other)
 }
 
 /// Whether `simplify` can give anything for the opcode.
@@ -111,7 +116,7 @@ fn apply_rules(function: &mut Function, data: InstData, operands: &[Value], view
     let lens = Lens::new(function, view);
     let answer = match (data.op, operands) {
         (Op::Load, _) if data.flags.intersects(Flags::NOT_SIMPLE) => None,
-        (Op::Load, &[address]) => return pointers::load(function, view, address, data.ty),
+        (Op::Load, &[address]) => return pointers::load(function, view, address, 0, data.ty),
         (Op::Copy, &[value]) => Some(Answer::Same(value)),
         (Op::Freeze, &[value]) => lens.freeze(value),
         (Op::Unary(op), &[value]) => lens.unary(op, value),

@@ -44,7 +44,7 @@ impl Part {
         Self { of, path: smallvec::smallvec![index] }
     }
 
-    fn whole(of: Value) -> Self {
+    pub fn whole(of: Value) -> Self {
         Self { of, path: SmallVec::new() }
     }
 
@@ -61,7 +61,7 @@ impl Part {
 
 impl<V: View> Lens<'_, V> {
     /// A constant index of a part that is known to exist.
-    fn lane_index(self, vector: Value, index: Value) -> Option<u64> {
+    pub(crate) fn lane_index(self, vector: Value, index: Value) -> Option<u64> {
         let count = self.pool().part_count(self.function.type_of(vector))?;
         self.pool().as_u64(index).filter(|&index| index < count)
     }
@@ -127,7 +127,7 @@ impl<V: View> Lens<'_, V> {
     }
 
     /// The lanes of a vector that is constructed from scalars and shorter vectors.
-    pub(crate) fn lanes_of(self, pieces: impl Iterator<Item = Value>) -> impl Iterator<Item = Part> {
+    fn lanes_of(self, pieces: impl Iterator<Item = Value>) -> impl Iterator<Item = Part> {
         pieces.flat_map(move |piece| {
             let count = self.pool().part_count(self.function.type_of(piece));
             (0..count.unwrap_or(1)).map(move |lane| count.map_or(Part::whole(piece), |_| Part::new(piece, lane)))

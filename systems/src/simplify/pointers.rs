@@ -13,12 +13,17 @@ const DEPTH: usize = 4;
 
 /// The constant that a load of that type gives, if the address is in memory that never changes.
 pub fn fold_load(function: &mut Function, address: Value, ty: Type) -> Option<Value> {
-    let value = load(function, &Plain, address, ty)?;
+    fold_load_at(function, address, 0, ty)
+}
+
+/// As `fold_load`, that many bytes past the address.
+pub fn fold_load_at(function: &mut Function, address: Value, offset: u64, ty: Type) -> Option<Value> {
+    let value = load(function, &Plain, address, offset, ty)?;
     super::fit(function, value, ty)
 }
 
 #[inline]
-pub(super) fn load(function: &mut Function, view: &impl View, address: Value, ty: Type) -> Option<Value> {
+pub(super) fn load(function: &mut Function, view: &impl View, address: Value, past: u64, ty: Type) -> Option<Value> {
     let lens = Lens::new(function, view);
     let object = lens.object(address);
     let contents = constant_contents(lens.pool(), object.as_const()?)?;
@@ -26,7 +31,7 @@ pub(super) fn load(function: &mut Function, view: &impl View, address: Value, ty
     let offset = match lens.pool().const_kind(contents) {
         // Every place holds the same, and a load from elsewhere is undefined behaviour.
         ConstKind::Zero | ConstKind::Undef | ConstKind::Poison if !lens.pool().target().has_typed_memory => 0,
-        _ => u64::try_from(place.offset).ok().filter(|_| place.base == object)?,
+        _ => past.checked_add_signed(place.offset).filter(|_| place.base == object)?,
     };
     reinterpret(&mut function.pool, contents, offset, ty).map(Value::from)
 }
