@@ -1,0 +1,171 @@
+//! Repairing many variables at once.
+//!
+//! The blocks are walked once, to index their frontiers. After that a variable costs its definitions, their iterated
+//! frontier and its uses: the value at a place is that of the nearest dominator that has a definition or is in the
+//! frontier. A phi is made only when a use leads to it, so none is dead. Existing phis are not reused.
+
+use super::{Nearest, UseSite, inherit_lane_mark};
+use crate::analysis::{Dominators, Frontiers, Tree};
+use kernmill_engine::{Block, Buckets, Column, Function, Inst, Scratch, Type, Value, entity};
+
+entity! {
+    /// One variable of a batch.
+    pub struct Variable = "variable";
+}
+
+/// Definitions and uses may be given in any order, and the CFG may change until `repair`.
+#[derive(Debug, Default)]
+pub struct SsaBatch {
+    types: Column<Variable, Type>,
+    definitions: Vec<(Variable, (Block, Value))>,
+    uses: Vec<(Variable, (Inst, u32))>,
+    steps: usize,
+}
+
+impl SsaBatch {
+    /// Its type must be one that `Pool::can_phi`.
+    pub fn add_variable(&mut self, ty: Type) -> Variable {
+        self.types.push(ty)
+    }
+
+    /// Says that the variable has this value at the end of the block.
+    pub fn define(&mut self, variable: Variable, block: Block, value: impl Into<Value>) {
+        self.definitions.push((variable, (block, value.into())));
+    }
+
+    /// Asks that the operand name the value that reaches it. A user that is no phi counts as standing before its own
+    /// block's definition.
+    pub fn add_use(&mut self, variable: Variable, user: Inst, index: usize) {
+        self.uses.push((variable, (user, index as u32)));
+    }
+
+    /// The steps taken so far, for work counters.
+    pub fn steps(&self) -> usize {
+        self.steps
+    }
+
+    /// Rewrites all uses, empties the batch, and returns the phis that it made.
+    pub fn repair(&mut self, function: &mut Function, dominators: &Dominators) -> Vec<Inst> {
+        let Self { types, definitions, uses, steps } = std::mem::take(self);
+        self.steps = steps;
+        if uses.is_empty() {
+            return Vec::new();
+        }
+        let definitions = Buckets::group(types.len(), definitions.iter().copied());
+        let uses = Buckets::group(types.len(), uses.iter().copied());
+        let mut repair = Repair::new(function, dominators);
+        for (variable, &ty) in types.iter().filter(|(variable, _)| !uses.of(*variable).is_empty()) {
+            repair.place(function, definitions.of(variable), uses.of(variable));
+            repair.rewrite(function, ty, uses.of(variable));
+        }
+        self.steps += function.block_count() + repair.steps + repair.frontiers.steps();
+        repair.finish(function)
+    }
+}
+
+/// An instruction and the index of one of its operands.
+type Use = (Inst, u32);
+
+struct Repair<'a> {
+    tree: &'a Tree,
+    frontiers: Frontiers<'a>,
+    definitions: Scratch<Block, Value>,
+    /// The iterated frontier, with the phis made so far.
+    joins: Scratch<Block, Option<Inst>>,
+    marked: Vec<Block>,
+    nearest: Nearest,
+    pending: Vec<Use>,
+    new_phis: Vec<Inst>,
+    steps: usize,
+}
+
+impl<'a> Repair<'a> {
+    fn new(function: &Function, dominators: &'a Dominators) -> Self {
+        Self {
+            tree: dominators.tree(),
+            frontiers: Frontiers::new(function, dominators),
+            definitions: Scratch::default(),
+            joins: Scratch::default(),
+            marked: Vec::new(),
+            nearest: Nearest::default(),
+            pending: Vec::new(),
+            new_phis: Vec::new(),
+            steps: 0,
+        }
+    }
+
+    fn place(&mut self, function: &Function, definitions: &[(Block, Value)], uses: &[Use]) {
+        let tree = self.tree;
+        self.definitions.clear();
+        self.joins.clear();
+        self.marked.clear();
+        for &(block, value) in definitions.iter().filter(|(block, _)| tree.contains(*block)) {
+            self.definitions.insert(block, value);
+            self.marked.push(block);
+        }
+        // If one definition comes before all the rest, the variable is dead outside what that one dominates.
+        let first = self.marked.iter().copied().min_by_key(|&block| tree.subtree(block).start);
+        let scope = first.filter(|&first| {
+            let is_after = |&(user, index): &Use| {
+                let site = UseSite::of(function, user, index as usize);
+                site != UseSite::Within(first) && tree.is_ancestor(first, site.block())
+            };
+            uses.iter().all(is_after)
+        });
+        let mut joins = smallvec::SmallVec::<[Block; 8]>::new();
+        self.frontiers.iterated(self.marked.iter().copied(), |block| {
+            let may_be_live = scope.is_none_or(|scope| scope != block && tree.is_ancestor(scope, block));
+            joins.extend(may_be_live.then_some(block));
+            may_be_live
+        });
+        joins.iter().for_each(|&block| _ = self.joins.insert(block, None));
+        self.marked.extend(joins);
+        self.nearest.mark(tree, &mut self.marked);
+        self.steps += self.marked.len();
+    }
+
+    fn rewrite(&mut self, function: &mut Function, ty: Type, uses: &[Use]) {
+        self.pending.extend(uses.iter().rev());
+        while let Some((user, index)) = self.pending.pop() {
+            let value = match UseSite::of(function, user, index as usize) {
+                UseSite::AtEnd(block) => self.value_at_end(function, ty, Some(block)),
+                UseSite::Within(block) if self.joins.contains(block) => self.phi_in(function, ty, block),
+                UseSite::Within(block) => self.value_at_end(function, ty, self.tree.parent(block)),
+            };
+            function.set_operand(user, index as usize, value);
+            self.steps += 1;
+        }
+    }
+
+    fn value_at_end(&mut self, function: &mut Function, ty: Type, block: Option<Block>) -> Value {
+        match block.and_then(|block| self.nearest.above(self.tree, block)) {
+            Some(source) => self.definitions.get(source).unwrap_or_else(|| self.phi_in(function, ty, source)),
+            None => function.pool.poison(ty).into(),
+        }
+    }
+
+    fn phi_in(&mut self, function: &mut Function, ty: Type, join: Block) -> Value {
+        let phi = self.joins.get(join).flatten().unwrap_or_else(|| {
+            let phi = function.add_unset_phi(join, ty);
+            self.joins.insert(join, Some(phi));
+            self.pending.extend((0..function.operand_count(phi) as u32).map(|slot| (phi, slot)));
+            self.new_phis.push(phi);
+            phi
+        });
+        phi.into()
+    }
+
+    /// Drops the phis where one value, defined in several blocks, only meets itself.
+    fn finish(mut self, function: &mut Function) -> Vec<Inst> {
+        self.new_phis.sort_by_key(|&phi| self.tree.subtree(function.block_of(phi)).start);
+        self.new_phis.retain(|&phi| {
+            let only = super::only_input(function, phi);
+            match only {
+                Some(value) => _ = function.replace(phi, value),
+                None => inherit_lane_mark(function, phi),
+            }
+            only.is_none()
+        });
+        self.new_phis
+    }
+}
