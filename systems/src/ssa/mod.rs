@@ -50,7 +50,8 @@ pub(crate) fn inherit_lane_mark(function: &mut Function, inst: Inst) {
         return;
     }
     let is_marked = |&operand: &Inst| function.has_note(operand, Meaning::NonUniform);
-    if let Some(marked) = function.operands(inst).filter_map(Value::as_inst).find(is_marked) {
+    let marked = function.operands(inst).filter_map(Value::as_inst).find(is_marked);
+    if let Some(marked) = marked {
         let notes = function.pool.retain_notes(function.notes(marked), |meaning| meaning == Meaning::NonUniform);
         function.set_notes(inst, notes);
     }

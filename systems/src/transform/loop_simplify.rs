@@ -1,0 +1,193 @@
+//! The pass `loop-simplify`: each reducible loop gets a preheader, one latch, and exit blocks that only it leads to.
+//!
+//! All three put a new block in front of an old one, and the choice depends only on the loops of that block's
+//! predecessors. So one sweep over the blocks does it, and the forest is never updated.
+//!
+//! It leaves alone the edges that cannot be split: those into a pad and those of an opaque terminator. A construct's
+//! break may have to lead straight to the merge block, so on a structured target an exit block may stay shared.
+
+use crate::analysis::{Dominators, Loop, Loops};
+use crate::ssa::inherit_lane_mark;
+use crate::{Functions, Job, Pass, Uses, system};
+use kernmill_engine::{Block, Column, Construct, Edge, Function, Inst, Meaning, Notes, Op, PhiValues, ids};
+use smallvec::SmallVec;
+
+pub const PASS: Pass = Pass {
+    name: "loop-simplify",
+    summary: "Give each loop a preheader, one latch and its own exit blocks",
+    options: &[],
+    system: || system(simplify_all_loops),
+};
+
+fn simplify_all_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
+    functions.for_each(|function, (mut dominators, mut loops), job| {
+        let dominators = dominators.get(function, job.tuning);
+        simplify_loops(function, loops.get(function, dominators), job);
+    });
+}
+
+/// Tells whether it added a block, which leaves `loops` and the dominators out of date.
+pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> bool {
+    if loops.is_empty() {
+        return false;
+    }
+    let reducible = nearest_loops(loops, |l| loops.is_reducible(l));
+    let (bound, mut steps) = (function.block_bound(), 0);
+    for block in ids::<Block>(bound) {
+        steps += 1 + function.predecessors(block).len();
+        if function.predecessors(block).len() < 2 {
+            continue;
+        }
+        let loop_of = |block| reducible[loops.innermost(block)?];
+        let entrance = |&edge: &Edge| Entrance { from: edge.block, index: edge.slot(), home: loop_of(edge.block) };
+        let mut entrances: Entrances = function.predecessors(block).iter().map(entrance).collect();
+        let is_mixed = entrances.iter().any(|entrance| entrance.home != entrances[0].home);
+        if !is_mixed || function.body(block).next().is_some_and(|first| is_pad(function, first)) {
+            continue;
+        }
+        entrances.sort_by_key(|entrance| entrance.home);
+        let entrances = dedicate_exits(function, loops, block, &entrances);
+        if let Some(l) = loops.headed_by(block).filter(|&l| loops.is_reducible(l)) {
+            let is_latch = |entrance: &Entrance| entrance.home.is_some_and(|home| loops.encloses(l, home));
+            let (latches, entries): (Entrances, Entrances) = entrances.into_iter().partition(is_latch);
+            add_preheader(function, block, &entries);
+            if latches.len() > 1 && !function.pool.target().is_structured && can_split(function, &latches) {
+                let latch = split_entrances(function, block, &latches);
+                hand_on_loop_note(function, loops, &latches, latch);
+            }
+        }
+    }
+    job.work(steps);
+    job.count("blocks", function.block_bound() - bound);
+    function.block_bound() > bound
+}
+
+/// For each loop, the nearest one around it that is wanted, itself included.
+pub(super) fn nearest_loops(loops: &Loops, wanted: impl Fn(Loop) -> bool) -> Column<Loop, Option<Loop>> {
+    let mut nearest: Column<Loop, Option<Loop>> = Column::with_capacity(loops.len());
+    for l in loops.all() {
+        nearest.push(if wanted(l) { Some(l) } else { loops.parent(l).and_then(|parent| nearest[parent]) });
+    }
+    nearest
+}
+
+/// An edge into the block at hand.
+#[derive(Clone, Copy)]
+struct Entrance {
+    from: Block,
+    index: usize,
+    /// The innermost reducible loop that the edge came from before any was split.
+    home: Option<Loop>,
+}
+
+type Entrances = SmallVec<[Entrance; 4]>;
+
+/// A `catchswitch` is a pad and a terminator in one.
+fn is_pad(function: &Function, first: Inst) -> bool {
+    let is_unwound_to = |edge: &Edge| function.op(function.terminator(edge.block)) == Op::Invoke && edge.slot() == 1;
+    function.op(first).is_pad() || function.predecessors(function.block_of(first)).iter().any(is_unwound_to)
+}
+
+fn can_split(function: &Function, entrances: &[Entrance]) -> bool {
+    entrances.iter().all(|entrance| function.op(function.terminator(entrance.from)) != Op::OpaqueTerminator)
+}
+
+/// Gives the edges from each loop that does not hold `block` an exit block of their own. Returns the edges that enter
+/// `block` afterwards.
+fn dedicate_exits(function: &mut Function, loops: &Loops, block: Block, entrances: &[Entrance]) -> Entrances {
+    let mut remaining = Entrances::new();
+    for group in entrances.chunk_by(|a, b| a.home == b.home) {
+        let home = group[0].home;
+        let is_exit = home.is_some_and(|home| !loops.contains(home, block));
+        if !is_exit || !can_split(function, group) {
+            remaining.extend_from_slice(group);
+        } else if !function.pool.target().is_structured {
+            let exit = split_entrances(function, block, group);
+            if loops.headed_by(block).zip(home).is_some_and(|(l, home)| loops.encloses(l, home)) {
+                hand_on_loop_note(function, loops, group, exit);
+            }
+            remaining.push(Entrance { from: exit, index: 0, home });
+        } else if group.iter().all(|entrance| is_selected_break(function, entrance.from, block)) {
+            remaining.extend(group.iter().map(|old| Entrance {
+                from: function.split_edge(old.from, old.index),
+                index: 0,
+                home,
+            }));
+        } else {
+            remaining.extend_from_slice(group);
+        }
+    }
+    remaining
+}
+
+/// Whether the edge is an arm of a selection, so that a block on it is simply part of that arm.
+fn is_selected_break(function: &Function, from: Block, to: Block) -> bool {
+    matches!(function.construct(from), Some(Construct::Selection { .. }))
+        && function.op(function.terminator(from)) == Op::Branch
+        && function.merge_of(to).is_some()
+}
+
+fn add_preheader(function: &mut Function, header: Block, entries: &[Entrance]) {
+    let has_one = matches!(entries, [only] if function.op(function.terminator(only.from)) == Op::Jump);
+    let owners = [function.merge_of(header), function.continue_of(header).filter(|&owner| owner != header)];
+    let may_join = !function.pool.target().reconverges_maximally
+        || owners != [None, None]
+        || entries.iter().all(|entry| entry.from == entries[0].from);
+    if has_one || entries.is_empty() || !may_join || !can_split(function, entries) {
+        return;
+    }
+    let preheader = split_entrances(function, header, entries);
+    for owner in owners.into_iter().flatten() {
+        let renamed =
+            function.construct(owner).map(|c| c.map_blocks(|block| if block == header { preheader } else { block }));
+        function.set_construct(owner, renamed);
+    }
+}
+
+/// Leads the edges through one new block, with phis where their values differ.
+fn split_entrances(function: &mut Function, target: Block, entrances: &[Entrance]) -> Block {
+    let (first, rest) = entrances.split_first().expect("there is an edge to split");
+    let middle = function.split_edge(first.from, first.index);
+    if rest.is_empty() {
+        return middle;
+    }
+    let mut onward = function.phi_values(middle, 0);
+    let carried: Vec<PhiValues> =
+        rest.iter().map(|entrance| function.phi_values(entrance.from, entrance.index)).collect();
+    let differing: Vec<usize> =
+        (0..onward.len()).filter(|&at| carried.iter().any(|values| values[at] != onward[at])).collect();
+    for &at in differing.iter().rev() {
+        onward[at] = function.add_phi(middle, function.type_of(onward[at]), &[onward[at]]).into();
+    }
+    function.set_phi_values(middle, 0, &onward);
+    for (entrance, values) in rest.iter().zip(&carried) {
+        debug_assert_eq!(function.successor(entrance.from, entrance.index), target);
+        let values: PhiValues = differing.iter().map(|&at| values[at]).collect();
+        function.redirect(entrance.from, entrance.index, middle, &values);
+    }
+    differing.iter().filter_map(|&at| onward[at].as_inst()).for_each(|phi| inherit_lane_mark(function, phi));
+    middle
+}
+
+/// Moves the loop's note to its new latch, if the old latches agree on it and close no other loop.
+fn hand_on_loop_note(function: &mut Function, loops: &Loops, old: &[Entrance], latch: Block) {
+    let is_about_loop = |meaning| matches!(meaning, Meaning::Loop(_));
+    let mut sources: SmallVec<[Block; 4]> = old.iter().map(|entrance| entrance.from).collect();
+    sources.sort_unstable();
+    sources.dedup();
+    let mut shared = None;
+    for &from in &sources {
+        let notes = function.pool.retain_notes(function.notes(function.terminator(from)), is_about_loop);
+        let is_back_edge = |edge: &Edge| loops.headed_by(edge.block).is_some_and(|l| loops.contains(l, from));
+        if notes == Notes::NONE
+            || *shared.get_or_insert(notes) != notes
+            || function.successors(from).iter().any(is_back_edge)
+        {
+            return;
+        }
+    }
+    for from in sources {
+        function.retain_notes(function.terminator(from), |meaning| !is_about_loop(meaning));
+    }
+    function.set_notes(function.terminator(latch), shared.unwrap_or(Notes::NONE));
+}
