@@ -31,6 +31,7 @@ pub(crate) struct Builder {
     pub dialect: Dialect,
     finished: Vec<(Global, Draft)>,
     finished_insts: usize,
+    params: usize,
     /// The ids that a SPIR-V writer will need for results and blocks.
     body_ids: usize,
     /// A variable in SPIR-V. In LLVM IR every function takes it as its first parameter.
@@ -57,6 +58,7 @@ impl Builder {
             dialect,
             finished: Vec::new(),
             finished_insts: 0,
+            params: 0,
             body_ids: 0,
             buffer: Address { pointer: Value::UNSET, ty: WORD },
             body: Body::default(),
@@ -77,7 +79,7 @@ impl Builder {
 
     /// Instructions so far, in all functions.
     pub fn size(&self) -> usize {
-        self.finished_insts + self.body.draft.next_inst().index()
+        self.finished_insts + self.body.draft.next_inst().index() - self.params
     }
 
     /// No fewer than the ids that a SPIR-V writer will need.
@@ -185,6 +187,7 @@ impl Builder {
         let data = &mut self.pool.globals_mut()[global];
         (data.traits, data.linkage, self.body.global) = (traits, linkage, Some(global));
         let values = parameters.iter().map(|&ty| self.emit(Op::Param, ty, &[])).collect();
+        self.params += all.len();
         let entry = self.label();
         self.begin(entry);
         values
