@@ -82,7 +82,6 @@ pub(crate) struct AllCaches {
     post_dominators: &'static Cached<PostDominators>,
     loops: &'static Cached<Loops>,
     memory: &'static Cached<memory::MemorySsa>,
-    scev: &'static Cached<scev::ScalarEvolution>,
 }
 
 impl AllCachesItem<'_, '_> {
@@ -90,8 +89,7 @@ impl AllCachesItem<'_, '_> {
         self.dominators.audit(function)?;
         self.post_dominators.audit(function)?;
         self.loops.audit(function)?;
-        self.memory.audit(function)?;
-        self.scev.audit(function)
+        self.memory.audit(function)
     }
 }
 
@@ -101,6 +99,5 @@ pub(crate) fn empty_caches() -> impl Bundle<Effect: bevy_ecs::bundle::NoBundleEf
         Cached::<PostDominators>::default(),
         Cached::<Loops>::default(),
         Cached::<memory::MemorySsa>::default(),
-        Cached::<scev::ScalarEvolution>::default(),
     )
 }
