@@ -66,10 +66,11 @@ impl Generator {
                 let condition = self.condition(depth - 1);
                 self.choose(condition, |generator| generator.word(depth - 1), |generator| generator.word(0))
             }
-            19 | 20 => match self.call(depth - 1) {
-                Some(result) => self.word_from(result),
-                None => self.word(depth - 1),
-            },
+            19 | 20 if !self.helpers.is_empty() && !self.scope.variables.is_empty() => {
+                let helper = self.b.below(self.helpers.len());
+                let result = self.call(helper, depth - 1).unwrap_or_else(|| self.word(depth - 1));
+                self.word_from(result)
+            }
             _ => {
                 let ty = self.any_type();
                 let value = self.value(ty, depth - 1);
@@ -272,10 +273,9 @@ impl Generator {
         }
     }
 
-    /// Calls a helper, if there is one that is cheap enough and has something to point to.
-    pub fn call(&mut self, depth: u32) -> Option<Value> {
-        let count = Some(self.helpers.len()).filter(|&count| count > 0 && !self.scope.variables.is_empty())?;
-        let helper = self.helpers[self.b.below(count)].clone();
+    /// Calls a helper, if it is cheap enough and there is something for its pointers to point to.
+    pub fn call(&mut self, helper: usize, depth: u32) -> Option<Value> {
+        let helper = self.helpers[helper].clone();
         self.scope.cost = Some(self.scope.cost + helper.cost * self.scope.repeats).filter(|&cost| cost < MAX_COST)?;
         let argument = |parameter: &Parameter| match *parameter {
             Parameter::Value(ty) => Some(self.value(ty, depth)),

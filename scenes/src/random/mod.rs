@@ -26,8 +26,13 @@ pub fn random_program(seed: u64, dialect: Dialect) -> Module {
         generator.helper();
     }
     generator.begin_kernel();
-    let statements = 4 + generator.b.below(20);
-    generator.body(statements);
+    for helper in (0..generator.helpers.len()).map(Some).chain([None]) {
+        let statements = (4 + generator.b.below(20)) / (generator.helpers.len() + 1);
+        generator.body(statements);
+        if let Some(helper) = helper.filter(|_| generator.b.is_open() && !generator.b.one_in(8)) {
+            generator.call_statement(helper);
+        }
+    }
     generator.end_kernel()
 }
 
@@ -128,7 +133,14 @@ impl Generator {
                 Parameter::PointerTo(ty) => self.scope.variables.push(Address { pointer: value, ty }),
             }
         }
-        let types: Vec<Type> = (0..count).map(|index| if index == 0 { WORD } else { self.any_type() }).collect();
+        let mut types: Vec<Type> = (0..count).map(|index| if index == 0 { WORD } else { self.any_type() }).collect();
+        for parameter in self.helpers.iter().flat_map(|helper| &helper.parameters) {
+            if let Parameter::PointerTo(ty) = *parameter
+                && !types.contains(&ty)
+            {
+                types.push(ty);
+            }
+        }
         let locals: Vec<Address> = types.into_iter().map(|ty| self.b.local(ty)).collect();
         for _ in 0..MAX_LOOP_DEPTH {
             let ty = self.any_type();

@@ -65,9 +65,9 @@ impl Generator {
             11 => self.needless_stores(),
             12 => self.copy_statement(),
             13 | 14 if self.b.is_llvm() => self.byte_statement(),
-            15 | 16 if let Some(result) = self.call(1) => {
-                let word = self.word_from(result);
-                self.b.output(word);
+            15 | 16 if !self.helpers.is_empty() => {
+                let helper = self.b.below(self.helpers.len());
+                self.call_statement(helper);
             }
             17 => self.visible_statement(),
             _ => {
@@ -76,6 +76,13 @@ impl Generator {
                     self.b.output(value);
                 }
             }
+        }
+    }
+
+    pub fn call_statement(&mut self, helper: usize) {
+        if let Some(result) = self.call(helper, 1) {
+            let word = self.word_from(result);
+            self.b.output(word);
         }
     }
 
@@ -135,9 +142,15 @@ impl Generator {
     }
 
     fn exit_statement(&mut self) {
-        match self.b.pick(&[self.scope.breaks.last(), self.scope.continues.last()]) {
-            Some(&target) if !self.b.one_in(6) => self.b.jump(target),
-            _ => self.return_statement(),
+        let (breaks, is_helper) = (self.scope.breaks.last(), self.scope.result.is_some());
+        match self.b.pick(&[breaks, self.scope.continues.last().or(breaks)]) {
+            Some(&target) if !self.b.one_in(if is_helper { 3 } else { 10 }) => self.b.jump(target),
+            _ => {
+                // Otherwise nothing that was done to the variables so far would be seen.
+                let variable = self.b.pick(&self.scope.variables);
+                self.publish(variable);
+                self.return_statement();
+            }
         }
     }
 
