@@ -1,15 +1,331 @@
-//! MemorySsa.
+//! MemorySSA: all of memory as one variable in SSA form.
+//!
+//! Each instruction that may write is a definition and each that only reads is a use. Either names the nearest
+//! definition or phi above it, whatever that touches; the `Walker` finds the one that matters. Phis stand at the
+//! iterated frontier of the blocks with definitions. Each block records the state at its start and at its end, so a
+//! phi needs no operand list: its operands are the states in which its predecessors end.
 
-use super::Analysis;
-use kernmill_engine::Function;
+mod definitions;
+mod updater;
+mod walker;
 
-pub struct MemorySsa;
+pub use updater::Updater;
+pub use walker::{WALK_LIMIT, Walker};
+
+use super::alias::{Aliases, Class, Classes, MemoryLocation, Touch};
+use super::{Analysis, Cached, Dominators, Frontiers};
+use kernmill_engine::{Block, Column, Effects, Function, IdSet, Inst, Intrinsic, Op, Tuning, Value, entity};
+
+entity! {
+    /// A definition, a use or a phi of one function's memory.
+    pub struct Access = "access";
+}
+
+impl Access {
+    /// The state on entry. Unreachable blocks start in it and give it to their successors.
+    pub const ENTRY: Self = Self::at(0);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    Entry,
+    Use,
+    Def,
+    Phi,
+    /// A tombstone. Until the updater has finished, other accesses may name it, and it changes nothing.
+    Removed,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct AccessData {
+    kind: AccessKind,
+    inst: Option<Inst>,
+    block: Block,
+    defining: Access,
+}
+
+impl AccessData {
+    fn new(kind: AccessKind, inst: Option<Inst>, block: Block) -> Self {
+        Self { kind, inst, block, defining: Access::ENTRY }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct States {
+    start: Access,
+    last_def: Option<Access>,
+}
+
+impl States {
+    const EMPTY: Self = Self { start: Access::ENTRY, last_def: None };
+}
+
+#[derive(Clone, Debug)]
+pub struct MemorySsa {
+    accesses: Column<Access, AccessData>,
+    locations: Column<Access, Option<MemoryLocation>>,
+    of_insts: Column<Inst, Option<Access>>,
+    states: Column<Block, States>,
+    reached: IdSet<Block>,
+    aliases: Aliases,
+    returns_twice: bool,
+    /// Counts the updates, each of which outdates what a walker has learned.
+    version: u64,
+}
+
+impl MemorySsa {
+    pub fn new(function: &Function, dominators: &Dominators) -> Self {
+        let mut memory = Self {
+            accesses: Column::default(),
+            locations: Column::default(),
+            of_insts: Column::filled(function.inst_bound(), None),
+            states: Column::filled(function.block_bound(), States::EMPTY),
+            reached: dominators.order().iter().copied().collect(),
+            aliases: Aliases::new(function),
+            returns_twice: false,
+            version: 0,
+        };
+        memory.push(AccessData::new(AccessKind::Entry, None, Block::ENTRY), None);
+        // A phi will stand between the accesses that open a block and what comes before.
+        let mut openers = Vec::new();
+        for block in function.blocks() {
+            for inst in function.insts_with_debug(block) {
+                let Some(access) = memory.add_access(function, inst) else { continue };
+                match memory.states[block].last_def {
+                    Some(last) => memory.accesses[access].defining = last,
+                    None => openers.push(access),
+                }
+                if memory.kind(access) == AccessKind::Def {
+                    memory.states[block].last_def = Some(access);
+                }
+            }
+        }
+        memory.place_phis(function, dominators);
+        for access in openers {
+            memory.accesses[access].defining = memory.state_at_start(memory.block(access));
+        }
+        memory
+    }
+
+    fn place_phis(&mut self, function: &Function, dominators: &Dominators) {
+        let later_blocks = &dominators.order()[1..];
+        let defining: Vec<Block> =
+            later_blocks.iter().copied().filter(|&b| self.states[b].last_def.is_some()).collect();
+        let mut joins = IdSet::default();
+        if !defining.is_empty() {
+            Frontiers::new(function, dominators).iterated(defining, |block| joins.insert(block));
+        }
+        for &block in later_blocks {
+            self.states[block].start = match dominators.idom(block) {
+                Some(above) if !joins.contains(block) => self.state_at_end(above),
+                _ => self.add_phi(block),
+            };
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, data: AccessData, location: Option<MemoryLocation>) -> Access {
+        self.locations.push(location);
+        self.accesses.push(data)
+    }
+
+    fn add_phi(&mut self, block: Block) -> Access {
+        self.push(AccessData::new(AccessKind::Phi, None, block), None)
+    }
+
+    /// Gives the instruction an access that is not linked yet, if it touches memory.
+    #[inline]
+    fn add_access(&mut self, function: &Function, inst: Inst) -> Option<Access> {
+        match function.op(inst) {
+            Op::Intrinsic(Intrinsic::Assume | Intrinsic::ScopeDeclaration) => return None,
+            Op::Load | Op::Store | Op::Intrinsic(_) | Op::Call | Op::Invoke | Op::Opaque | Op::OpaqueTerminator => {}
+            _ => return None,
+        }
+        let effects = function.effects(inst);
+        let kind = match effects.intersects(Effects::WRITES | Effects::ORDERED | Effects::RETURNS_TWICE) {
+            true => AccessKind::Def,
+            false => effects.reads().then_some(AccessKind::Use)?,
+        };
+        self.returns_twice |= effects.contains(Effects::RETURNS_TWICE);
+        let data = AccessData::new(kind, Some(inst), function.block_of(inst));
+        let access = self.push(data, self.aliases.location_of(function, inst));
+        self.of_insts[inst] = Some(access);
+        Some(access)
+    }
+
+    /// One more than the greatest access id.
+    pub fn access_bound(&self) -> usize {
+        self.accesses.len()
+    }
+
+    /// Every use, definition and phi, by rising id.
+    pub fn accesses(&self) -> impl DoubleEndedIterator<Item = Access> + Clone + '_ {
+        self.accesses.ids().filter(|&access| !matches!(self.kind(access), AccessKind::Entry | AccessKind::Removed))
+    }
+
+    #[inline]
+    pub fn access_of(&self, inst: Inst) -> Option<Access> {
+        *self.of_insts.get(inst)?
+    }
+
+    #[inline]
+    pub fn phi_of(&self, block: Block) -> Option<Access> {
+        let start = self.state_at_start(block);
+        (self.kind(start) == AccessKind::Phi && self.block(start) == block).then_some(start)
+    }
+
+    #[inline]
+    pub fn kind(&self, access: Access) -> AccessKind {
+        self.accesses[access].kind
+    }
+
+    /// Of a use or a definition.
+    #[inline]
+    pub fn inst(&self, access: Access) -> Option<Inst> {
+        self.accesses[access].inst
+    }
+
+    #[inline]
+    pub fn block(&self, access: Access) -> Block {
+        self.accesses[access].block
+    }
+
+    /// The state that a use or a definition starts from.
+    #[inline]
+    pub fn defining(&self, access: Access) -> Access {
+        self.accesses[access].defining
+    }
+
+    /// The block's phi, if it has one.
+    #[inline]
+    pub fn state_at_start(&self, block: Block) -> Access {
+        self.states.get(block).map_or(Access::ENTRY, |states| states.start)
+    }
+
+    /// What the block gives its successors.
+    #[inline]
+    pub fn state_at_end(&self, block: Block) -> Access {
+        match self.reached.contains(block) {
+            true => self.states[block].last_def.unwrap_or(self.states[block].start),
+            false => Access::ENTRY,
+        }
+    }
+
+    /// One per predecessor of the phi's block.
+    pub fn phi_operands<'a>(
+        &'a self,
+        function: &'a Function,
+        phi: Access,
+    ) -> impl ExactSizeIterator<Item = Access> + Clone + 'a {
+        function.predecessors(self.block(phi)).iter().map(|edge| self.state_at_end(edge.block))
+    }
+
+    /// See `Aliases::location_of`.
+    #[inline]
+    pub fn location(&self, access: Access) -> Option<&MemoryLocation> {
+        self.locations[access].as_ref()
+    }
+
+    /// What a copy reads.
+    pub fn source(&self, function: &Function, access: Access) -> Option<MemoryLocation> {
+        self.aliases.source_of(function, self.inst(access)?)
+    }
+
+    #[inline]
+    pub fn aliases(&self) -> &Aliases {
+        &self.aliases
+    }
+
+    /// That many bytes at any pointer of the function, or any number from there on.
+    pub fn locate(&mut self, function: &Function, pointer: Value, size: Option<u64>) -> MemoryLocation {
+        self.aliases.locate(function, pointer, size)
+    }
+
+    /// Whether a call may return a second time, along an edge that the graph does not show.
+    pub fn returns_twice(&self) -> bool {
+        self.returns_twice
+    }
+
+    /// Whether a use or definition may read, or may write, a byte of the location.
+    #[inline]
+    pub fn touches(&self, function: &Function, access: Access, location: &MemoryLocation, touch: Touch) -> bool {
+        match self.footprint(function, access, touch) {
+            Footprint::Nothing => false,
+            Footprint::At(own) => self.aliases.may_overlap(function, &own, location),
+            Footprint::EffectsOf(inst) => self.aliases.touches(function, inst, location, touch),
+        }
+    }
+
+    /// Tells the classes under which what the access reads, or writes, belongs.
+    #[inline]
+    pub fn file(
+        &self,
+        function: &Function,
+        classes: &mut Classes,
+        access: Access,
+        touch: Touch,
+        under: impl FnMut(Class),
+    ) {
+        match self.footprint(function, access, touch) {
+            Footprint::Nothing => {}
+            Footprint::At(own) => classes.file(&self.aliases, &own, under),
+            Footprint::EffectsOf(inst) => classes.file_effects(function, &self.aliases, inst, touch, under),
+        }
+    }
+
+    /// Classes under which no access is filed yet.
+    pub fn classes(&self) -> Classes {
+        let definitions = self.accesses.ids().filter(|&access| self.kind(access) == AccessKind::Def);
+        Classes::new(&self.aliases, definitions.filter_map(|access| self.location(access)))
+    }
+
+    #[inline]
+    fn footprint(&self, function: &Function, access: Access, touch: Touch) -> Footprint {
+        let AccessData { kind, inst: Some(inst), .. } = self.accesses[access] else { return Footprint::Nothing };
+        match (self.location(access), kind, touch) {
+            (_, AccessKind::Use, Touch::Write) => Footprint::Nothing,
+            (None, ..) => Footprint::EffectsOf(inst),
+            (Some(_), AccessKind::Def, Touch::Read) => {
+                self.aliases.source_of(function, inst).map_or(Footprint::Nothing, Footprint::At)
+            }
+            (Some(own), ..) => Footprint::At(*own),
+        }
+    }
+
+    /// Whether both give each instruction and each block the same kind of access in the same state.
+    pub fn has_shape_of(&self, other: &Self, function: &Function) -> bool {
+        let name = |memory: &Self, access| (memory.kind(access), memory.inst(access), memory.block(access));
+        let row =
+            |memory: &Self, inst| memory.access_of(inst).map(|a| (name(memory, a), name(memory, memory.defining(a))));
+        let ends = |memory: &Self, block| {
+            (name(memory, memory.state_at_start(block)), name(memory, memory.state_at_end(block)))
+        };
+        self.accesses().count() == other.accesses().count()
+            && function.all_insts().all(|inst| row(self, inst) == row(other, inst))
+            && function.blocks().all(|block| ends(self, block) == ends(other, block))
+    }
+}
+
+/// What one access reads, or what it writes.
+enum Footprint {
+    Nothing,
+    At(MemoryLocation),
+    EffectsOf(Inst),
+}
 
 impl Analysis for MemorySsa {
-    const NAME: &str = "MemorySsa";
+    const NAME: &str = "MemorySSA";
     const READS_INSTS: bool = true;
 
-    fn is_accurate(&self, _function: &Function) -> bool {
-        unimplemented!()
+    fn is_accurate(&self, function: &Function) -> bool {
+        let fresh = Self::new(function, &Dominators::new(function, Tuning::default()));
+        let extent = |memory: &Self, inst| memory.location(memory.access_of(inst)?).map(|at| (at.offset, at.size()));
+        self.has_shape_of(&fresh, function) && function.all_insts().all(|i| extent(self, i) == extent(&fresh, i))
+    }
+}
+
+impl Cached<MemorySsa> {
+    pub fn get(&mut self, function: &Function, dominators: &Dominators) -> &mut MemorySsa {
+        self.get_or_build(function, || MemorySsa::new(function, dominators))
     }
 }

@@ -1,0 +1,287 @@
+//! Keeping MemorySSA up to date through edits of its function.
+//!
+//! Edits are noted as they come and repaired together. The repair floods forward from the blocks whose last definition
+//! or whose predecessors changed, as far as the next definition: only in that region can the state at a block's start
+//! differ. All states that enter the region are known, since each block records its own. Taken as children of one root,
+//! they make a graph in which a block needs a phi exactly if only the root dominates it, and otherwise has the state of
+//! its dominator. So the result has the very phis of a fresh build, none of them trivial, and nothing recurses.
+//!
+//! A batch costs the instructions of the edited blocks plus the region. One that removes edges also searches the whole
+//! graph once, for what is no longer reached.
+
+use super::{Access, AccessKind, MemorySsa, States};
+use crate::analysis::alias::Aliases;
+use crate::analysis::dominators::{Node, Solver};
+use kernmill_engine::{Block, Column, Function, Id, IdSet, Inst, ids};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One batch of edits. Tell it of each after making it in the function, and then `finish`. Until then the analysis
+/// describes the function as it was, with removed accesses as tombstones.
+#[derive(Debug, Default)]
+#[must_use = "the edits take effect in `finish`"]
+pub struct Updater {
+    /// Blocks whose list of accesses changed.
+    edited: Vec<Block>,
+    /// Blocks whose list of predecessors changed.
+    rewired: Vec<Block>,
+    /// Whether a phi may have become trivial.
+    has_lost_definitions: bool,
+    has_lost_edges: bool,
+    has_new_addresses: bool,
+}
+
+impl Updater {
+    /// Follows a new instruction of any kind, and returns its access if it touches memory.
+    pub fn inserted(&mut self, function: &Function, memory: &mut MemorySsa, inst: Inst) -> Option<Access> {
+        memory.aliases.catch_up(function);
+        memory.of_insts.grow(function.inst_bound(), None);
+        let access = memory.access_of(inst).or_else(|| memory.add_access(function, inst))?;
+        self.edited.push(function.block_of(inst));
+        Some(access)
+    }
+
+    /// Follows the removal of an instruction of any kind, also as part of a removed block.
+    pub fn removed(&mut self, memory: &mut MemorySsa, inst: Inst) {
+        let Some(access) = memory.of_insts.get_mut(inst).and_then(Option::take) else { return };
+        self.leave_block(memory, access);
+        memory.bury(access);
+    }
+
+    /// Follows an instruction of any kind to its new place.
+    pub fn moved(&mut self, function: &Function, memory: &mut MemorySsa, inst: Inst) {
+        let Some(access) = memory.access_of(inst) else { return };
+        self.leave_block(memory, access);
+        self.edited.push(function.block_of(inst));
+        // Moving may have cost it its notes.
+        memory.locations[access] = memory.aliases.location_of(function, inst);
+    }
+
+    fn leave_block(&mut self, memory: &MemorySsa, access: Access) {
+        if memory.kind(access) == AccessKind::Def {
+            self.edited.push(memory.block(access));
+            self.has_lost_definitions = true;
+        }
+    }
+
+    /// Follows `Function::split_block`, which made `tail`, or `Function::split_edge`.
+    pub fn split(&mut self, function: &Function, tail: Block) {
+        self.edited.extend(function.predecessors(tail).iter().map(|edge| edge.block).chain([tail]));
+        self.edge_added(tail);
+    }
+
+    /// Follows `Function::merge_into_predecessor`, which returned `head`.
+    pub fn merged(&mut self, function: &Function, head: Block) {
+        self.edited.push(head);
+        self.rewired.extend(function.successors(head).iter().map(|edge| edge.block));
+    }
+
+    /// Follows a new edge into the block. New blocks need no other notice than that of their edges.
+    pub fn edge_added(&mut self, to: Block) {
+        self.rewired.push(to);
+    }
+
+    /// Follows the removal of an edge into the block.
+    pub fn edge_removed(&mut self, to: Block) {
+        self.rewired.push(to);
+        (self.has_lost_edges, self.has_lost_definitions) = (true, true);
+    }
+
+    /// Follows the replacement of values, or changed operands, from which addresses may be computed.
+    /// The batch then takes all addresses apart again.
+    pub fn addresses_changed(&mut self) {
+        self.has_new_addresses = true;
+    }
+
+    /// Applies the batch, and returns the steps that it took.
+    pub fn finish(mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+        memory.version += 1;
+        memory.states.grow(function.block_bound(), States::EMPTY);
+        let mut steps = self.refresh_addresses(function, memory) + self.refresh_reach(function, memory);
+        self.edited.sort_unstable();
+        self.edited.dedup();
+        self.edited.retain(|&block| !function.is_block_removed(block));
+        let mut seeds = std::mem::take(&mut self.rewired);
+        for &block in &self.edited {
+            let before = memory.states[block].last_def;
+            steps += memory.relink(function, block);
+            if memory.states[block].last_def != before {
+                seeds.extend(function.successors(block).iter().map(|edge| edge.block));
+            }
+        }
+        let region = Region::flood(function, memory, seeds, self.has_lost_definitions);
+        steps + region.repair(function, memory)
+    }
+
+    fn refresh_addresses(&self, function: &Function, memory: &mut MemorySsa) -> usize {
+        if !self.has_new_addresses {
+            memory.aliases.catch_up(function);
+            return 0;
+        }
+        memory.aliases = Aliases::new(function);
+        for access in memory.accesses.ids() {
+            memory.locations[access] = memory.inst(access).and_then(|inst| memory.aliases.location_of(function, inst));
+        }
+        function.inst_count()
+    }
+
+    /// Finds the blocks that are now reached or no longer so, and counts their edges as changed.
+    fn refresh_reach(&mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+        let targets = |block| function.successors(block).iter().map(|edge| edge.block);
+        if !self.has_lost_edges {
+            let is_entered =
+                |block| function.predecessors(block).iter().any(|edge| memory.reached.contains(edge.block));
+            let mut unreached: Vec<Block> =
+                self.rewired.iter().copied().filter(|&b| !memory.reached.contains(b)).collect();
+            unreached.sort_unstable();
+            unreached.dedup();
+            unreached.retain(|&block| is_entered(block));
+            let gained = reach(function, &mut memory.reached, unreached);
+            self.rewired.extend(gained.iter().flat_map(|&block| targets(block)));
+            return gained.len();
+        }
+        let before = std::mem::take(&mut memory.reached);
+        reach(function, &mut memory.reached, vec![Block::ENTRY]);
+        for block in
+            ids(function.block_bound()).filter(|&block| before.contains(block) != memory.reached.contains(block))
+        {
+            self.rewired.extend(targets(block).chain([block]));
+        }
+        function.block_bound()
+    }
+}
+
+/// Adds what the blocks lead to, and returns those that are new.
+fn reach(function: &Function, reached: &mut IdSet<Block>, mut found: Vec<Block>) -> Vec<Block> {
+    found.retain(|&block| reached.insert(block));
+    let mut next = 0;
+    while let Some(&block) = found.get(next) {
+        found.extend(function.successors(block).iter().map(|edge| edge.block).filter(|&to| reached.insert(to)));
+        next += 1;
+    }
+    found
+}
+
+impl MemorySsa {
+    fn bury(&mut self, access: Access) {
+        (self.accesses[access].kind, self.accesses[access].inst) = (AccessKind::Removed, None);
+        self.locations[access] = None;
+    }
+
+    /// Chains the block's accesses in their present order, and returns the instructions passed.
+    fn relink(&mut self, function: &Function, block: Block) -> usize {
+        let (States { start, .. }, mut last_def, mut passed) = (self.states[block], None, 0);
+        for inst in function.insts(block) {
+            passed += 1;
+            let Some(access) = self.access_of(inst) else { continue };
+            let data = &mut self.accesses[access];
+            (data.block, data.defining) = (block, last_def.unwrap_or(start));
+            if data.kind == AccessKind::Def {
+                last_def = Some(access);
+            }
+        }
+        self.states[block].last_def = last_def;
+        passed
+    }
+
+    /// Gives the block another state at its start, in place of any phi, and returns the instructions passed.
+    fn restart(&mut self, function: &Function, block: Block, start: Access) -> usize {
+        if self.states[block].start == start {
+            return 0;
+        }
+        if let Some(phi) = self.phi_of(block) {
+            self.bury(phi);
+        }
+        self.states[block].start = start;
+        let mut passed = 0;
+        for inst in function.insts(block) {
+            passed += 1;
+            let Some(access) = self.access_of(inst) else { continue };
+            self.accesses[access].defining = start;
+            if self.kind(access) == AccessKind::Def {
+                break;
+            }
+        }
+        passed
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Vertex {
+    Root,
+    /// A state that enters the region, or that a block in it defines.
+    Source(Access),
+    Start(Block),
+}
+
+/// The blocks whose state at the start may have changed.
+struct Region {
+    vertices: Column<Node, Vertex>,
+    nodes: FxHashMap<Block, Node>,
+    /// Blocks that nothing reaches.
+    cut_off: FxHashSet<Block>,
+}
+
+impl Region {
+    fn flood(function: &Function, memory: &MemorySsa, mut pending: Vec<Block>, passes_phis: bool) -> Self {
+        let mut region =
+            Self { vertices: vec![Vertex::Root].into(), nodes: FxHashMap::default(), cut_off: FxHashSet::default() };
+        while let Some(block) = pending.pop() {
+            if function.is_block_removed(block) || !memory.reached.contains(block) {
+                region.cut_off.insert(block);
+                continue;
+            }
+            // More definitions and more edges never make a phi trivial.
+            let keeps_phi = !passes_phis && memory.phi_of(block).is_some();
+            if keeps_phi || block == Block::ENTRY || region.nodes.contains_key(&block) {
+                continue;
+            }
+            region.nodes.insert(block, region.vertices.push(Vertex::Start(block)));
+            if memory.states[block].last_def.is_none() {
+                pending.extend(function.successors(block).iter().map(|edge| edge.block));
+            }
+        }
+        region
+    }
+
+    /// The edges of the graph in which each state flows from its source to the blocks that start in it.
+    fn edges(&mut self, function: &Function, memory: &MemorySsa) -> Vec<(Node, Node)> {
+        let (mut edges, mut sources) = (Vec::new(), FxHashMap::default());
+        for node in self.vertices.ids() {
+            let Vertex::Start(block) = self.vertices[node] else { continue };
+            for from in
+                function.predecessors(block).iter().map(|edge| edge.block).filter(|&b| memory.reached.contains(b))
+            {
+                let passed_on = self.nodes.get(&from).filter(|_| memory.states[from].last_def.is_none());
+                let source = passed_on.copied().unwrap_or_else(|| {
+                    let state = memory.state_at_end(from);
+                    *sources.entry(state).or_insert_with(|| {
+                        let source = self.vertices.push(Vertex::Source(state));
+                        edges.push((Node::new(0), source));
+                        source
+                    })
+                });
+                edges.push((source, node));
+            }
+        }
+        edges
+    }
+
+    fn repair(mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+        let edges = self.edges(function, memory);
+        let onward = kernmill_engine::Buckets::group(self.vertices.len(), edges.iter().copied());
+        let mut solver = Solver::default();
+        solver.solve(self.vertices.len(), |node, index, _| onward.of(node).get(index).map(|&next| Some(next)));
+        let (mut states, mut steps) = (Column::filled(self.vertices.len(), Access::ENTRY), edges.len());
+        for (node, above) in solver.idoms() {
+            states[node] = match (self.vertices[node], self.vertices[above]) {
+                (Vertex::Source(state), _) => state,
+                (Vertex::Start(block), Vertex::Root) => memory.phi_of(block).unwrap_or_else(|| memory.add_phi(block)),
+                _ => states[above],
+            };
+            if let Vertex::Start(block) = self.vertices[node] {
+                steps += memory.restart(function, block, states[node]);
+            }
+        }
+        steps + self.cut_off.iter().map(|&block| memory.restart(function, block, Access::ENTRY)).sum::<usize>()
+    }
+}
