@@ -141,10 +141,13 @@ impl Aliases {
             && object.size.zip(outer.size()).is_some_and(|(whole, size)| size >= whole)
     }
 
-    /// Whether a load of the location with that alignment is safe wherever its address is defined.
-    pub fn is_dereferenceable(&self, location: &MemoryLocation, alignment: u64) -> bool {
-        let object = self.object_of(location);
-        let offset = self.offset_in_object(location).and_then(|offset| u64::try_from(offset).ok());
+    /// Whether the address of a load or store may be read wherever it is defined: it is aligned and lies within an
+    /// object that is always there. This needs no survey of the function, so `Aliases::default()` will do for it.
+    pub fn may_load_anywhere(&mut self, function: &Function, inst: Inst) -> bool {
+        self.decompose(function, function.operand(inst, 0));
+        let Some(location) = self.location_of(function, inst) else { return false };
+        let (object, alignment) = (self.object_of(&location), function.flags(inst).alignment().unwrap_or(1));
+        let offset = self.offset_in_object(&location).and_then(|offset| u64::try_from(offset).ok());
         offset.zip(location.size()).is_some_and(|(offset, size)| {
             offset + size <= object.dereferenceable && object.alignment >= alignment && offset.is_multiple_of(alignment)
         })
