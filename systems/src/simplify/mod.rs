@@ -29,13 +29,15 @@ pub use lens::{Plain, View};
 pub use pointers::{fold_load, fold_load_at};
 
 pub(crate) use expressions::fold_expression;
+pub(crate) use lens::Lens;
+pub(crate) use parts::{Part, Pick};
 pub(crate) use real::Real;
 
 use constants::Policy;
 use kernmill_engine::{
     ConstKind, Flags, Function, Inst, InstData, Int, Meaning, Notes, Op, Pool, Type, TypeTraits, Value,
 };
-use lens::{Answer, Lens};
+use lens::Answer;
 
 /// An existing value or a constant, of exactly `data.ty`, that the operation equals. The operands are taken as they
 /// are; `view` applies to what rules find behind them. Phis, calls and anything with effects give `None`.
