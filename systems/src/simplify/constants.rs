@@ -100,7 +100,7 @@ fn integers(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Int])
         {
             return None;
         }
-        (Op::Binary(op), [x, y]) => binary(op, x, y)?,
+        (Op::Binary(op), [x, y]) => fold_integers(op, x, y)?,
         (Op::Intrinsic(intrinsic), [x, y]) if let Some((value, overflows)) = checked(intrinsic, x, y) => {
             let value = pool.wide_int(pool.part_type(ty, 0)?, value);
             return Some(pool.composite(ty, &[value, Const::of_bool(overflows)]));
@@ -112,7 +112,7 @@ fn integers(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Int])
 }
 
 /// `None` where the result is not defined. A wrapped result refines the poison that a flag would give.
-fn binary(op: BinaryOp, x: &Int, y: &Int) -> Option<Int> {
+pub fn fold_integers(op: BinaryOp, x: &Int, y: &Int) -> Option<Int> {
     use BinaryOp::*;
     let amount = || y.to_u64().filter(|&amount| amount < x.width().into()).map(|amount| amount as u32);
     match op {
@@ -148,7 +148,7 @@ fn checked(intrinsic: Intrinsic, x: &Int, y: &Int) -> Option<(Int, bool)> {
     };
     let is_signed = matches!(intrinsic, SAddOverflow | SSubOverflow | SMulOverflow);
     let widen = |int: &Int| if is_signed { int.resize_signed(x.width() * 2) } else { int.resize(x.width() * 2) };
-    let (wrapped, exact) = (binary(op, x, y)?, binary(op, &widen(x), &widen(y))?);
+    let (wrapped, exact) = (fold_integers(op, x, y)?, fold_integers(op, &widen(x), &widen(y))?);
     let overflows = widen(&wrapped) != exact;
     Some((wrapped, overflows))
 }

@@ -25,6 +25,7 @@ mod range;
 mod real;
 
 pub use bytes::reinterpret;
+pub use constants::fold_integers;
 pub use lens::{Plain, View};
 pub use pointers::{fold_load, fold_load_at};
 
