@@ -10,7 +10,7 @@ mod survey;
 
 use crate::analysis::{Cached, Dominators};
 use crate::{Functions, Job, Pass, Uses, system};
-use kernmill_engine::{Function, entity};
+use kernmill_engine::{Block, DebugKind, Flags, Function, Inst, InstData, Op, Type, entity};
 
 pub const PASS: Pass = Pass {
     name: "mem2reg",
@@ -47,4 +47,21 @@ pub fn promote(function: &mut Function, dominators: &mut Cached<Dominators>, job
     }
     job.count("promoted", total);
     total
+}
+
+/// The entry block's variables of one element.
+pub(super) fn candidates(function: &Function) -> impl Iterator<Item = Inst> + '_ {
+    function.insts_where(|op| op == Op::Alloca).filter(|&alloca| is_candidate(function, alloca))
+}
+
+pub(super) fn is_candidate(function: &Function, alloca: Inst) -> bool {
+    let is_single = function.operands(alloca).all(|count| function.pool.as_u64(count) == Some(1));
+    function.block_of(alloca) == Block::ENTRY && is_single && !function.flags(alloca).contains(Flags::SPECIAL_SLOT)
+}
+
+/// For a variable that goes without a trace: the debugger should still know it, as one without a value.
+pub(super) fn forget_declaration(function: &mut Function, declaration: Inst) {
+    let mut operands = function.operand_list(declaration);
+    operands[0] = function.pool.poison(Type::I32).into();
+    function.rewrite(declaration, InstData { op: Op::Debug(DebugKind::Value), ..function.data(declaration) }, &operands);
 }

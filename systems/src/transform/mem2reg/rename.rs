@@ -6,7 +6,7 @@ use crate::Job;
 use crate::analysis::Dominators;
 use crate::simplify::is_never_poison;
 use kernmill_engine::{
-    Block, Buckets, Column, ConstKind, DebugKind, Function, Id, IdSet, Inst, InstData, Op, Place, Type, Value, entity,
+    Block, Buckets, Column, ConstKind, DebugKind, Function, Id, IdSet, Inst, InstData, Op, Place, Value, entity,
 };
 
 entity! {
@@ -286,13 +286,9 @@ impl Renamer<'_> {
             for &declaration in self.survey.declarations.of(variable) {
                 if facts.is_assigned {
                     self.function.remove(declaration);
-                    continue;
+                } else {
+                    super::forget_declaration(self.function, declaration);
                 }
-                // The debugger should still know the variable, as one without a value.
-                let mut operands = self.function.operand_list(declaration);
-                operands[0] = self.function.pool.poison(facts.ty.unwrap_or(Type::I32)).into();
-                let record = InstData { op: Op::Debug(DebugKind::Value), ..self.function.data(declaration) };
-                self.function.rewrite(declaration, record, &operands);
             }
             self.function.remove(facts.alloca);
             count += 1;

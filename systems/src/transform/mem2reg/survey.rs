@@ -57,12 +57,6 @@ pub(super) struct Survey {
 impl Survey {
     /// `None` if the entry block has no plain variable.
     pub fn of_candidates(function: &Function) -> Option<Self> {
-        let is_plain = |&alloca: &Inst| {
-            let is_single = function.operands(alloca).all(|count| function.pool.as_u64(count) == Some(1));
-            function.block_of(alloca) == Block::ENTRY
-                && is_single
-                && !function.flags(alloca).contains(Flags::SPECIAL_SLOT)
-        };
         let blank = |alloca| Facts {
             alloca,
             ty: None,
@@ -76,7 +70,7 @@ impl Survey {
             last_exposed_in: None,
         };
         let variables: Column<Variable, Facts> =
-            function.insts_where(|op| op == Op::Alloca).filter(is_plain).map(blank).collect();
+            super::candidates(function).map(blank).collect();
         let (first_alloca, last) =
             (variables.values().first()?.alloca.index(), variables.values().last()?.alloca.index());
         let mut by_alloca = vec![None; last + 1 - first_alloca];

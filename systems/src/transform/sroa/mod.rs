@@ -1,5 +1,54 @@
-//! The pass `sroa`.
+//! `sroa`: splits local aggregates into their parts, and promotes those to SSA values.
+//!
+//! Only parts that are read get a variable, so a large array of which one element is used costs one element. Where
+//! memory is typed, a variable is split along its type; where it is bytes, along its accesses. A variable whose address
+//! passes through a phi or select, or goes to a call, stays whole.
 
-use crate::Pass;
+mod bits;
+mod bytes;
+mod editor;
+mod forward;
+mod pieces;
+mod slices;
+mod typed;
 
-pub const PASS: Pass = Pass { name: "sroa", ..super::mem2reg::PASS };
+use super::mem2reg::{self, candidates, is_candidate};
+use crate::analysis::{Cached, Dominators};
+use crate::{Functions, Job, Pass, Uses, system};
+use editor::Editor;
+use kernmill_engine::Function;
+
+pub const PASS: Pass = Pass {
+    name: "sroa",
+    summary: "Split local aggregates, and turn the parts into SSA values",
+    options: &[],
+    system: || system(split_variables),
+};
+
+fn split_variables(functions: Functions<Uses<Dominators>>) {
+    functions.for_each(|function, mut dominators, job| split_and_promote(function, &mut dominators, job));
+}
+
+pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
+    // Promoting a part that held an address can free another variable. Each round costs the whole function.
+    const ROUNDS: usize = 6;
+    mem2reg::promote(function, dominators, job);
+    for _ in 0..ROUNDS {
+        if candidates(function).next().is_none() {
+            return;
+        }
+        let before = function.revision();
+        let mut editor = Editor::new(function, job);
+        forward::forward_copies(&mut editor, dominators);
+        if editor.function.pool.target().has_typed_memory {
+            typed::split_all(&mut editor);
+        } else {
+            bytes::split_all(&mut editor);
+        }
+        editor.report();
+        if function.revision() == before || mem2reg::promote(function, dominators, job) == 0 {
+            return;
+        }
+    }
+}
+

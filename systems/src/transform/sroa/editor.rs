@@ -1,0 +1,140 @@
+//! A function with the users of its local addresses, which stay known while instructions are added.
+
+use crate::Job;
+use crate::transform::mem2reg::forget_declaration;
+use crate::simplify::{Plain, simplify};
+use kernmill_engine::{Budget, CastOp, Column, DebugKind, Function, Inst, InstData, Op, Place, Type, Value, entity};
+use smallvec::SmallVec;
+
+entity! {
+    struct Link = "link";
+}
+
+pub(super) struct Editor<'a> {
+    pub function: &'a mut Function,
+    pub job: &'a mut Job,
+    /// In instructions added.
+    pub budget: Budget,
+    last_links: Column<Inst, Option<Link>>,
+    /// A user, and the previous one of the same address.
+    links: Column<Link, (Inst, Option<Link>)>,
+    steps: usize,
+}
+
+/// Whether the result is its first operand's address, or one inside the same object.
+pub(super) fn derives_address(op: Op) -> bool {
+    matches!(op, Op::Offset | Op::AccessChain | Op::Copy | Op::Cast(CastOp::AddressSpace))
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(function: &'a mut Function, job: &'a mut Job) -> Self {
+        let budget = job.tuning.budget(function.inst_count() * 8 + 4096);
+        let last_links = Column::filled(function.inst_bound(), None);
+        let mut editor = Self { steps: function.inst_count(), function, job, budget, last_links, links: Column::default() };
+        for user in kernmill_engine::ids(editor.function.inst_bound()) {
+            editor.note_uses(user);
+        }
+        editor
+    }
+
+    pub fn report(self) {
+        self.job.work(self.steps);
+        self.job.count("over-budget", usize::from(self.budget.ran_out()));
+    }
+
+    #[inline]
+    pub fn note_uses(&mut self, user: Inst) {
+        if matches!(self.function.op(user), Op::Debug(DebugKind::Value | DebugKind::Other)) {
+            return;
+        }
+        for index in 0..self.function.operand_count(user) {
+            match self.function.definition(self.function.operand(user, index)) {
+                Some((address, op)) if op == Op::Alloca || derives_address(op) => self.note_use(address, user),
+                _ => {}
+            }
+        }
+    }
+
+    fn note_use(&mut self, address: Inst, user: Inst) {
+        self.last_links.grow(self.function.inst_bound(), None);
+        let previous = self.last_links[address];
+        if previous.is_none_or(|link| self.links[link].0 != user) {
+            self.last_links[address] = Some(self.links.push((user, previous)));
+        }
+    }
+
+    /// The instructions and declarations that use the address, oldest first.
+    pub fn users(&mut self, address: Inst) -> SmallVec<[Inst; 8]> {
+        let last = self.last_links.get(address).copied().flatten();
+        let noted = std::iter::successors(last, |&link| self.links[link].1).map(|link| self.links[link].0);
+        let mut users: SmallVec<[Inst; 8]> = noted.collect();
+        self.steps += users.len() + 1;
+        users.sort_unstable();
+        users.dedup();
+        users.retain(|&mut user| self.function.operands(user).any(|operand| operand == address.into()));
+        users
+    }
+
+    /// Replaces one address by another, which gains its users.
+    pub fn replace_address(&mut self, old: Inst, new: Value) {
+        if let Some(heir) = new.as_inst() {
+            self.users(old).into_iter().for_each(|user| self.note_use(heir, user));
+        }
+        // Whether lanes agree on the address of their own memory does not matter.
+        self.function.set_notes(old, kernmill_engine::Notes::NONE);
+        self.function.replace(old, new);
+    }
+
+    /// Adds an instruction with effects before `at`.
+    pub fn insert(&mut self, at: Inst, data: InstData, operands: &[Value]) -> Inst {
+        self.steps += 1;
+        let inst = self.function.insert(Place::Before(at), data.located(data.location.or(self.function.location(at))), operands);
+        self.note_uses(inst);
+        inst
+    }
+
+    /// The result of a pure operation, for which an instruction is added before `at` unless it folds.
+    pub fn compute(&mut self, at: Inst, op: Op, ty: Type, operands: &[Value]) -> Value {
+        let data = InstData::new(op, ty);
+        let operands: SmallVec<[Value; 4]> = operands.iter().map(|&operand| self.function.resolve(operand)).collect();
+        simplify(self.function, data, &operands, &Plain).unwrap_or_else(|| self.insert(at, data, &operands).into())
+    }
+
+    pub fn index(&mut self, index: u64) -> Value {
+        self.function.pool.index(index as u32).into()
+    }
+
+    /// Adds a variable beside `whole` for one of its parts.
+    pub fn add_part(&mut self, whole: Inst, ty: Type) -> Inst {
+        let data = self.function.data(whole);
+        let pool = &mut self.function.pool;
+        let space = pool.address_space(data.ty).unwrap_or_default();
+        let part = InstData { ty: pool.pointer_type(space, ty), payload: pool.type_payload(ty), ..data };
+        self.insert(whole, part, &[])
+    }
+
+    /// Declares that `part` holds some bytes of the variable that `declaration` names, or its part of that index.
+    pub fn declare_part(&mut self, declaration: Inst, part: Inst, bytes: std::ops::Range<u64>, index: Option<u64>) {
+        let old = self.function.operand_list(declaration);
+        let (pool, wide) = (&self.function.pool, |bytes: u64| bytes.saturating_mul(8));
+        let start = old.get(1).and_then(|&offset| pool.as_u64(offset)).unwrap_or(0).saturating_add(wide(bytes.start));
+        let i64_type = self.function.pool.int_type(64);
+        let range = [start, wide(bytes.end - bytes.start)].map(|bits| Value::from(self.function.pool.int(i64_type, bits as i64)));
+        let mut operands: SmallVec<[Value; 8]> = [part.into()].into_iter().chain(range).chain(old.into_iter().skip(3)).collect();
+        operands.extend(index.map(|index| self.index(index)));
+        self.insert(declaration, self.function.data(declaration), &operands);
+    }
+
+    /// Removes a variable that has been split. If none of it is left, its declarations say that it has no value.
+    pub fn remove_whole(&mut self, whole: Inst, has_parts: bool) {
+        for declaration in self.users(whole) {
+            if has_parts {
+                self.function.remove(declaration);
+            } else {
+                forget_declaration(self.function, declaration);
+            }
+        }
+        self.function.remove(whole);
+        self.job.count("split", 1);
+    }
+}

@@ -1,0 +1,252 @@
+//! Splitting where memory is typed, one level of a type at a time.
+//!
+//! A struct or array becomes a variable per part, and each of those is looked at in turn. A vector or matrix, and an
+//! array too long to take apart at every whole load, stays one value, and accesses to its parts become extractions and
+//! insertions. Whatever is indexed by a variable stays in memory, unless it is a vector.
+
+use super::editor::Editor;
+use kernmill_engine::{
+    Flags, Function, Inst, InstData, Intrinsic, Meaning, Op, Type, TypeKind, TypeTraits, Value,
+};
+use smallvec::{SmallVec, smallvec};
+use std::collections::BTreeMap;
+
+/// The most parts that a whole load is assembled from.
+const MOST_PARTS: u64 = 64;
+
+pub(super) fn split_all(editor: &mut Editor) {
+    let mut pending: Vec<Inst> = super::candidates(editor.function).collect();
+    pending.reverse();
+    while let Some(variable) = pending.pop() {
+        let Some(uses) = Uses::of(editor, variable) else { continue };
+        match uses.parts_to_make(editor, variable) {
+            Some(parts) => split(editor, variable, &uses, &parts, &mut pending),
+            None => make_accesses_whole(editor, variable, &uses),
+        }
+    }
+}
+
+/// The direct users of a variable.
+#[derive(Default)]
+struct Uses {
+    loads: Vec<Inst>,
+    stores: Vec<Inst>,
+    chains: Vec<Inst>,
+    declarations: Vec<Inst>,
+}
+
+impl Uses {
+    /// Lowers copies of the variable and of its address on the way. `None` if it is used in any other way.
+    fn of(editor: &mut Editor, variable: Inst) -> Option<Self> {
+        let mut uses = Self::default();
+        for user in plain_users(editor, variable) {
+            match editor.function.op(user) {
+                Op::AccessChain => uses.chains.push(user),
+                Op::Debug(_) => uses.declarations.push(user),
+                Op::Load if is_plain_access(editor.function, user, variable) => uses.loads.push(user),
+                Op::Store if is_plain_access(editor.function, user, variable) => uses.stores.push(user),
+                _ => return None,
+            }
+        }
+        Some(uses)
+    }
+
+    /// The indices of the parts that get a variable, or `None` if the variable is not to be split.
+    fn parts_to_make(&self, editor: &mut Editor, variable: Inst) -> Option<Vec<u64>> {
+        let (pool, ty) = (&editor.function.pool, editor.function.allocated_type(variable));
+        let count = pool.part_count(ty).filter(|_| matches!(pool.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. }))?;
+        let first_index = |&chain: &Inst| pool.as_u64(editor.function.operand(chain, 1)).filter(|&index| index < count);
+        let mut parts: Vec<u64> = self.chains.iter().map(first_index).collect::<Option<_>>()?;
+        // What holds a handle has no legal form in memory, whatever splitting it costs.
+        let must_go = pool.type_traits(ty).intersects(TypeTraits::HANDLE | TypeTraits::LOGICAL_POINTER);
+        if !self.loads.is_empty() {
+            if count > if must_go { u16::MAX.into() } else { MOST_PARTS } {
+                return None;
+            }
+            parts.extend(0..count);
+        }
+        parts.sort_unstable();
+        parts.dedup();
+        let cost = 2 * parts.len() * (self.loads.len() + self.stores.len());
+        (must_go || editor.budget.spend(cost)).then_some(parts)
+    }
+}
+
+/// The users of an address, once copies of it are replaced by it and copies of its contents by a load and a store.
+fn plain_users(editor: &mut Editor, address: Inst) -> SmallVec<[Inst; 8]> {
+    let (mut pending, mut users) = (editor.users(address), SmallVec::<[Inst; 8]>::new());
+    while let Some(user) = pending.pop() {
+        let function = &*editor.function;
+        match function.op(user) {
+            Op::Copy | Op::AccessChain if function.operand_count(user) == 1 && function.ty(user) == function.ty(address) => {
+                pending.extend(editor.users(user));
+                editor.replace_address(user, address.into());
+            }
+            Op::Intrinsic(Intrinsic::CopyMemory) => match lower_copy(editor, user) {
+                Some(pair) => users.extend(pair.into_iter().filter(|&inst| editor.function.operand(inst, 0) == address.into())),
+                None => users.push(user),
+            },
+            Op::Removed => {}
+            _ => users.push(user),
+        }
+    }
+    users.sort_unstable();
+    users.dedup();
+    users
+}
+
+/// Turns a plain copy into a load and a store.
+fn lower_copy(editor: &mut Editor, copy: Inst) -> Option<[Inst; 2]> {
+    let function = &*editor.function;
+    let (to, from) = (function.operand(copy, 0), function.operand(copy, 1));
+    let ty = function.pool.pointee(function.type_of(from))?;
+    let is_plain = function.flags(copy).is_empty() && function.payload(copy) == kernmill_engine::Payload::NONE;
+    if !is_plain || function.pool.pointee(function.type_of(to)) != Some(ty) {
+        return None;
+    }
+    let load = editor.insert(copy, InstData::new(Op::Load, ty), &[from]);
+    let store = editor.insert(copy, InstData::new(Op::Store, Type::VOID), &[to, load.into()]);
+    editor.function.remove(copy);
+    Some([load, store])
+}
+
+/// A load or store of the pointee's own type, that does not store the address itself.
+fn is_plain_access(function: &Function, access: Inst, address: Inst) -> bool {
+    let stored = (function.op(access) == Op::Store).then(|| function.operand(access, 1));
+    let ty = stored.map_or(function.ty(access), |value| function.type_of(value));
+    function.pool.pointee(function.ty(address)) == Some(ty)
+        && stored != Some(address.into())
+        && !function.flags(access).intersects(Flags::NOT_SIMPLE)
+}
+
+fn split(editor: &mut Editor, whole: Inst, uses: &Uses, indices: &[u64], pending: &mut Vec<Inst>) {
+    let ty = editor.function.allocated_type(whole);
+    let mut parts = BTreeMap::new();
+    for &index in indices {
+        let pool = &editor.function.pool;
+        let Some(part_type) = pool.part_type(ty, index) else { continue };
+        let start = pool.part_offset(ty, index).unwrap_or(0);
+        let bytes = start..start.saturating_add(pool.layout(part_type).map_or(0, |layout| layout.size()));
+        let part = editor.add_part(whole, part_type);
+        uses.declarations.iter().for_each(|&record| editor.declare_part(record, part, bytes.clone(), Some(index)));
+        parts.insert(index, (part, part_type));
+    }
+    for &chain in &uses.chains {
+        let mut operands = editor.function.operand_list(chain);
+        let (part, _) = parts[&editor.function.pool.as_u64(operands.remove(1)).unwrap_or_default()];
+        operands[0] = part.into();
+        if operands.len() == 1 && editor.function.ty(chain) == editor.function.ty(part) {
+            editor.replace_address(chain, part.into());
+        } else {
+            editor.function.set_operands(chain, &operands);
+            editor.note_uses(chain);
+        }
+    }
+    for &store in &uses.stores {
+        let value = editor.function.operand(store, 1);
+        let data = InstData::new(Op::Store, Type::VOID).with_flags(editor.function.flags(store) & Flags::INITIALIZER);
+        for (&index, &(part, part_type)) in &parts {
+            let index = editor.index(index);
+            let extracted = editor.compute(store, Op::Extract, part_type, &[value, index]);
+            editor.insert(store, data, &[part.into(), extracted]);
+        }
+        editor.function.remove(store);
+    }
+    for &load in &uses.loads {
+        let load_part = |&(part, ty): &(Inst, Type)| Value::from(editor.insert(load, InstData::new(Op::Load, ty), &[part.into()]));
+        let values: Vec<Value> = parts.values().map(load_part).collect();
+        rewrite_load(editor, load, Op::Construct, &values);
+    }
+    editor.remove_whole(whole, !parts.is_empty());
+    pending.extend(parts.values().rev().map(|&(part, _)| part));
+}
+
+/// Turns a load into a pure operation that keeps the notes on its result.
+fn rewrite_load(editor: &mut Editor, load: Inst, op: Op, operands: &[Value]) {
+    let old = editor.function.data(load);
+    let notes = editor.function.pool.retain_notes(old.notes, |meaning| matches!(meaning, Meaning::NonUniform | Meaning::Relaxed));
+    editor.function.rewrite(load, InstData { notes, ..InstData::new(op, old.ty).located(old.location) }, operands);
+}
+
+/// The way from a variable to one part: literal indices, and then perhaps a variable lane of the vector they lead to.
+#[derive(Clone)]
+struct Path {
+    indices: SmallVec<[Value; 4]>,
+    /// What `indices` lead to.
+    ty: Type,
+    lane: Option<Value>,
+}
+
+impl Path {
+    fn extended(&self, editor: &mut Editor, chain: Inst) -> Option<Self> {
+        let mut path = self.clone();
+        for index in editor.function.operand_list(chain).into_iter().skip(1) {
+            let pool = &editor.function.pool;
+            let count = pool.part_count(path.ty).filter(|_| path.lane.is_none())?;
+            match pool.as_u64(index).filter(|&index| index < count) {
+                Some(index) => {
+                    path.ty = pool.part_type(path.ty, index)?;
+                    path.indices.push(editor.index(index));
+                }
+                None if pool.scalar_of(path.ty) != path.ty => path.lane = Some(index),
+                None => return None,
+            }
+        }
+        Some(path)
+    }
+}
+
+/// Leaves only whole loads and stores of the variable, if that is possible, so that it can be promoted.
+fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
+    let ty = editor.function.allocated_type(variable);
+    if uses.chains.is_empty() || !editor.function.pool.type_traits(ty).is_empty() {
+        return;
+    }
+    let root = Path { indices: SmallVec::new(), ty, lane: None };
+    let mut pending: Vec<(Inst, Path)> = uses.chains.iter().map(|&chain| (chain, root.clone())).collect();
+    let (mut chains, mut accesses) = (Vec::new(), Vec::new());
+    while let Some((chain, base)) = pending.pop() {
+        let Some(path) = base.extended(editor, chain) else { return };
+        chains.push(chain);
+        for user in plain_users(editor, chain) {
+            match editor.function.op(user) {
+                Op::AccessChain => pending.push((user, path.clone())),
+                Op::Load | Op::Store if is_plain_access(editor.function, user, chain) => accesses.push((user, path.clone())),
+                Op::Debug(_) => {}
+                _ => return,
+            }
+        }
+    }
+    for (access, path) in accesses {
+        access_through_whole(editor, variable, access, &path);
+    }
+    chains.into_iter().for_each(|chain| editor.function.remove(chain));
+    editor.job.count("made-whole", 1);
+}
+
+fn access_through_whole(editor: &mut Editor, variable: Inst, access: Inst, path: &Path) {
+    let ty = editor.function.allocated_type(variable);
+    let whole = Value::from(editor.insert(access, InstData::new(Op::Load, ty), &[variable.into()]));
+    let with_indices = |first: &[Value]| -> SmallVec<[Value; 6]> { first.iter().chain(&path.indices).copied().collect() };
+    let vector = path.lane.map(|lane| match *path.indices {
+        [] => (whole, lane),
+        _ => (editor.compute(access, Op::Extract, path.ty, &with_indices(&[whole])), lane),
+    });
+    if editor.function.op(access) == Op::Load {
+        let (op, operands) = match vector {
+            Some((vector, lane)) => (Op::ExtractElement, smallvec![vector, lane]),
+            None if path.indices.is_empty() => (Op::Copy, smallvec![whole]),
+            None => (Op::Extract, with_indices(&[whole])),
+        };
+        return rewrite_load(editor, access, op, &operands);
+    }
+    let mut value = editor.function.operand(access, 1);
+    if let Some((vector, lane)) = vector {
+        value = editor.compute(access, Op::InsertElement, path.ty, &[vector, value, lane]);
+    }
+    if !path.indices.is_empty() {
+        value = editor.compute(access, Op::Insert, ty, &with_indices(&[whole, value]));
+    }
+    editor.insert(access, InstData::new(Op::Store, Type::VOID), &[variable.into(), value]);
+    editor.function.remove(access);
+}
