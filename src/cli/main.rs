@@ -3,6 +3,7 @@
 mod analyze;
 mod files;
 mod opt;
+mod scene;
 mod threads;
 
 use clap::{Parser, Subcommand};
@@ -25,6 +26,8 @@ enum Command {
     Opt(opt::Arguments),
     /// Print an analysis of each function
     Analyze(analyze::Arguments),
+    /// Write a generated kernel
+    Scene(scene::Arguments),
 }
 
 /// The command was called wrongly, whatever its input holds.
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
+        Command::Scene(arguments) => scene::run(&arguments),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     files::report(format_args!("kernmill: {error:#}"));

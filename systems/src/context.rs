@@ -1,6 +1,7 @@
 //! What a pass's system takes as its parameter.
 
 use crate::analysis::Cached;
+use crate::analysis::memory::MemorySsa;
 use crate::{Failure, Options, Settings, Step};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::IterQueryData;
@@ -169,7 +170,7 @@ impl Seen {
 #[derive(SystemParam)]
 pub struct WholeModule<'w, 's> {
     shared: ResMut<'w, Shared>,
-    query: Query<'w, 's, (&'static Rank, &'static mut Function, &'static mut Seen)>,
+    query: Query<'w, 's, FunctionQuery<Uses<MemorySsa>>>,
     run: ResMut<'w, Run>,
 }
 
@@ -190,10 +191,13 @@ impl WholeModule<'_, '_> {
         let (started, mut job) = (Instant::now(), run.job());
         let mut ranked: Vec<_> = query.iter_mut().collect();
         ranked.sort_by_key(|(rank, ..)| **rank);
-        // What a function pass can do also depends on the globals.
-        ranked.iter_mut().for_each(|(_, _, seen)| seen.by.clear());
+        // What a function pass can do, and what a call touches, also depend on the globals.
+        for (_, _, seen, memory) in &mut ranked {
+            seen.by.clear();
+            memory.clear();
+        }
         let mut functions: Vec<&mut Function> =
-            ranked.into_iter().map(|(_, function, _)| function.into_inner()).collect();
+            ranked.into_iter().map(|(_, function, ..)| function.into_inner()).collect();
         pass(&mut shared, &mut functions, &mut job);
         functions.retain(|function| !is_removed(function));
         let size = functions.iter().map(|function| function.inst_count()).sum();

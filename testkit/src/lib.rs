@@ -2,9 +2,11 @@
 
 mod assemble;
 mod files;
+mod properties;
 
 pub use assemble::assemble;
 pub use files::{file_inputs, run_files};
+pub use properties::{check_program, grows_linearly, preserves_behaviour};
 
 use kernmill_engine::{Counters, Module, Tuning};
 use kernmill_formats::Format;

@@ -72,7 +72,23 @@ impl<'a> Frontiers<'a> {
 
     /// The iterated frontier of the definitions: where phis belong. Each block is told to `keep` once, and one that
     /// it refuses counts as not found, so that the search does not go on from there.
-    pub fn iterated(&mut self, definitions: impl IntoIterator<Item = Block>, mut keep: impl FnMut(Block) -> bool) {
+    pub fn iterated(&mut self, definitions: impl IntoIterator<Item = Block>, keep: impl FnMut(Block) -> bool) {
+        self.search(None, definitions, keep);
+    }
+
+    /// As `iterated`, but only among the blocks below `root`, which dominates the definitions.
+    ///
+    /// Edges found to leave its subtree are dropped for good, so that a deep nest is not searched again for each of
+    /// its variables. Hence these calls come after all others, and with their roots in preorder.
+    pub fn iterated_below(&mut self, root: Block, definitions: impl IntoIterator<Item = Block>, mut found: impl FnMut(Block)) {
+        self.search(Some(root), definitions, |block| {
+            found(block);
+            true
+        });
+    }
+
+    #[inline]
+    fn search(&mut self, root: Option<Block>, definitions: impl IntoIterator<Item = Block>, mut keep: impl FnMut(Block) -> bool) {
         // Nested loops have frontiers of quadratic total size. Hiding the edges of long ones keeps a query linear.
         const SHORT: usize = 8;
         self.marks.clear();
@@ -81,10 +97,15 @@ impl<'a> Frontiers<'a> {
             let (mut from, mut found) = (0, 0);
             while let Some(edge) = self.next_edge(block, from) {
                 (from, found) = (edge + 1, found + 1);
-                if found > SHORT {
-                    self.hide(edge);
-                }
                 let target = self.targets[edge];
+                if root.is_some_and(|root| root == target || !self.tree.is_ancestor(root, target)) {
+                    self.hide(edge);
+                    continue;
+                }
+                if found > SHORT {
+                    let key = self.hide(edge);
+                    self.hidden.push((edge, key));
+                }
                 let mark = self.marks.get(target);
                 if mark != Some(true) {
                     self.marks.insert(target, true);
@@ -135,8 +156,9 @@ impl<'a> Frontiers<'a> {
         None
     }
 
-    fn hide(&mut self, edge: usize) {
-        self.hidden.push((edge, std::mem::replace(&mut self.levels[0][edge], HIDDEN)));
+    /// Returns the key that the edge had.
+    fn hide(&mut self, edge: usize) -> u32 {
+        let old = std::mem::replace(&mut self.levels[0][edge], HIDDEN);
         let mut at = edge;
         for level in 1..self.levels.len() {
             at /= FAN;
@@ -146,6 +168,7 @@ impl<'a> Frontiers<'a> {
                 break;
             }
         }
+        old
     }
 
     fn show_all(&mut self) {

@@ -63,5 +63,9 @@ pub(super) fn is_candidate(function: &Function, alloca: Inst) -> bool {
 pub(super) fn forget_declaration(function: &mut Function, declaration: Inst) {
     let mut operands = function.operand_list(declaration);
     operands[0] = function.pool.poison(Type::I32).into();
-    function.rewrite(declaration, InstData { op: Op::Debug(DebugKind::Value), ..function.data(declaration) }, &operands);
+    function.rewrite(
+        declaration,
+        InstData { op: Op::Debug(DebugKind::Value), ..function.data(declaration) },
+        &operands,
+    );
 }

@@ -12,7 +12,7 @@ pub(super) fn place_phis(
     survey: &Survey,
     job: &mut Job,
 ) -> Vec<(Block, Variable)> {
-    let (mut sites, mut frontiers) = (Vec::new(), None);
+    let mut searches = Vec::new();
     let mut liveness = Liveness { function, dominators, marks: Scratch::default(), pending: Vec::new(), steps: 0 };
     for (variable, facts) in survey.variables.iter().filter(|(_, facts)| facts.is_promotable) {
         let (defining, exposing) = (survey.defining_blocks.of(variable), survey.exposing_blocks.of(variable));
@@ -23,18 +23,20 @@ pub(super) fn place_phis(
             continue;
         }
         // Unless the value on entry to `root` is read, the variable is dead at every block outside its subtree.
-        let mut is_confined = is_defined_first.then_some(true);
-        frontiers.get_or_insert_with(|| Frontiers::new(function, dominators)).iterated(
-            defining.iter().copied(),
-            |block| {
-                let is_needed = dominators.strictly_dominates(root, block)
-                    || !*is_confined.get_or_insert_with(|| liveness.is_dead_on_entry(root, defining, exposing));
-                sites.extend(is_needed.then_some((block, variable)));
-                is_needed
-            },
-        );
+        let is_confined = root != Block::ENTRY && (is_defined_first || liveness.is_dead_on_entry(root, defining, exposing));
+        searches.push((if is_confined { root } else { Block::ENTRY }, variable));
     }
-    job.work(frontiers.map_or(0, |frontiers| frontiers.steps()) + liveness.steps);
+    job.work(liveness.steps);
+    let mut sites = Vec::new();
+    if !searches.is_empty() {
+        searches.sort_by_key(|&(root, _)| dominators.tree().subtree(root).start);
+        let mut frontiers = Frontiers::new(function, dominators);
+        for (root, variable) in searches {
+            let defining = survey.defining_blocks.of(variable).iter().copied();
+            frontiers.iterated_below(root, defining, |block| sites.push((block, variable)));
+        }
+        job.work(frontiers.steps());
+    }
     sites
 }
 

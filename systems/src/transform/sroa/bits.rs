@@ -19,7 +19,9 @@ pub(super) fn as_bits_type(pool: &mut Pool, ty: Type) -> Option<Type> {
 /// Whether a `part` at that offset is exactly one lane of `vector`.
 pub(super) fn is_lane_of(pool: &Pool, vector: Type, offset: u64, part: Type) -> bool {
     let stride = pool.part_stride(vector).filter(|_| pool.scalar_of(vector) != vector);
-    stride.is_some_and(|stride| offset.is_multiple_of(stride) && pool.layout(part).is_some_and(|part| part.bits == stride * 8))
+    stride.is_some_and(|stride| {
+        offset.is_multiple_of(stride) && pool.layout(part).is_some_and(|part| part.bits == stride * 8)
+    })
 }
 
 /// Adds instructions before `at`.
@@ -60,7 +62,9 @@ impl Converter<'_, '_> {
     /// The value as another type that touches the same bytes.
     pub fn convert(&mut self, value: Value, ty: Type) -> Value {
         let from = self.type_of(value);
-        let (Some(from_bits), Some(to_bits)) = (as_bits_type(self.pool(), from), as_bits_type(self.pool(), ty)) else { return value };
+        let (Some(from_bits), Some(to_bits)) = (as_bits_type(self.pool(), from), as_bits_type(self.pool(), ty)) else {
+            return value;
+        };
         let [from_pointer, to_pointer] = [from, ty].map(|ty| self.pool().address_space(ty).is_some());
         if from == ty || (from_bits == to_bits && !from_pointer && !to_pointer) {
             return self.cast(CastOp::Bitcast, value, ty);

@@ -7,13 +7,14 @@ use super::bits::Converter;
 use super::editor::{Editor, derives_address};
 use super::pieces::{self, Piece};
 use super::slices::{Kind, Slice, Slices};
-use kernmill_engine::{CastOp, Flags, IdSet, Inst, InstData, Op, Type, TypeKind, ArrayLength, Value, Worklist};
+use kernmill_engine::{ArrayLength, CastOp, Flags, IdSet, Inst, InstData, Op, Type, TypeKind, Value, Worklist};
 use smallvec::SmallVec;
 use std::num::NonZeroU64;
 use std::ops::Range;
 
 pub(super) fn split_all(editor: &mut Editor) {
-    let mut splitter = Splitter { editor, pending: Worklist::default(), only_copied: Worklist::default(), refused: IdSet::default() };
+    let mut splitter =
+        Splitter { editor, pending: Worklist::default(), only_copied: Worklist::default(), refused: IdSet::default() };
     let variables: Vec<Inst> = super::candidates(splitter.editor.function).collect();
     splitter.pending.extend(variables.into_iter().rev());
     // What is only copied waits until no neighbour can tell it a type.
@@ -50,7 +51,8 @@ impl Splitter<'_, '_> {
         if self.editor.function.is_removed(variable) || self.refused.contains(variable) {
             return;
         }
-        let Some(slices) = self.slices_of(variable).filter(|slices| self.editor.budget.spend(slices.all.len() / 4)) else {
+        let Some(slices) = self.slices_of(variable).filter(|slices| self.editor.budget.spend(slices.all.len() / 4))
+        else {
             self.refused.insert(variable);
             return;
         };
@@ -108,7 +110,8 @@ impl Splitter<'_, '_> {
     }
 
     fn split(&mut self, whole: Inst, slices: &Slices, pieces: Vec<Piece>) {
-        let parts: Vec<Part> = pieces.into_iter().map(|piece| self.add_part(whole, piece, &slices.declarations)).collect();
+        let parts: Vec<Part> =
+            pieces.into_iter().map(|piece| self.add_part(whole, piece, &slices.declarations)).collect();
         for slice in &slices.all {
             self.rewrite(slice, overlapping(&parts, |part| &part.piece, slice));
         }
@@ -152,7 +155,8 @@ impl Splitter<'_, '_> {
     fn access_value(&mut self, slice: &Slice, part: &Part, ty: Type, bytes: Range<u64>) {
         let (at, offset, size) = (slice.inst, bytes.start - part.piece.bytes.start, bytes.end - bytes.start);
         let moved = if bytes == part.piece.bytes { ty } else { self.editor.function.pool.int_type(size as u32 * 8) };
-        let load_piece = |to: &mut Converter| to.editor.insert(at, InstData::new(Op::Load, ty), &[part.variable.into()]).into();
+        let load_piece =
+            |to: &mut Converter| to.editor.insert(at, InstData::new(Op::Load, ty), &[part.variable.into()]).into();
         let read = |editor: &mut Editor, wanted| {
             let mut converter = Converter { editor, at };
             let whole = load_piece(&mut converter);
@@ -185,7 +189,8 @@ impl Splitter<'_, '_> {
     /// Repeats a copy or fill for those bytes of a piece that stays in memory.
     fn narrow_bulk_access(&mut self, slice: &Slice, part: &Part, bytes: Range<u64>) {
         let (inst, own) = (slice.inst, usize::from(slice.kind == Kind::CopyOut));
-        let (mut operands, mut payload) = (self.editor.function.operand_list(inst), self.editor.function.payload_data(inst).clone());
+        let (mut operands, mut payload) =
+            (self.editor.function.operand_list(inst), self.editor.function.payload_data(inst).clone());
         let mut ends = vec![(own, self.address_in(part, inst, own, bytes.start))];
         ends.extend((slice.kind != Kind::Fill).then(|| (1 - own, self.other_end(slice, bytes.start))));
         for (index, (address, alignment)) in ends {

@@ -1,8 +1,8 @@
 //! A function with the users of its local addresses, which stay known while instructions are added.
 
 use crate::Job;
-use crate::transform::mem2reg::forget_declaration;
 use crate::simplify::{Plain, simplify};
+use crate::transform::mem2reg::forget_declaration;
 use kernmill_engine::{Budget, CastOp, Column, DebugKind, Function, Inst, InstData, Op, Place, Type, Value, entity};
 use smallvec::SmallVec;
 
@@ -30,7 +30,8 @@ impl<'a> Editor<'a> {
     pub fn new(function: &'a mut Function, job: &'a mut Job) -> Self {
         let budget = job.tuning.budget(function.inst_count() * 8 + 4096);
         let last_links = Column::filled(function.inst_bound(), None);
-        let mut editor = Self { steps: function.inst_count(), function, job, budget, last_links, links: Column::default() };
+        let mut editor =
+            Self { steps: function.inst_count(), function, job, budget, last_links, links: Column::default() };
         for user in kernmill_engine::ids(editor.function.inst_bound()) {
             editor.note_uses(user);
         }
@@ -88,7 +89,11 @@ impl<'a> Editor<'a> {
     /// Adds an instruction with effects before `at`.
     pub fn insert(&mut self, at: Inst, data: InstData, operands: &[Value]) -> Inst {
         self.steps += 1;
-        let inst = self.function.insert(Place::Before(at), data.located(data.location.or(self.function.location(at))), operands);
+        let inst = self.function.insert(
+            Place::Before(at),
+            data.located(data.location.or(self.function.location(at))),
+            operands,
+        );
         self.note_uses(inst);
         inst
     }
@@ -119,8 +124,10 @@ impl<'a> Editor<'a> {
         let (pool, wide) = (&self.function.pool, |bytes: u64| bytes.saturating_mul(8));
         let start = old.get(1).and_then(|&offset| pool.as_u64(offset)).unwrap_or(0).saturating_add(wide(bytes.start));
         let i64_type = self.function.pool.int_type(64);
-        let range = [start, wide(bytes.end - bytes.start)].map(|bits| Value::from(self.function.pool.int(i64_type, bits as i64)));
-        let mut operands: SmallVec<[Value; 8]> = [part.into()].into_iter().chain(range).chain(old.into_iter().skip(3)).collect();
+        let range = [start, wide(bytes.end - bytes.start)]
+            .map(|bits| Value::from(self.function.pool.int(i64_type, bits as i64)));
+        let mut operands: SmallVec<[Value; 8]> =
+            [part.into()].into_iter().chain(range).chain(old.into_iter().skip(3)).collect();
         operands.extend(index.map(|index| self.index(index)));
         self.insert(declaration, self.function.data(declaration), &operands);
     }

@@ -6,7 +6,9 @@
 use super::editor::{Editor, derives_address};
 use crate::analysis::{Cached, Dominators};
 use crate::transform::mem2reg::forget_declaration;
-use kernmill_engine::{Attributes, Block, Column, Flags, Function, Inst, InstData, Intrinsic, Op, Place, SpaceKind, Value};
+use kernmill_engine::{
+    Attributes, Block, Column, Flags, Function, Inst, InstData, Intrinsic, Op, Place, SpaceKind, Value,
+};
 use rustc_hash::FxHashMap;
 
 /// What happens to a variable that does not escape.
@@ -22,7 +24,8 @@ struct Summary {
 pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Dominators>) {
     let is_composite = |&variable: &Inst| editor.function.pool.is_aggregate(editor.function.allocated_type(variable));
     let variables: Vec<Inst> = super::candidates(editor.function).filter(is_composite).collect();
-    let mut summaries: FxHashMap<Inst, Summary> = variables.iter().filter_map(|&v| Some((v, summarize(editor, v)?))).collect();
+    let mut summaries: FxHashMap<Inst, Summary> =
+        variables.iter().filter_map(|&v| Some((v, summarize(editor, v)?))).collect();
     let only_write = |&variable: &Inst| match summaries.get(&variable)?.writes[..] {
         [write] if is_whole_copy(editor.function, write, variable) => Some((write, variable)),
         _ => None,
@@ -42,8 +45,10 @@ pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Domina
             continue;
         }
         let stored = (function.op(write) == Op::Store).then(|| function.operand(write, 1));
-        let twin = stored.and_then(|value| holders.get(&value)).filter(|&&(store, _)| order.dominates(function, store, write));
-        let source = twin.map(|&(_, holder)| holder.into()).or_else(|| stable_source(function, write, &summaries, &order));
+        let twin =
+            stored.and_then(|value| holders.get(&value)).filter(|&&(store, _)| order.dominates(function, store, write));
+        let source =
+            twin.map(|&(_, holder)| holder.into()).or_else(|| stable_source(function, write, &summaries, &order));
         match source.filter(|&source| can_stand_in(function, source, variable, summary, &order)) {
             Some(source) => replace_variable(editor, variable, source, &mut summaries),
             None => holders.extend(stored.map(|value| (value, (write, variable)))),
@@ -65,7 +70,11 @@ fn summarize(editor: &mut Editor, variable: Inst) -> Option<Summary> {
                 Op::Load => &mut summary.reads,
                 Op::Store if !is_at(1) => &mut summary.writes,
                 Op::Intrinsic(Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet | Intrinsic::CopyMemory) => {
-                    if is_at(0) { &mut summary.writes } else { &mut summary.reads }
+                    if is_at(0) {
+                        &mut summary.writes
+                    } else {
+                        &mut summary.reads
+                    }
                 }
                 op if op.is_lifetime_marker() => &mut summary.markers,
                 op if derives_address(op) => &mut summary.addresses,
@@ -83,16 +92,25 @@ fn is_whole_copy(function: &Function, write: Inst, variable: Inst) -> bool {
         Op::Store => function.type_of(function.operand(write, 1)) == ty,
         Op::Intrinsic(Intrinsic::CopyMemory) => true,
         Op::Intrinsic(Intrinsic::MemSet) => false,
-        _ => pool.as_u64(function.operand(write, 2)).is_some_and(|length| pool.layout(ty).is_some_and(|l| l.stride == length)),
+        _ => pool
+            .as_u64(function.operand(write, 2))
+            .is_some_and(|length| pool.layout(ty).is_some_and(|l| l.stride == length)),
     };
     is_whole && function.operand(write, 0) == variable.into()
 }
 
 /// The address that the write copies from, if the memory there is the same whenever the copy is read.
-fn stable_source(function: &Function, write: Inst, summaries: &FxHashMap<Inst, Summary>, order: &Order) -> Option<Value> {
+fn stable_source(
+    function: &Function,
+    write: Inst,
+    summaries: &FxHashMap<Inst, Summary>,
+    order: &Order,
+) -> Option<Value> {
     let (reader, source) = match function.definition(function.operand(write, 1)) {
         _ if function.op(write) != Op::Store => (write, function.operand(write, 1)),
-        Some((load, Op::Load)) if function.flags(load) - Flags::ALIGNMENT == Flags::empty() => (load, function.operand(load, 0)),
+        Some((load, Op::Load)) if function.flags(load) - Flags::ALIGNMENT == Flags::empty() => {
+            (load, function.operand(load, 0))
+        }
         _ => return None,
     };
     let root = root_of(function, source)?;
@@ -117,7 +135,9 @@ fn root_of(function: &Function, mut address: Value) -> Option<Value> {
     const DEPTH: usize = 8;
     for _ in 0..DEPTH {
         match function.definition(address) {
-            Some((inst, Op::Offset | Op::AccessChain)) if function.meanings(inst).next().is_none() => address = function.operand(inst, 0),
+            Some((inst, Op::Offset | Op::AccessChain)) if function.meanings(inst).next().is_none() => {
+                address = function.operand(inst, 0)
+            }
             _ => return Some(address),
         }
     }
@@ -147,7 +167,8 @@ fn replace_variable(editor: &mut Editor, variable: Inst, source: Value, summarie
     let function = &mut *editor.function;
     let root = root_of(function, source).and_then(Value::as_inst);
     // The source must now live as long as the copy did.
-    let source_markers = root.and_then(|root| summaries.get_mut(&root)).map(|summary| std::mem::take(&mut summary.markers));
+    let source_markers =
+        root.and_then(|root| summaries.get_mut(&root)).map(|summary| std::mem::take(&mut summary.markers));
     summary.markers.iter().chain(source_markers.iter().flatten()).for_each(|&marker| function.remove(marker));
     if let Some((alloca, Op::Alloca)) = function.definition(source) {
         function.move_to(alloca, Place::Start(Block::ENTRY));
@@ -157,7 +178,8 @@ fn replace_variable(editor: &mut Editor, variable: Inst, source: Value, summarie
     let space = function.pool.address_space(function.type_of(source)).unwrap_or_default();
     for &address in &summary.addresses {
         if let Some(pointee) = function.pool.pointee(function.ty(address)) {
-            let ty = if address == variable { function.type_of(source) } else { function.pool.pointer_type(space, pointee) };
+            let ty =
+                if address == variable { function.type_of(source) } else { function.pool.pointer_type(space, pointee) };
             function.rewrite(address, InstData { ty, ..function.data(address) }, &function.operand_list(address));
         }
     }
@@ -168,7 +190,9 @@ fn replace_variable(editor: &mut Editor, variable: Inst, source: Value, summarie
         }
     }
     editor.replace_address(variable, source);
-    if let Some((load, Op::Load)) = editor.function.definition(copied).filter(|&(inst, _)| editor.function.use_count(inst) == 0) {
+    if let Some((load, Op::Load)) =
+        editor.function.definition(copied).filter(|&(inst, _)| editor.function.use_count(inst) == 0)
+    {
         editor.function.remove(load);
     }
     editor.job.count("forwarded", 1);

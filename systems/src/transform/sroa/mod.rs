@@ -51,4 +51,3 @@ pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Domina
         }
     }
 }
-

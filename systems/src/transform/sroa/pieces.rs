@@ -43,7 +43,8 @@ pub(super) fn cut(pool: &mut Pool, slices: &Slices) -> Vec<Piece> {
         add_gaps(&mut pieces, std::mem::replace(&mut done, bytes.end)..bytes.start);
         let is_copied_out = clipped(&copied_out, bytes.clone()).next().is_some();
         if is_copied_out || group.iter().any(Slice::reads) {
-            let is_cut = edges.get(edges.partition_point(|&edge| edge <= bytes.start)).is_some_and(|&edge| edge < bytes.end);
+            let is_cut =
+                edges.get(edges.partition_point(|&edge| edge <= bytes.start)).is_some_and(|&edge| edge < bytes.end);
             let is_copied = is_copied_out || clipped(&filled, bytes.clone()).next().is_some();
             pieces.push(Piece { ty: choose_type(pool, group, &bytes, is_cut, is_copied), bytes });
         }
@@ -66,7 +67,9 @@ fn union<'a>(slices: impl Iterator<Item = &'a Slice>) -> Vec<Range<u64>> {
 
 fn clipped(ranges: &[Range<u64>], window: Range<u64>) -> impl Iterator<Item = Range<u64>> + '_ {
     let later = ranges[ranges.partition_point(|range| range.end <= window.start)..].iter();
-    later.map(move |range| range.start.max(window.start)..range.end.min(window.end)).take_while(|range| !range.is_empty())
+    later
+        .map(move |range| range.start.max(window.start)..range.end.min(window.end))
+        .take_while(|range| !range.is_empty())
 }
 
 /// `is_cut` tells that a copy or fill starts or ends inside the piece, and `is_copied` that one touches it.

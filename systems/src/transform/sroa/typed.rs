@@ -5,9 +5,7 @@
 //! insertions. Whatever is indexed by a variable stays in memory, unless it is a vector.
 
 use super::editor::Editor;
-use kernmill_engine::{
-    Flags, Function, Inst, InstData, Intrinsic, Meaning, Op, Type, TypeKind, TypeTraits, Value,
-};
+use kernmill_engine::{Flags, Function, Inst, InstData, Intrinsic, Meaning, Op, Type, TypeKind, TypeTraits, Value};
 use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeMap;
 
@@ -54,7 +52,9 @@ impl Uses {
     /// The indices of the parts that get a variable, or `None` if the variable is not to be split.
     fn parts_to_make(&self, editor: &mut Editor, variable: Inst) -> Option<Vec<u64>> {
         let (pool, ty) = (&editor.function.pool, editor.function.allocated_type(variable));
-        let count = pool.part_count(ty).filter(|_| matches!(pool.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. }))?;
+        let count = pool
+            .part_count(ty)
+            .filter(|_| matches!(pool.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. }))?;
         let first_index = |&chain: &Inst| pool.as_u64(editor.function.operand(chain, 1)).filter(|&index| index < count);
         let mut parts: Vec<u64> = self.chains.iter().map(first_index).collect::<Option<_>>()?;
         // What holds a handle has no legal form in memory, whatever splitting it costs.
@@ -78,12 +78,16 @@ fn plain_users(editor: &mut Editor, address: Inst) -> SmallVec<[Inst; 8]> {
     while let Some(user) = pending.pop() {
         let function = &*editor.function;
         match function.op(user) {
-            Op::Copy | Op::AccessChain if function.operand_count(user) == 1 && function.ty(user) == function.ty(address) => {
+            Op::Copy | Op::AccessChain
+                if function.operand_count(user) == 1 && function.ty(user) == function.ty(address) =>
+            {
                 pending.extend(editor.users(user));
                 editor.replace_address(user, address.into());
             }
             Op::Intrinsic(Intrinsic::CopyMemory) => match lower_copy(editor, user) {
-                Some(pair) => users.extend(pair.into_iter().filter(|&inst| editor.function.operand(inst, 0) == address.into())),
+                Some(pair) => {
+                    users.extend(pair.into_iter().filter(|&inst| editor.function.operand(inst, 0) == address.into()))
+                }
                 None => users.push(user),
             },
             Op::Removed => {}
@@ -153,7 +157,8 @@ fn split(editor: &mut Editor, whole: Inst, uses: &Uses, indices: &[u64], pending
         editor.function.remove(store);
     }
     for &load in &uses.loads {
-        let load_part = |&(part, ty): &(Inst, Type)| Value::from(editor.insert(load, InstData::new(Op::Load, ty), &[part.into()]));
+        let load_part =
+            |&(part, ty): &(Inst, Type)| Value::from(editor.insert(load, InstData::new(Op::Load, ty), &[part.into()]));
         let values: Vec<Value> = parts.values().map(load_part).collect();
         rewrite_load(editor, load, Op::Construct, &values);
     }
@@ -164,7 +169,10 @@ fn split(editor: &mut Editor, whole: Inst, uses: &Uses, indices: &[u64], pending
 /// Turns a load into a pure operation that keeps the notes on its result.
 fn rewrite_load(editor: &mut Editor, load: Inst, op: Op, operands: &[Value]) {
     let old = editor.function.data(load);
-    let notes = editor.function.pool.retain_notes(old.notes, |meaning| matches!(meaning, Meaning::NonUniform | Meaning::Relaxed));
+    let notes = editor
+        .function
+        .pool
+        .retain_notes(old.notes, |meaning| matches!(meaning, Meaning::NonUniform | Meaning::Relaxed));
     editor.function.rewrite(load, InstData { notes, ..InstData::new(op, old.ty).located(old.location) }, operands);
 }
 
@@ -211,7 +219,9 @@ fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
         for user in plain_users(editor, chain) {
             match editor.function.op(user) {
                 Op::AccessChain => pending.push((user, path.clone())),
-                Op::Load | Op::Store if is_plain_access(editor.function, user, chain) => accesses.push((user, path.clone())),
+                Op::Load | Op::Store if is_plain_access(editor.function, user, chain) => {
+                    accesses.push((user, path.clone()))
+                }
                 Op::Debug(_) => {}
                 _ => return,
             }
@@ -227,7 +237,8 @@ fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
 fn access_through_whole(editor: &mut Editor, variable: Inst, access: Inst, path: &Path) {
     let ty = editor.function.allocated_type(variable);
     let whole = Value::from(editor.insert(access, InstData::new(Op::Load, ty), &[variable.into()]));
-    let with_indices = |first: &[Value]| -> SmallVec<[Value; 6]> { first.iter().chain(&path.indices).copied().collect() };
+    let with_indices =
+        |first: &[Value]| -> SmallVec<[Value; 6]> { first.iter().chain(&path.indices).copied().collect() };
     let vector = path.lane.map(|lane| match *path.indices {
         [] => (whole, lane),
         _ => (editor.compute(access, Op::Extract, path.ty, &with_indices(&[whole])), lane),

@@ -1,0 +1,49 @@
+//! `mem2reg`, `sroa` and `adce`.
+
+use kernmill_engine::Op;
+use kernmill_scenes::{Dialect, SCENES};
+use kernmill_testkit::{grows_linearly, optimize, preserves_behaviour, run_files};
+
+#[test]
+fn mem2reg_files() {
+    run_files("tests/files/mem2reg");
+}
+
+#[test]
+fn sroa_files() {
+    run_files("tests/files/sroa");
+}
+
+#[test]
+fn adce_files() {
+    run_files("tests/files/adce");
+}
+
+#[test]
+fn mem2reg_and_adce_preserve_behaviour() {
+    preserves_behaviour("mem2reg,adce", 0..100);
+}
+
+#[test]
+fn sroa_preserves_behaviour() {
+    preserves_behaviour("sroa,adce", 100..200);
+}
+
+#[test]
+fn work_grows_linearly() {
+    let scenes: Vec<&str> = SCENES.iter().map(|scene| scene.name).collect();
+    grows_linearly("sroa,adce", &scenes);
+}
+
+#[test]
+fn ordinary_scenes_keep_no_variable() {
+    // Its arrays are indexed by variables.
+    let scenes = SCENES.iter().filter(|scene| !scene.is_worst_case && scene.name != "locals");
+    for (scene, dialect) in scenes.flat_map(|s| Dialect::ALL.map(|d| (s, d)))
+    {
+        let mut module = scene.build(3000, 1, dialect).unwrap();
+        optimize(&mut module, "sroa");
+        let kernel = module.function_named("kernel").unwrap();
+        assert_eq!(kernel.insts_where(|op| op == Op::Alloca).count(), 0, "{} in {dialect:?}", scene.name);
+    }
+}
