@@ -39,8 +39,7 @@ fn work_grows_linearly() {
 fn ordinary_scenes_keep_no_variable() {
     // Its arrays are indexed by variables.
     let scenes = SCENES.iter().filter(|scene| !scene.is_worst_case && scene.name != "locals");
-    for (scene, dialect) in scenes.flat_map(|s| Dialect::ALL.map(|d| (s, d)))
-    {
+    for (scene, dialect) in scenes.flat_map(|s| Dialect::ALL.map(|d| (s, d))) {
         let mut module = scene.build(3000, 1, dialect).unwrap();
         optimize(&mut module, "sroa");
         let kernel = module.function_named("kernel").unwrap();

@@ -80,7 +80,12 @@ impl<'a> Frontiers<'a> {
     ///
     /// Edges found to leave its subtree are dropped for good, so that a deep nest is not searched again for each of
     /// its variables. Hence these calls come after all others, and with their roots in preorder.
-    pub fn iterated_below(&mut self, root: Block, definitions: impl IntoIterator<Item = Block>, mut found: impl FnMut(Block)) {
+    pub fn iterated_below(
+        &mut self,
+        root: Block,
+        definitions: impl IntoIterator<Item = Block>,
+        mut found: impl FnMut(Block),
+    ) {
         self.search(Some(root), definitions, |block| {
             found(block);
             true
@@ -88,7 +93,12 @@ impl<'a> Frontiers<'a> {
     }
 
     #[inline]
-    fn search(&mut self, root: Option<Block>, definitions: impl IntoIterator<Item = Block>, mut keep: impl FnMut(Block) -> bool) {
+    fn search(
+        &mut self,
+        root: Option<Block>,
+        definitions: impl IntoIterator<Item = Block>,
+        mut keep: impl FnMut(Block) -> bool,
+    ) {
         // Nested loops have frontiers of quadratic total size. Hiding the edges of long ones keeps a query linear.
         const SHORT: usize = 8;
         self.marks.clear();

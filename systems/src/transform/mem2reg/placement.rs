@@ -23,7 +23,8 @@ pub(super) fn place_phis(
             continue;
         }
         // Unless the value on entry to `root` is read, the variable is dead at every block outside its subtree.
-        let is_confined = root != Block::ENTRY && (is_defined_first || liveness.is_dead_on_entry(root, defining, exposing));
+        let is_confined =
+            root != Block::ENTRY && (is_defined_first || liveness.is_dead_on_entry(root, defining, exposing));
         searches.push((if is_confined { root } else { Block::ENTRY }, variable));
     }
     job.work(liveness.steps);
