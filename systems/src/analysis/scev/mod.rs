@@ -1,15 +1,240 @@
-//! ScalarEvolution.
+//! Scalar evolution: integers and addresses as expressions of loop iterations, and how often each loop repeats.
+//!
+//! An expression equals its value whenever that value is not poison. Nothing is worked out until it is asked for. A
+//! question that needs other answers puts them on a stack and is asked again once they are there. No answer depends on
+//! what else is under way, because no question can lead back to itself:
+//!
+//! - A value depends on its operands, and on the counts of loops that have ended before it.
+//! - A header phi depends on the `Local` view of what comes round the back edge, in which all phis of that header are
+//!   unknowns, and then on those phis as recurrences of a lower degree.
+//! - A count depends on values in its loop and before it, and none of those depends on that count.
+//!
+//! Loops need no preheader, single latch or closed form. Left undone: integers wider than 64 bits, irreducible loops,
+//! and phis that grow by what an inner loop computes.
 
-use super::Analysis;
-use kernmill_engine::Function;
+mod algebra;
+mod choices;
+mod counts;
+mod equations;
+mod expr;
+mod guards;
+mod range;
+mod recognize;
+mod recurrence;
+mod report;
+mod simulate;
 
-pub struct ScalarEvolution;
+pub use counts::{CountedExit, Counts};
+pub use expr::{Expr, Exprs, Kind, Term};
+pub use range::{Bounds, Range, Sign};
+pub use report::{LoopReport, Names, Report, ValueReport, report};
 
-impl Analysis for ScalarEvolution {
-    const NAME: &str = "ScalarEvolution";
-    const READS_INSTS: bool = true;
+use super::{Dominators, Loop, Loops};
+use crate::{Job, OptionSpec, Options};
+use kernmill_engine::{Block, Column, Function, Inst, Tuning, Type, Value};
+use rustc_hash::FxHashMap;
 
-    fn is_accurate(&self, _function: &Function) -> bool {
-        unimplemented!()
+pub const MAX_VALUES: OptionSpec = OptionSpec::number("max-values", 100);
+pub const OPTIONS: &[OptionSpec] = &[MAX_VALUES];
+
+/// The most values in one expression. A value whose expression would have more is an unknown.
+#[derive(Clone, Copy, Debug)]
+pub struct MaxValues(pub usize);
+
+impl MaxValues {
+    pub fn of(options: &Options) -> Self {
+        Self(options.number(MAX_VALUES.name))
+    }
+}
+
+bitflags::bitflags! {
+    /// The readings in which an affine recurrence has not wrapped, as long as its value has never been poison.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    struct NoWrap: u8 {
+        const SIGNED = 1;
+        const UNSIGNED = 1 << 1;
+        /// An unsigned value with a signed step, as an address has.
+        const MIXED = 1 << 2;
+    }
+}
+
+/// What is known of one value. The flags belong to it, and not to other values with the same expression.
+#[derive(Clone, Copy, Debug)]
+struct Evolution {
+    expr: Expr,
+    no_wrap: NoWrap,
+}
+
+impl From<Expr> for Evolution {
+    fn from(expr: Expr) -> Self {
+        Self { expr, no_wrap: NoWrap::empty() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum View {
+    Plain,
+    /// Within one iteration of the innermost loop around it, whose header phis are unknowns.
+    Local,
+    /// Extended to that width, which passes through operations that promise not to wrap.
+    Extended(Sign, u32),
+    /// A header phi as a recurrence of at most this degree.
+    Degree(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Question {
+    Value(Inst, View),
+    Counts(Loop),
+}
+
+/// The answer needs others, which are now on the stack.
+struct Pending;
+
+type Ready<T> = Result<T, Pending>;
+
+pub struct ScalarEvolution<'a> {
+    function: &'a Function,
+    dominators: &'a Dominators,
+    loops: &'a Loops,
+    max_values: usize,
+    pub exprs: Exprs,
+    values: FxHashMap<(Inst, View), Evolution>,
+    counts: FxHashMap<Loop, Counts>,
+    /// Empty until a count depends on it.
+    conduct: Column<Loop, counts::Conduct>,
+    questions: Vec<Question>,
+    work: usize,
+    over_budget: usize,
+}
+
+impl<'a> ScalarEvolution<'a> {
+    pub fn new(
+        function: &'a Function,
+        dominators: &'a Dominators,
+        loops: &'a Loops,
+        MaxValues(max_values): MaxValues,
+        tuning: Tuning,
+    ) -> Self {
+        Self {
+            function,
+            dominators,
+            loops,
+            max_values: if tuning.tiny_budgets { max_values.min(4) } else { max_values },
+            exprs: Exprs::default(),
+            values: FxHashMap::default(),
+            counts: FxHashMap::default(),
+            conduct: Column::default(),
+            questions: Vec::new(),
+            work: 0,
+            over_budget: 0,
+        }
+    }
+
+    /// Reports the work done, and hands over the expressions, which do not borrow the function.
+    pub fn finish(self, job: &mut Job) -> Exprs {
+        job.work(self.work);
+        job.count("over-budget", self.over_budget);
+        self.exprs
+    }
+
+    /// The expression of an integer or pointer as a user in that block sees it, so after any loops that it has left.
+    pub fn expression(&mut self, value: Value, user: Block) -> Option<Expr> {
+        self.width_of(self.function.type_of(value))?;
+        Some(self.solve(|this| this.seen_from(value, View::Plain, user)).expr)
+    }
+
+    /// What a value of the loop's own blocks is once the loop has ended, if that depends on nothing inside it.
+    pub fn exit_value(&mut self, inst: Inst) -> Option<Expr> {
+        let block = self.function.block_of(inst);
+        let (l, expr) = (self.loops.innermost(block)?, self.expression(inst.into(), block)?);
+        self.solve(|this| this.after_loop(expr, l))
+    }
+
+    pub fn counts(&mut self, l: Loop) -> Counts {
+        self.solve(|this| this.ask_counts(l))
+    }
+
+    fn solve<T>(&mut self, ask: impl Fn(&mut Self) -> Ready<T>) -> T {
+        loop {
+            if let Ok(answer) = ask(self) {
+                self.questions.clear();
+                return answer;
+            }
+            while let Some(&question) = self.questions.last() {
+                let below = self.questions.len() - 1;
+                if self.answer(question).is_ok() {
+                    self.questions.truncate(below);
+                }
+            }
+        }
+    }
+
+    fn answer(&mut self, question: Question) -> Ready<()> {
+        self.work += 1;
+        match question {
+            Question::Value(inst, view) if !self.values.contains_key(&(inst, view)) => {
+                let found = self.recognize(inst, view)?.filter(|found| self.is_within_budget(found.expr));
+                let evolution = found.unwrap_or_else(|| self.opaque(inst.into(), view).into());
+                self.values.insert((inst, view), evolution);
+            }
+            Question::Counts(l) if !self.counts.contains_key(&l) => {
+                let counts = self.count(l)?;
+                self.counts.insert(l, counts);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn is_within_budget(&mut self, expr: Expr) -> bool {
+        let is_within = self.exprs.size(expr) <= self.max_values;
+        self.over_budget += usize::from(!is_within);
+        is_within
+    }
+
+    fn ask(&mut self, inst: Inst, view: View) -> Ready<Evolution> {
+        let known = self.values.get(&(inst, view)).copied();
+        known.ok_or_else(|| self.defer(Question::Value(inst, view)))
+    }
+
+    fn ask_counts(&mut self, l: Loop) -> Ready<Counts> {
+        let known = self.counts.get(&l).copied();
+        known.ok_or_else(|| self.defer(Question::Counts(l)))
+    }
+
+    fn defer(&mut self, question: Question) -> Pending {
+        self.questions.push(question);
+        Pending
+    }
+
+    /// Asks for all at once, so that the asker starts over only once.
+    fn ask_each<I, T>(
+        &mut self,
+        items: impl IntoIterator<Item = I>,
+        ask: impl Fn(&mut Self, I) -> Ready<T>,
+    ) -> Ready<smallvec::SmallVec<[T; 4]>> {
+        let answers: smallvec::SmallVec<[_; 4]> = items.into_iter().map(|item| ask(self, item)).collect();
+        answers.into_iter().collect()
+    }
+
+    /// The width in which values of the type are analyzed, if they are.
+    fn width_of(&self, ty: Type) -> Option<u32> {
+        let (pool, layout) = (&self.function.pool, &self.function.pool.target().layout);
+        let pointer_width = || {
+            let space = pool.address_space(ty).filter(|space| !layout.non_integral_spaces.contains(space))?;
+            Some(layout.pointer(space)).filter(|pointer| pointer.bits == pointer.index_bits).map(|pointer| pointer.bits)
+        };
+        pool.int_width(ty).or_else(pointer_width).filter(|width| (1..=64).contains(width))
+    }
+
+    /// The block from which on all the leaves of the expression exist.
+    fn home(&self, expr: Expr) -> Block {
+        self.dominators.order()[self.exprs.rank(expr)]
+    }
+
+    /// For an expression that is available in the loop.
+    fn is_invariant(&self, expr: Expr, l: Loop) -> bool {
+        !self.loops.contains(l, self.home(expr))
     }
 }
