@@ -1,20 +1,17 @@
-//! Reader and writer.
+//! Textual LLVM IR with opaque pointers. `docs/llvm.md` tells what is kept, what is dropped, and the limits.
+//!
+//! Function bodies always go through the IR. Everything else stays text: the reader notes where each top-level item
+//! lies and parses only what passes ask about, and the writer copies the items that are still wanted.
 
-use crate::{Listing, Pieces, Position, ReadError, Source, WriteError};
-use kernmill_engine::{Function, Module, Site, Tuning};
+mod intrinsics;
+mod keywords;
+mod lexer;
+mod metadata;
+mod names;
+mod read;
+mod syntax;
+mod template;
+mod write;
 
-pub fn read(_source: Source, _tuning: Tuning) -> Result<Module, ReadError> {
-    unimplemented!()
-}
-
-pub fn write(_module: &Module, _tuning: Tuning) -> Result<Pieces, WriteError> {
-    unimplemented!()
-}
-
-pub fn locate(_module: &Module, _function: &Function, _site: Site) -> Position {
-    unimplemented!()
-}
-
-pub fn list(_module: &Module, _function: &Function) -> Listing {
-    unimplemented!()
-}
+pub use read::{locate, read};
+pub use write::{list, write};

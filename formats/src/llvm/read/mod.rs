@@ -1,0 +1,248 @@
+//! The reader. It goes over the input three times, each in parallel: to find the top-level items, to read the headers
+//! of globals, and to read the bodies.
+//!
+//! Each job interns into a fork of the pool, and forks are absorbed in the order of the input. Jobs are chosen from the
+//! input alone, so every id is the same on any number of threads.
+
+mod alias;
+mod attributes;
+mod bodies;
+mod body;
+mod calls;
+mod constants;
+mod debug;
+mod globals;
+mod instructions;
+mod link;
+mod notes;
+mod opaque;
+mod outline;
+mod parser;
+mod scope;
+mod target;
+mod types;
+
+use super::lexer::{Error, Lexer, Parsed, Span, position};
+use super::names::{Ident, NameTable};
+use super::syntax::{GlobalSyntax, Item, ItemKind, Syntax};
+use crate::{Position, ReadError, Source};
+use attributes::FunctionFacts;
+use globals::{GlobalSymbol, Header};
+use kernmill_engine::{Column, Function, Global, Id, Module, Pool, Site, Tuning, Type};
+use parser::{Parser, Sightings};
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, OnceLock};
+use types::Definition;
+
+/// Offsets leave a bit of 32 free.
+const MAX_BYTES: usize = (1 << 31) - 16;
+
+/// About what compilers write. It only serves to size jobs and buffers.
+const BYTES_PER_INSTRUCTION: usize = 38;
+
+/// What bodies refer to, in the form in which they need it.
+#[derive(Debug, Default)]
+pub struct Tables {
+    common: types::Common,
+    spaces: target::NamedSpaces,
+    type_names: NameTable<u32>,
+    /// Empty while the types are being defined, as `symbols` is while the headers are read.
+    named_types: Vec<Type>,
+    symbols: Column<Global, GlobalSymbol>,
+    groups: FxHashMap<u64, FunctionFacts>,
+    alias: alias::AliasNodes,
+    has_opaque_pointers: OnceLock<bool>,
+}
+
+pub fn read(source: Source, tuning: Tuning) -> Result<Module, ReadError> {
+    let refuse = |message| Err(ReadError::new(Position::File, message));
+    match **source {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
+            refuse("this text is UTF-16 or UTF-32; save it as UTF-8")
+        }
+        _ if source.len() > MAX_BYTES => refuse("LLVM IR of 2 GiB or more is not supported"),
+        _ => read_module(source.clone(), tuning).map_err(|error| error.located_in(&source)),
+    }
+}
+
+pub fn locate(module: &Module, function: &Function, site: Site) -> Position {
+    let Some(syntax) = Syntax::of(module) else { return Position::File };
+    let found = Parser::new(syntax, module.pool().fork()).find(function.global(), site);
+    found.map_or(Position::File, |at| position(&syntax.source, at))
+}
+
+/// The bytes in one job. Absorbing a fork is serial work, so there are no more jobs than threads can make use of.
+fn job_size(bytes: usize, tuning: Tuning) -> usize {
+    tuning.piece((bytes / 32).clamp(1 << 16, 1 << 20))
+}
+
+fn read_module(source: Source, tuning: Tuning) -> Parsed<Module> {
+    let (items, nodes) = outline::outline(&source, tuning)?;
+    let (target, spaces) = target::read_target(&source, &items)?;
+    let mut pool = Pool::new(target);
+    let tables = Tables { common: types::Common::new(&mut pool), spaces, ..Tables::default() };
+    let mut syntax = Syntax { source, items, nodes, tables, ..Syntax::default() };
+    let names = name_items(&mut syntax, tuning)?;
+    pool = define_types(&mut syntax, pool)?;
+    let seen = read_headers(&mut syntax, &mut pool, &names, tuning)?;
+
+    // What is rare is left to a second attempt, so that the first need not look out for it.
+    let mut bodies = bodies::read_bodies(&syntax, &pool, &seen, true, tuning);
+    if bodies.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
+        bodies = bodies::read_bodies(&syntax, &pool, &seen, true, tuning);
+    }
+    let bodies = bodies.or_else(|_| bodies::read_bodies(&syntax, &pool, &seen, false, tuning))?;
+    syntax.addressed_blocks = bodies.addressed_blocks;
+    syntax.has_splats = seen.has_splats || bodies.has_splats;
+    let mut module = Module::new(bodies.pool, bodies.functions);
+    module.shared.syntax = Some(Arc::new(syntax));
+    Ok(module)
+}
+
+/// Gives each global its id, finds the named types and reads the groups of attributes. Returns the globals' names.
+fn name_items(syntax: &mut Syntax, tuning: Tuning) -> Parsed<Vec<Ident>> {
+    let text = &syntax.source[..];
+    let is_global =
+        |item: &&mut Item| matches!(item.kind, ItemKind::Variable | ItemKind::Declaration | ItemKind::Definition);
+    let items: Vec<&mut Item> = syntax.items.iter_mut().filter(is_global).collect();
+    let mut names = Vec::with_capacity(items.len());
+    syntax.global_names = NameTable::with_capacity(items.len());
+    for (name, item) in tuning.map(items.len() * 2, items, |item| (globals::name_of(text, item), item)) {
+        let (ident, name) = name?;
+        let body = if item.kind == ItemKind::Definition { item.body } else { Span::default() };
+        let global = syntax.globals.push(GlobalSyntax { name, body, ..GlobalSyntax::default() });
+        if !syntax.global_names.insert(text, ident, global) {
+            return Err(defined_twice(text, name));
+        }
+        item.global = Some(global);
+        names.push(ident);
+    }
+    for item in syntax.items.iter().filter(|item| item.kind == ItemKind::Attributes) {
+        read_group(Lexer::within(text, item.span), &mut syntax.tables.groups)?;
+    }
+    Ok(names)
+}
+
+fn defined_twice(text: &[u8], name: Span) -> Error {
+    let lexer = Lexer::within(text, name);
+    lexer.error(format!("{} is defined twice", lexer.next_token_quoted()))
+}
+
+fn read_group(mut lexer: Lexer<'_>, groups: &mut FxHashMap<u64, FunctionFacts>) -> Parsed<()> {
+    lexer.expect("attributes")?;
+    lexer.expect_byte(b'#')?;
+    let facts = groups.entry(lexer.number()?).or_default();
+    lexer.expect_byte(b'=')?;
+    lexer.expect_byte(b'{')?;
+    while lexer.peek().is_ascii_lowercase() || lexer.peek() == b'"' {
+        facts.read(&mut lexer)?;
+    }
+    lexer.expect_byte(b'}')?;
+    lexer.expect_end()
+}
+
+fn define_types(syntax: &mut Syntax, pool: Pool) -> Parsed<Pool> {
+    let mut definitions = Vec::new();
+    for item in syntax.items.iter().filter(|item| item.kind == ItemKind::Type) {
+        let ident = Lexer::within(&syntax.source, item.span).ident()?;
+        if !syntax.tables.type_names.insert(&syntax.source, ident, definitions.len() as u32) {
+            return Err(defined_twice(&syntax.source, item.span));
+        }
+        definitions.push(Definition::Unread(item.span));
+    }
+    let mut parser = Parser { definitions, ..Parser::new(syntax, pool) };
+    let types = (0..parser.definitions.len()).map(|index| parser.define_type(index)).collect::<Parsed<_>>()?;
+    let mut pool = parser.pool;
+    syntax.tables.named_types = types;
+    pool.freeze();
+    Ok(pool)
+}
+
+/// Fills the pool's globals and alias facts.
+fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: Tuning) -> Parsed<Sightings> {
+    const ITEMS_PER_JOB: usize = 512;
+    let size = syntax.source.len() / BYTES_PER_INSTRUCTION;
+    let jobs = syntax.items.chunks(tuning.piece(ITEMS_PER_JOB)).collect();
+    let (batches, (facts, alias_nodes)) = tuning.join(
+        size,
+        || tuning.map(size, jobs, |items| read_header_batch(Parser::new(syntax, pool.fork()), items)),
+        || alias::read_alias_facts(&syntax.source, &syntax.nodes),
+    );
+    let (mut headers, mut pinned, mut seen) = (Vec::with_capacity(names.len()), Vec::new(), Sightings::default());
+    for batch in batches {
+        let (read, mut named, fork, mut sightings) = batch?;
+        let moved = pool.absorb(&fork);
+        headers.extend(read.into_iter().map(|header| header.renumbered(&moved)));
+        pinned.append(&mut named);
+        seen.block_addresses.append(&mut sightings.block_addresses);
+        seen.unchecked_addresses
+            .extend(sightings.unchecked_addresses.iter().map(|&(it, ty, at)| (it, moved.ty(ty), at)));
+        seen.has_splats |= sightings.has_splats;
+    }
+    syntax.tables.alias = alias_nodes;
+    pool.set_alias_facts(facts);
+    join_comdats(&syntax.source, &mut headers);
+    pinned.iter().for_each(|global| headers[global.index()].data.is_pinned = true);
+    pool.globals_mut().values_mut().reserve(headers.len());
+    headers.into_iter().zip(names).for_each(|(header, &name)| add_global(syntax, pool, name, header));
+    pool.freeze();
+    match seen.unchecked_addresses.iter().find(|&&(global, ty, _)| pool.global(global).address_type != ty) {
+        Some(&(_, _, at)) => Err(constants::wrong_address_type(at)),
+        None => Ok(seen),
+    }
+}
+
+/// The headers among the items, and the globals that the others pin.
+fn read_header_batch(mut parser: Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Vec<Global>, Pool, Sightings)> {
+    let (mut headers, mut pinned) = (Vec::new(), Vec::new());
+    for item in items {
+        match item.kind {
+            _ if item.global.is_some() => headers.push(parser.header(item)?),
+            ItemKind::Assembly | ItemKind::Node | ItemKind::NamedMetadata => {
+                pinned.extend(parser.pinned_globals(item)?)
+            }
+            _ => {}
+        }
+    }
+    Ok((headers, pinned, parser.pool, parser.sightings))
+}
+
+/// Ties the members of each comdat to its first, so that they stay or go together.
+fn join_comdats(text: &[u8], headers: &mut [Header]) {
+    let mut firsts = NameTable::default();
+    for index in 0..headers.len() {
+        let Some(comdat) = headers[index].comdat else { continue };
+        if let Some(first) = firsts.get(text, comdat) {
+            headers[index].data.keeps_alive.push(Global::new(first));
+            headers[first].data.keeps_alive.push(Global::new(index));
+        } else {
+            firsts.insert(text, comdat, index);
+        }
+    }
+}
+
+fn add_global(syntax: &mut Syntax, pool: &mut Pool, name: Ident, header: Header) {
+    let Header { mut data, signature, role, parameters, .. } = header;
+    data.name = pool.intern_symbol(&name.bytes(&syntax.source));
+    let global = pool.globals_mut().push(data);
+    syntax.globals[global].parameters = parameters;
+    syntax.tables.symbols.push(GlobalSymbol { address: pool.address_of(global), signature, role });
+}
+
+/// Declares the intrinsics that are called without a declaration, as LLVM does. Tells whether there were any.
+fn declare_intrinsics(syntax: &mut Syntax, pool: &mut Pool) -> Parsed<bool> {
+    let (source, before) = (syntax.source.clone(), syntax.globals.len());
+    for at in memchr::memmem::find_iter(&source, b"@llvm.") {
+        let mut lexer = Lexer::new(&source, at);
+        let ident = lexer.ident()?;
+        if lexer.peek() == b'(' && syntax.global_names.insert(&source, ident, syntax.globals.next_id()) {
+            syntax.globals.push(GlobalSyntax { name: lexer.span_from(at), ..GlobalSyntax::default() });
+            let mut parser = Parser::new(syntax, std::mem::take(pool));
+            let header = parser.implied_header(ident)?;
+            *pool = parser.pool;
+            add_global(syntax, pool, ident, header);
+        }
+    }
+    pool.freeze();
+    Ok(syntax.globals.len() > before)
+}

@@ -1,0 +1,130 @@
+//! The metadata attached to instructions.
+
+use super::parser::Parser;
+use crate::llvm::lexer::{Lexer, Parsed, Span};
+use crate::llvm::metadata::{Node, int_operand, location_at, string_operand};
+use crate::llvm::template;
+use kernmill_engine::{Id, InstData, Location, LoopHints, Meaning, Note, Notes, Type};
+use smallvec::SmallVec;
+
+impl<'a> Parser<'a> {
+    /// Takes a node's number or a node written in place.
+    #[inline]
+    pub fn metadata(&mut self) -> Parsed<Span> {
+        let start = self.lexer;
+        match start.node_id_at(start.at) {
+            Some((id, end)) if self.syntax.nodes.contains(id) => self.lexer.finish_token(end),
+            _ if start.peek() == b'!' && start.byte(start.at + 1).is_ascii_digit() => {
+                return Err(start.error(format!("{} is not defined", start.next_token_quoted())));
+            }
+            _ => self.lexer.skip_metadata()?,
+        }
+        Ok(self.lexer.span_from(start.at))
+    }
+
+    #[inline]
+    pub fn location(&mut self) -> Parsed<Location> {
+        let start = self.lexer;
+        match start.node_id_at(start.at) {
+            Some((id, end)) if self.syntax.nodes.contains(id) => {
+                self.lexer.finish_token(end);
+                Ok(Location::new(id.0 as usize))
+            }
+            _ => self.metadata().map(|_| location_at(start)),
+        }
+    }
+
+    /// Takes the attachments after an instruction, from the first comma on.
+    pub fn attachments(&mut self, data: &mut InstData) -> Parsed<()> {
+        let mut others = None;
+        while self.lexer.eat_byte(b',') {
+            if self.lexer.eat("!dbg") {
+                data.location = Some(self.location()?);
+                continue;
+            }
+            let start = self.lexer;
+            if !self.lexer.eat("!tbaa") && (self.lexer.skip_token()? != b'!' || start.peek_node_id().is_some()) {
+                return Err(start.expected("a metadata attachment"));
+            }
+            self.metadata()?;
+            others = Some(self.lexer.span_from(others.map_or(start.at, |span: Span| span.start as usize)));
+        }
+        if let Some(span) = others {
+            let (text, context) = (span.of(self.text), (data.ty, data.op.is_terminator()));
+            data.notes = match self.caches.notes.get(text, context) {
+                Some(notes) => notes,
+                None => {
+                    self.read_notes(span, context).inspect(|&notes| self.caches.notes.insert(text, context, notes))?
+                }
+            };
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_notes(&mut self, span: Span, (ty, is_terminator): (Type, bool)) -> Parsed<Notes> {
+        let (mut lexer, mut text) = (Lexer::within(self.text, span), Vec::new());
+        let mut notes: SmallVec<[Note; 4]> = SmallVec::new();
+        while !lexer.is_done() {
+            let start = lexer.at;
+            lexer.skip_token()?;
+            let (kind, operand) = (lexer.text_from(start), lexer);
+            lexer.skip_metadata()?;
+            if kind != b"!dbg" {
+                text.clear();
+                template::append(&mut text, lexer.text_from(start));
+                let meaning = self.meaning(kind, operand, ty, is_terminator).unwrap_or(Meaning::Hint);
+                notes.push(Note { syntax: self.pool.intern_symbol(&text), meaning });
+            }
+            lexer.eat_byte(b',');
+        }
+        Ok(self.pool.intern_notes(&notes))
+    }
+
+    fn meaning(&mut self, kind: &[u8], operand: Lexer<'a>, ty: Type, is_terminator: bool) -> Option<Meaning> {
+        let (alias, node) = (&self.tables.alias, self.syntax.nodes.resolve(self.text, operand)?);
+        Some(match kind {
+            b"!tbaa" => Meaning::Access(*alias.tags.get(&operand.peek_node_id()?)?),
+            b"!alias.scope" => Meaning::InScopes(*alias.scope_lists.get(&operand.peek_node_id()?)?),
+            b"!noalias" => Meaning::OutsideScopes(*alias.scope_lists.get(&operand.peek_node_id()?)?),
+            b"!range" => self.range(node, ty).unwrap_or(Meaning::PoisonUnless),
+            b"!nonnull" => Meaning::NonNull,
+            b"!align" | b"!nofpclass" => Meaning::PoisonUnless,
+            b"!noundef" => Meaning::NoUndef,
+            b"!invariant.load" => Meaning::Invariant,
+            b"!llvm.loop" if is_terminator => Meaning::Loop(self.loop_hints(node)),
+            b"!prof" if is_terminator => Meaning::BranchWeights,
+            b"!mmra" | b"!coro.outside.frame" | b"!llvm.preserve.access.index" => Meaning::Identity,
+            _ => return None,
+        })
+    }
+
+    /// Only of a scalar, and only a single range.
+    fn range(&mut self, node: Node<'a>, ty: Type) -> Option<Meaning> {
+        let [low, high] = *node.operand_list() else { return None };
+        let resume = self.lexer;
+        let [low, high] = [low, high].map(|operand| {
+            self.lexer = operand;
+            self.typed_constant().ok().filter(|&it| self.pool.const_type(it) == ty && self.pool.as_int(it).is_some())
+        });
+        self.lexer = resume;
+        Some(Meaning::Range { low: low?, high: high? }).filter(|_| low != high)
+    }
+
+    fn loop_hints(&self, node: Node<'a>) -> LoopHints {
+        let mut hints = LoopHints::default();
+        let properties = node.operands().skip(1).filter_map(|operand| self.syntax.nodes.resolve(self.text, operand));
+        for mut operands in properties.filter(|property| property.kind().is_empty()).map(Node::operands) {
+            match operands.next().and_then(string_operand).unwrap_or_default() {
+                b"llvm.loop.mustprogress" => hints.must_progress = true,
+                b"llvm.loop.unroll.full" | b"llvm.loop.unroll.enable" => hints.asks_to_unroll = true,
+                b"llvm.loop.unroll.disable" | b"llvm.loop.disable_nonforced" => hints.forbids_unrolling = true,
+                b"llvm.loop.unroll.count" => {
+                    hints.forbids_unrolling |= operands.next().and_then(int_operand) == Some(1)
+                }
+                _ => {}
+            }
+        }
+        hints
+    }
+}

@@ -1,0 +1,140 @@
+//! The state of one reading job. The other modules of the reader add its methods.
+
+use super::Tables;
+use super::calls::CallKey;
+use super::scope::Scope;
+use super::types::Definition;
+use crate::llvm::lexer::Lexer;
+use crate::llvm::names::{Ident, TextCache};
+use crate::llvm::syntax::Syntax;
+use kernmill_engine::{Block, Const, Draft, Flags, Global, Notes, Op, Payload, Pool, Type, Value};
+
+/// What a job saw that concerns the whole module.
+#[derive(Debug, Default)]
+pub struct Sightings {
+    /// The function, the label and the place of each `blockaddress`.
+    pub block_addresses: Vec<(Global, Ident, usize)>,
+    /// Globals that were named before their types were known, each with the type given and the place.
+    pub unchecked_addresses: Vec<(Global, Type, usize)>,
+    /// Functions that call an intrinsic that looks at their frame.
+    pub frame_users: Vec<Global>,
+    pub has_splats: bool,
+}
+
+/// Remembers the latest value for each of a few slots, in front of a slower table.
+pub struct Recent<K, T>(Box<[Option<(K, T)>; 256]>);
+
+impl<K: Copy, T: Copy> Default for Recent<K, T> {
+    fn default() -> Self {
+        Self(Box::new([None; 256]))
+    }
+}
+
+impl<K: Copy + Eq + std::hash::Hash, T: Copy> Recent<K, T> {
+    #[inline(always)]
+    pub fn get_or(&mut self, key: K, make: impl FnOnce() -> T) -> T {
+        use std::hash::BuildHasher;
+        let slot = &mut self.0[usize::from(rustc_hash::FxBuildHasher.hash_one(key) as u8)];
+        match *slot {
+            Some((known, value)) if known == key => value,
+            _ => slot.insert((key, make())).1,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Caches {
+    pub ints: Recent<(Type, i64), Const>,
+    pub vectors: Recent<(Type, u32), Type>,
+    pub arrays: Recent<(Type, u64), Type>,
+    pub type_payloads: Recent<Type, Payload>,
+    pub calls: TextCache<CallKey, (Op, Payload)>,
+    /// By the type of the instruction and whether it is a terminator.
+    pub notes: TextCache<(Type, bool), Notes>,
+}
+
+pub struct Parser<'a> {
+    pub lexer: Lexer<'a>,
+    /// The whole input, of which the lexer may see only the start.
+    pub text: &'a [u8],
+    pub syntax: &'a Syntax,
+    pub tables: &'a Tables,
+    /// A fork of the module's pool.
+    pub pool: Pool,
+    pub caches: Caches,
+    pub sightings: Sightings,
+    /// The named types, while they are being defined.
+    pub definitions: Vec<Definition>,
+
+    pub function: Global,
+    pub draft: Draft,
+    pub scope: Scope,
+    /// Whether the last block still lacks its terminator.
+    pub is_in_block: bool,
+
+    /// The parts of the current instruction.
+    pub operands: Vec<Value>,
+    pub labels: Vec<Block>,
+    pub template: Vec<u8>,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(syntax: &'a Syntax, pool: Pool) -> Self {
+        Self {
+            lexer: Lexer::new(&[], 0),
+            text: &syntax.source,
+            syntax,
+            tables: &syntax.tables,
+            pool,
+            caches: Caches::default(),
+            sightings: Sightings::default(),
+            definitions: Vec::new(),
+            function: Global::at(0),
+            draft: Draft::default(),
+            scope: Scope::default(),
+            is_in_block: false,
+            operands: Vec::new(),
+            labels: Vec::new(),
+            template: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn type_payload(&mut self, ty: Type) -> Payload {
+        self.caches.type_payloads.get_or(ty, || self.pool.type_payload(ty))
+    }
+
+    /// Takes the flags that such an instruction can have.
+    #[inline]
+    pub fn flags(&mut self, op: Op) -> Flags {
+        let (allowed, mut flags) = (crate::llvm::keywords::allowed_flags(op), Flags::empty());
+        loop {
+            let lexer = &mut self.lexer;
+            let before = *lexer;
+            let flag = match lexer.peek() {
+                b'i' if lexer.eat("inbounds") => Flags::IN_BOUNDS | Flags::NO_SIGNED_WRAP,
+                b'n' if op == Op::Offset && lexer.eat("nusw") => Flags::NO_SIGNED_WRAP,
+                b'n' if lexer.eat("nsw") => Flags::NO_SIGNED_WRAP,
+                b'n' if lexer.eat("nuw") => Flags::NO_UNSIGNED_WRAP,
+                b'n' if lexer.eat("nneg") => Flags::NON_NEGATIVE,
+                b'n' if lexer.eat("nnan") => Flags::NO_NANS,
+                b'n' if lexer.eat("ninf") => Flags::NO_INFINITIES,
+                b'n' if lexer.eat("nsz") => Flags::NO_SIGNED_ZEROS,
+                b'e' if lexer.eat("exact") => Flags::EXACT,
+                b'd' if lexer.eat("disjoint") => Flags::DISJOINT,
+                b's' if lexer.eat("samesign") => Flags::SAME_SIGN,
+                b'f' if lexer.eat("fast") => Flags::FAST_MATH,
+                b'r' if lexer.eat("reassoc") => Flags::REASSOCIATE,
+                b'c' if lexer.eat("contract") => Flags::CONTRACT,
+                b'a' if lexer.eat("arcp") => Flags::RECIPROCAL,
+                b'a' if lexer.eat("afn") => Flags::APPROXIMATE,
+                _ => return flags,
+            };
+            if !allowed.contains(flag) {
+                *lexer = before;
+                return flags;
+            }
+            flags |= flag;
+        }
+    }
+}

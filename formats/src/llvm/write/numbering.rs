@@ -1,0 +1,81 @@
+//! What each value and block of a function is called, and where its body may be cut.
+
+use crate::llvm::syntax::Syntax;
+use kernmill_engine::{Block, Column, Function, Id, Inst, Name, Op, Type};
+
+/// A number, or where a name stands in the input.
+#[derive(Clone, Copy, Debug)]
+pub struct Spelling(u32);
+
+impl Spelling {
+    const NAMED: u32 = 1 << 31;
+
+    #[inline(always)]
+    pub fn number_or_offset(self) -> Result<u32, usize> {
+        if self.0 < Self::NAMED { Ok(self.0) } else { Err((self.0 - Self::NAMED) as usize) }
+    }
+}
+
+/// A place in a body: an instruction, and the index of its block in the layout.
+pub type Cut = (Inst, usize);
+
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub start: Cut,
+    /// `None` for the last.
+    pub end: Option<Inst>,
+}
+
+pub struct Numbering {
+    pub layout: Vec<Block>,
+    pub values: Column<Inst, Spelling>,
+    pub blocks: Column<Block, Spelling>,
+    cuts: Vec<Cut>,
+    /// Whether code from another function's source is in it.
+    pub has_inlined_locations: bool,
+}
+
+impl Numbering {
+    /// Cuts the body after about every `size` instructions.
+    pub fn new(syntax: Option<&Syntax>, function: &Function, size: usize) -> Self {
+        let mut next = 0;
+        let mut spell = |name: Option<Name>| match name.filter(|_| syntax.is_some()) {
+            Some(name) => Spelling(Spelling::NAMED + name.index() as u32),
+            None => {
+                next += 1;
+                Spelling(next - 1)
+            }
+        };
+        let mut values = Column::filled(function.inst_bound(), Spelling(0));
+        let mut blocks = Column::filled(function.block_bound(), Spelling(0));
+        // The header is copied from the input, so its names hold.
+        let written = syntax.and_then(|it| it.globals.get(function.global())).map_or(&[][..], |it| &it.parameters);
+        for param in function.params() {
+            values[param] = spell(written.get(param.index()).and_then(|(ident, _)| ident.name()));
+        }
+        let (layout, mut cuts, mut room) = (function.layout(), Vec::new(), 0usize);
+        for (index, &block) in layout.iter().enumerate() {
+            blocks[block] = spell(function.block_name(block));
+            for inst in function.insts_with_debug(block) {
+                // Records may have to follow a pad that comes after them, so no cut parts the two.
+                if room == 0
+                    && (cuts.is_empty()
+                        || !matches!(function.op(inst), Op::Phi | Op::Debug(_) | Op::LandingPad | Op::FuncletPad))
+                {
+                    cuts.push((inst, index));
+                    room = size;
+                }
+                room = room.saturating_sub(1);
+                if function.ty(inst) != Type::VOID {
+                    values[inst] = spell(function.inst_name(inst));
+                }
+            }
+        }
+        Self { layout, values, blocks, cuts, has_inlined_locations: super::locations::has_inlined_locations(function) }
+    }
+
+    pub fn stretches(&self) -> impl Iterator<Item = Stretch> {
+        let ends = self.cuts.iter().skip(1).map(|&(inst, _)| Some(inst)).chain([None]);
+        self.cuts.iter().zip(ends).map(|(&start, end)| Stretch { start, end })
+    }
+}

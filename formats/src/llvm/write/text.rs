@@ -1,0 +1,155 @@
+//! Text that is copied from the input, and the few things in it that may have to change.
+
+use super::numbering::Spelling;
+use super::printer::Printer;
+use crate::llvm::lexer::{Lexer, Span, is_word_byte};
+use crate::llvm::metadata::NodeId;
+use crate::llvm::syntax::{Item, ItemKind};
+use memchr::memchr;
+use std::collections::BTreeMap;
+
+impl Printer<'_> {
+    /// An item, but for its body.
+    pub fn item(&mut self, item: &Item, is_apart: bool) {
+        let text = self.context.text;
+        if is_apart {
+            self.byte(b'\n');
+        }
+        match item.kind {
+            ItemKind::Definition => self.function_header(item),
+            ItemKind::PlainNodes => self.put(item.span.of(text)),
+            _ if item.global.is_some() => self.copy_header(item.span),
+            _ => self.copy(item.span.of(text)),
+        }
+        self.byte(b'\n');
+    }
+
+    /// Leaves out the parameters' numbers if they have gaps, so that they are counted from zero.
+    fn function_header(&mut self, item: &Item) {
+        let written = self.context.syntax.zip(item.global).map_or(&[][..], |(it, id)| &it.globals[id].parameters);
+        let numbered = written.iter().filter_map(|&(ident, span)| Some((ident.number()?, span)));
+        let mut start = item.span.start;
+        for (_, name) in (0..).zip(numbered).filter(|(count, it)| *count != it.0 && it.1.len() > 0).map(|it| it.1) {
+            self.copy_header(Span { start, end: name.start });
+            start = name.end;
+        }
+        self.copy_header(Span { start, end: item.body.start });
+    }
+
+    fn copy_header(&mut self, span: Span) {
+        let mut lexer = Lexer::within(self.context.text, span);
+        let mut start = span.start as usize;
+        while self.context.strips_debug && !lexer.is_done() {
+            let end = lexer.end;
+            lexer.eat_byte(b',');
+            if lexer.eat("!dbg") && lexer.skip_metadata().is_ok() {
+                self.copy(&lexer.text[start..end]);
+                start = lexer.end;
+            } else if lexer.skip_token().is_err() {
+                break;
+            }
+        }
+        self.copy(&lexer.text[start..]);
+    }
+
+    /// Copies tokens, giving unnamed globals and blocks their new numbers.
+    pub fn copy(&mut self, tokens: &[u8]) {
+        let context = self.context;
+        if (context.global_numbers.is_empty() && context.addressed.is_empty()) || !tokens.contains(&b'@') {
+            return self.put(tokens);
+        }
+        let (mut lexer, mut copied, mut last_global) = (Lexer::new(tokens, 0), 0, None);
+        loop {
+            let (start, is_block_address) = (lexer.at, lexer.peek_word() == b"blockaddress");
+            let Ok(first) = lexer.skip_token() else { return self.put(&tokens[copied..]) };
+            if first == b'@' {
+                last_global = context.syntax.and_then(|syntax| syntax.global_named(lexer.text_from(start)));
+            }
+            if let (b'@', Some(global)) = (first, last_global) {
+                self.put(&tokens[copied..start]);
+                self.global(global);
+                copied = lexer.end;
+            } else if is_block_address {
+                self.put(&tokens[copied..start]);
+                copied = if self.block_address(&mut lexer).is_some() { lexer.end } else { start };
+            }
+        }
+    }
+
+    /// Takes and prints the rest of a `blockaddress`.
+    fn block_address(&mut self, lexer: &mut Lexer<'_>) -> Option<()> {
+        let (syntax, mut ahead) = (self.context.syntax?, *lexer);
+        ahead.expect_byte(b'(').ok()?;
+        let function = syntax.global_names.get_foreign(&syntax.source, ahead.ident().ok()?, ahead.text)?;
+        ahead.expect_byte(b',').ok()?;
+        let blocks = syntax.addressed_blocks.get(&function)?;
+        let block = blocks.get_foreign(&syntax.source, ahead.ident().ok()?, ahead.text)?;
+        let spelling = *self.context.addressed.get(&function)?.blocks.get(block)?;
+        *lexer = ahead;
+        self.put("blockaddress(");
+        self.global(function);
+        self.put(", %");
+        self.local(spelling);
+        Some(())
+    }
+
+    /// A value or a block, without its sigil.
+    #[inline(always)]
+    pub fn local(&mut self, spelling: Spelling) {
+        let offset = match spelling.number_or_offset() {
+            Ok(number) => return self.number(number),
+            Err(offset) => offset,
+        };
+        let text = self.context.text;
+        if let Some(&padded) = text[offset..].first_chunk::<16>()
+            && text[offset - 1] != b'"'
+            && !padded[0].is_ascii_digit()
+            && let Some(len) = padded.iter().position(|&byte| !is_word_byte(byte))
+        {
+            return self.put_short(padded, len);
+        }
+        self.long_name(offset);
+    }
+
+    fn long_name(&mut self, offset: usize) {
+        let (is_quoted, rest) = (self.context.text[offset - 1] == b'"', &self.context.text[offset..]);
+        let end = if is_quoted { memchr(b'"', rest) } else { rest.iter().position(|&byte| !is_word_byte(byte)) };
+        // A label may start with a digit, but a use of it may not.
+        let quote = if is_quoted || rest[0].is_ascii_digit() { "\"" } else { "" };
+        self.put(quote);
+        self.put(&rest[..end.unwrap_or(rest.len())]);
+        self.put(quote);
+    }
+
+    /// When debug information is stripped, prints the nodes that the rest of the output still leads to.
+    pub fn reachable_nodes(&mut self, pieces: &[Vec<u8>]) {
+        let Some(syntax) = self.context.syntax.filter(|_| self.context.strips_debug) else { return };
+        let (mut reached, mut waiting) = (BTreeMap::new(), Vec::new());
+        pieces.iter().chain([&self.out]).for_each(|piece| push_node_ids(piece, &mut waiting));
+        while let Some(id) = waiting.pop() {
+            reached.entry(id).or_insert_with(|| {
+                let contents = syntax.nodes.get(&syntax.source, id)?.span()?.of(&syntax.source);
+                push_node_ids(contents, &mut waiting);
+                Some(contents)
+            });
+        }
+        for (id, contents) in reached.into_iter().filter_map(|(id, contents)| Some((id, contents?))) {
+            self.byte(b'!');
+            self.number(id.0);
+            self.put(" = ");
+            self.copy(contents);
+            self.byte(b'\n');
+        }
+    }
+}
+
+fn push_node_ids(text: &[u8], ids: &mut Vec<NodeId>) {
+    let mut lexer = Lexer::new(text, 0);
+    while let Some(length) = memchr::memchr3(b'!', b'"', b';', lexer.rest()) {
+        lexer.finish_token(lexer.at + length);
+        ids.extend(lexer.peek_node_id());
+        if lexer.skip_token().is_err() {
+            return;
+        }
+    }
+}
