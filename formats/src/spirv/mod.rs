@@ -1,23 +1,23 @@
-//! Reader and writer.
+//! The reader and writer of SPIR-V binaries. `docs/spirv.md` tells what they keep and what they change.
+//!
+//! Bodies become IR. Everything outside them stays in a [`syntax::Syntax`] as words whose ids are marked, beside the
+//! types, constants and globals that it declares. The writer spells bodies in such words too, follows the marks to
+//! find what must be declared, and only then gives out numbers.
 
-use crate::{Listing, Pieces, Position, ReadError, Source, WriteError};
-use kernmill_engine::{Function, Module, Site, Tuning};
+mod grammar;
+mod list;
+mod opcodes;
+mod read;
+mod syntax;
+mod word;
+mod write;
 
-pub fn read(_source: Source, _tuning: Tuning) -> Result<Module, ReadError> {
-    unimplemented!()
-}
+pub use list::list;
+pub use read::{locate, read};
+pub use write::write;
 
-pub fn write(_module: &Module, _tuning: Tuning) -> Result<Pieces, WriteError> {
-    unimplemented!()
-}
-
-pub fn locate(_module: &Module, _function: &Function, _site: Site) -> Position {
-    unimplemented!()
-}
-
-pub fn list(_module: &Module, _function: &Function) -> Listing {
-    unimplemented!()
-}
+/// The greatest id bound that every consumer must accept, and so the greatest that is read or written.
+const MAX_BOUND: u32 = 0x3f_ffff;
 
 /// Whether the bytes start as a SPIR-V module does, in either byte order.
 pub fn has_magic_number(bytes: &[u8]) -> bool {

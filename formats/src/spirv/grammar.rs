@@ -1,0 +1,256 @@
+//! Which words of an instruction are ids. The tables are those of `rspirv`, indexed here so that a lookup is one step.
+
+use rspirv::dr::Operand;
+use rspirv::grammar::{
+    ExtInstOp, INSTRUCTION_TABLE, InstructionTable, LogicalOperand, OperandKind as Kind, OperandQuantifier as Times,
+    ext_inst_table,
+};
+pub use spirv::Op as Code;
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Opcode {
+    /// Without `Op`.
+    pub name: &'static str,
+    /// The opcode itself, or one that is treated alike if this one is newer than the grammar.
+    pub code: Code,
+    pub has_type: bool,
+    pub has_result: bool,
+    operands: &'static [LogicalOperand],
+}
+
+impl Opcode {
+    /// The index of the first word after the result type and the result.
+    #[inline]
+    pub fn first_operand(&self) -> usize {
+        1 + usize::from(self.has_type) + usize::from(self.has_result)
+    }
+}
+
+const fn operand(kind: Kind, quantifier: Times) -> LogicalOperand {
+    LogicalOperand { kind, quantifier }
+}
+
+const TYPE: LogicalOperand = operand(Kind::IdResultType, Times::One);
+const RESULT: LogicalOperand = operand(Kind::IdResult, Times::One);
+const IDS: LogicalOperand = operand(Kind::IdRef, Times::ZeroOrMore);
+const LITERALS: LogicalOperand = operand(Kind::LiteralInteger, Times::ZeroOrMore);
+
+/// Opcodes that compilers emit and the grammar does not have yet.
+const NEWER: &[(u16, &str, Code, &[LogicalOperand])] = &[
+    (5121, "AbortKHR", Code::TerminateRayKHR, &[IDS]),
+    (5147, "ConstantDataKHR", Code::ConstantSampler, &[TYPE, RESULT, LITERALS]),
+    (5148, "SpecConstantDataKHR", Code::SpecConstantTargetINTEL, &[TYPE, RESULT, LITERALS]),
+    (5158, "PoisonKHR", Code::ConstantSampler, &[TYPE, RESULT]),
+    (5159, "FreezeKHR", Code::ArithmeticFenceEXT, &[TYPE, RESULT, IDS]),
+    (6916, "FDot2MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
+    (6917, "FDot2MixAcc16VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
+    (6918, "FDot4MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
+];
+
+pub struct Grammar {
+    /// By opcode: an index into `opcodes`, or one beyond them.
+    indices: Vec<u16>,
+    opcodes: Vec<Opcode>,
+}
+
+impl Grammar {
+    pub fn get() -> &'static Self {
+        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(Grammar::index);
+        &GRAMMAR
+    }
+
+    fn index() -> Self {
+        let mut grammar = Self { indices: Vec::new(), opcodes: Vec::new() };
+        let listed = INSTRUCTION_TABLE.iter().map(|row| (row.opcode as u16, row.opname, row.opcode, row.operands));
+        for (number, name, code, operands) in NEWER.iter().rev().copied().chain(listed) {
+            let has = |kind| operands.iter().take(2).any(|operand| operand.kind == kind);
+            let (has_type, has_result) = (has(Kind::IdResultType), has(Kind::IdResult));
+            grammar.indices.resize(grammar.indices.len().max(usize::from(number) + 1), u16::MAX);
+            grammar.indices[usize::from(number)] = grammar.opcodes.len() as u16;
+            grammar.opcodes.push(Opcode { name, code, has_type, has_result, operands });
+        }
+        grammar
+    }
+
+    /// Takes an instruction's first word.
+    #[inline]
+    pub fn opcode(&self, word: u32) -> Option<&Opcode> {
+        self.opcodes.get(usize::from(*self.indices.get(word as usize & 0xffff)?))
+    }
+
+    pub fn name(&self, word: u32) -> String {
+        self.opcode(word).map_or_else(|| format!("opcode {}", word & 0xffff), |opcode| format!("Op{}", opcode.name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SetKind {
+    Glsl,
+    OpenCl,
+    /// `NonSemantic.Shader.DebugInfo`, in which every operand is an id.
+    ShaderDebug,
+    /// `OpenCL.DebugInfo.100`.
+    KernelDebug,
+    /// `DebugInfo`, which came before it.
+    EarlyDebug,
+    NonSemantic,
+    /// Arithmetic and nothing else.
+    Pure,
+    Other,
+}
+
+impl SetKind {
+    pub fn is_debug(self) -> bool {
+        matches!(self, Self::ShaderDebug | Self::KernelDebug | Self::EarlyDebug)
+    }
+
+    pub fn is_nonsemantic(self) -> bool {
+        matches!(self, Self::ShaderDebug | Self::NonSemantic)
+    }
+}
+
+/// An extended instruction set.
+#[derive(Clone, Copy)]
+pub struct Set {
+    pub kind: SetKind,
+    table: Option<&'static InstructionTable<ExtInstOp>>,
+}
+
+impl Set {
+    pub const GLSL_NAME: &str = "GLSL.std.450";
+
+    pub fn named(name: &str) -> Self {
+        // Later versions of the shader debug set only add to the first.
+        let name =
+            if name.starts_with("NonSemantic.Shader.DebugInfo.") { "NonSemantic.Shader.DebugInfo.100" } else { name };
+        let kind = match name {
+            Self::GLSL_NAME => SetKind::Glsl,
+            "OpenCL.std" => SetKind::OpenCl,
+            "NonSemantic.Shader.DebugInfo.100" => SetKind::ShaderDebug,
+            "OpenCL.DebugInfo.100" => SetKind::KernelDebug,
+            "DebugInfo" => SetKind::EarlyDebug,
+            "SPV_AMD_shader_trinary_minmax" => SetKind::Pure,
+            _ if name.starts_with("NonSemantic.") => SetKind::NonSemantic,
+            _ => SetKind::Other,
+        };
+        Self { kind, table: ext_inst_table(name) }
+    }
+
+    pub fn instruction_name(self, number: u32) -> Option<&'static str> {
+        Some(self.table?.lookup_opcode(number)?.opname)
+    }
+
+    fn operands(self, number: u32) -> &'static [LogicalOperand] {
+        let takes_only_ids = self.kind == SetKind::Glsl || self.kind.is_nonsemantic();
+        let row = self.table.filter(|_| !takes_only_ids).and_then(|table| table.lookup_opcode(number));
+        row.map_or(&[IDS], |row| row.operands)
+    }
+}
+
+#[inline]
+pub fn is_id(kind: Kind) -> bool {
+    matches!(kind, Kind::IdResultType | Kind::IdResult | Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics)
+}
+
+pub const TOO_SHORT: &str = "the instruction lacks an operand";
+pub const TOO_LONG: &str = "the instruction has too many operands";
+
+/// Gives the kind of each word after the first. `set` is that of an extended instruction.
+pub fn classify(opcode: &Opcode, words: &[u32], set: Option<Set>, kinds: &mut Vec<Kind>) -> Result<(), &'static str> {
+    kinds.clear();
+    let mut walk = Walk { code: opcode.code, words: &words[1..], set, kinds };
+    walk.list(opcode.operands)?;
+    if walk.is_done() { Ok(()) } else { Err(TOO_LONG) }
+}
+
+/// Its calls nest only as deep as the grammar does.
+struct Walk<'a> {
+    code: Code,
+    words: &'a [u32],
+    set: Option<Set>,
+    kinds: &'a mut Vec<Kind>,
+}
+
+impl Walk<'_> {
+    fn is_done(&self) -> bool {
+        self.kinds.len() == self.words.len()
+    }
+
+    fn take(&mut self, kind: Kind) -> Result<u32, &'static str> {
+        let word = *self.words.get(self.kinds.len()).ok_or(TOO_SHORT)?;
+        self.kinds.push(kind);
+        Ok(word)
+    }
+
+    fn take_rest(&mut self, kind: Kind) {
+        self.kinds.resize(self.words.len(), kind);
+    }
+
+    fn list(&mut self, operands: &[LogicalOperand]) -> Result<(), &'static str> {
+        for &LogicalOperand { kind, quantifier } in operands {
+            match quantifier {
+                Times::ZeroOrOne if self.is_done() => {}
+                Times::One | Times::ZeroOrOne => self.one(kind)?,
+                Times::ZeroOrMore => {
+                    while !self.is_done() {
+                        self.one(kind)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pair(&mut self, first: Kind, second: Kind) -> Result<(), &'static str> {
+        self.take(first).and_then(|_| self.take(second)).map(drop)
+    }
+
+    fn one(&mut self, kind: Kind) -> Result<(), &'static str> {
+        let word = match kind {
+            Kind::PairIdRefIdRef => return self.pair(Kind::IdRef, Kind::IdRef),
+            Kind::PairIdRefLiteralInteger => return self.pair(Kind::IdRef, Kind::LiteralInteger),
+            Kind::PairLiteralIntegerIdRef => return self.pair(Kind::LiteralInteger, Kind::IdRef),
+            _ => self.take(kind)?,
+        };
+        match kind {
+            Kind::LiteralString => {
+                let mut last = word;
+                while !last.to_le_bytes().contains(&0) {
+                    last = self.take(kind).map_err(|_| "a string has no end")?;
+                }
+            }
+            Kind::LiteralContextDependentNumber | Kind::LoopControl => self.take_rest(Kind::LiteralInteger),
+            // These come last, and every parameter of theirs is an id.
+            Kind::ImageOperands | Kind::TensorAddressingOperands | Kind::TensorOperands => self.take_rest(Kind::IdRef),
+            Kind::MemoryAccess => self.memory_access(word)?,
+            Kind::Decoration | Kind::ExecutionMode => self.parameters(kind, word),
+            Kind::LiteralExtInstInteger => self.list(self.set.ok_or("its set is not imported")?.operands(word))?,
+            Kind::LiteralSpecConstantOpInteger => {
+                let inner = Grammar::get().opcode(word).filter(|inner| {
+                    word <= 0xffff && inner.has_type && inner.has_result && inner.code != Code::SpecConstantOp
+                });
+                self.list(&inner.ok_or("its operation is not known")?.operands[2..])?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn memory_access(&mut self, mask: u32) -> Result<(), &'static str> {
+        let mask = spirv::MemoryAccess::from_bits(mask).ok_or("a bit of its memory operands is not known")?;
+        mask.iter().try_for_each(|bit| self.list(&Operand::MemoryAccess(bit).additional_operands()))
+    }
+
+    /// The opcode tells whether the parameters are ids, so a decoration or mode need not be known.
+    fn parameters(&mut self, kind: Kind, word: u32) {
+        let takes_ids = matches!(self.code, Code::DecorateId | Code::MemberDecorateIdEXT | Code::ExecutionModeId)
+            || (kind == Kind::Decoration && word == spirv::Decoration::ConditionalINTEL as u32);
+        self.take_rest(if takes_ids { Kind::IdRef } else { Kind::LiteralInteger });
+    }
+}
+
+/// Whether it declares a constant that specialization may change.
+pub fn is_specialization(code: Code) -> bool {
+    Grammar::get().opcode(code as u32).is_some_and(|opcode| opcode.name.starts_with("SpecConstant"))
+}

@@ -1,0 +1,366 @@
+//! Turns the instructions that `scan` numbered into drafts. Any run of them is a job of its own, with a fork of the pool.
+
+use super::common::Operands;
+use super::constants::literal_bits;
+use super::opaque::Payloads;
+use super::outline::is_extended;
+use super::scan::{Layout, has_initializer};
+use super::{Binary, Reader, Refusal};
+use crate::ReadError;
+use crate::spirv::grammar::{Code, Opcode, TOO_LONG, TOO_SHORT};
+use crate::spirv::syntax::{Body, Def, Repeat, Syntax};
+use crate::spirv::word::{InputId, Word};
+use kernmill_engine::{
+    Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, LoopHints,
+    Meaning, Name, Note, Op, PhiEntries, Pool, Site, Symbol, Tuning, Type, Value,
+};
+use spirv::{LoopControl, MemoryAccess};
+use std::ops::Range;
+
+/// Instructions in a job.
+const JOB: usize = 1 << 15;
+
+/// What a job made of one function.
+struct Stretch {
+    global: Global,
+    draft: Draft,
+    repeats: Vec<Repeat>,
+}
+
+impl Reader<'_> {
+    pub(super) fn translate(&mut self, layout: &Layout, tuning: Tuning) -> Result<Vec<Function>, ReadError> {
+        let total = self.syntax.inst_offsets.len();
+        // Forks are absorbed in order, so the ids are those that one job would have given.
+        let stretches = if tuning.is_parallel(total) && (tuning.tiny_pieces || rayon::current_num_threads() > 1) {
+            self.translate_in_jobs(layout, tuning)?
+        } else {
+            let mut pool = std::mem::take(&mut self.pool);
+            let stretches = Translator::new(self, layout, &mut pool).run(0..total);
+            self.pool = pool;
+            stretches?
+        };
+        self.pool.freeze();
+        let mut whole: Vec<(Global, Vec<Draft>)> = Vec::with_capacity(layout.functions.len());
+        for Stretch { global, draft, repeats } in stretches {
+            self.syntax.bodies[global].iter_mut().for_each(|body| body.repeats.extend(&repeats));
+            match whole.last_mut() {
+                Some((last, drafts)) if *last == global => drafts.push(draft),
+                _ => whole.push((global, vec![draft])),
+            }
+        }
+        let finish = |(global, drafts): (Global, Vec<Draft>)| {
+            let join = |mut first: Draft, next| {
+                first.append(next);
+                first
+            };
+            let draft = drafts.into_iter().reduce(join).unwrap_or_default();
+            draft
+                .finish(global, self.pool.fork(), PhiEntries::PerPredecessor)
+                .map_err(|f| self.point_at(global, f, layout))
+        };
+        tuning.map(total, whole, finish).into_iter().collect()
+    }
+
+    fn translate_in_jobs(&mut self, layout: &Layout, tuning: Tuning) -> Result<Vec<Stretch>, ReadError> {
+        let (total, size) = (self.syntax.inst_offsets.len(), tuning.piece(JOB));
+        self.pool.freeze();
+        let jobs = tuning.map(total, (0..total).step_by(size).collect(), |start| {
+            let mut fork = self.pool.fork();
+            Translator::new(self, layout, &mut fork).run(start..total.min(start + size)).map(|made| (fork, made))
+        });
+        let mut renumbered = Vec::new();
+        for job in jobs {
+            let (fork, made) = job?;
+            renumbered.push((self.pool.absorb(&fork), made));
+        }
+        let follow = |(moved, mut made): (_, Vec<Stretch>)| {
+            made.iter_mut().for_each(|stretch| stretch.draft.renumber_pooled(&moved));
+            made
+        };
+        Ok(tuning.map(total, renumbered, follow).into_iter().flatten().collect())
+    }
+
+    #[cold]
+    fn point_at(&self, global: Global, fault: Fault, layout: &Layout) -> ReadError {
+        let body = body_of(&self.syntax, global);
+        let offset = match fault.site {
+            Site::Function => self.syntax.decls[body.header].offset,
+            Site::Block(block) => {
+                self.syntax.inst_offsets[layout.blocks[body.blocks.start + block.index()].first_inst as usize]
+            }
+            Site::Inst(inst) => self.syntax.inst_offsets[body.insts.start + inst.index()],
+        };
+        self.binary.error(offset as usize, fault.message)
+    }
+}
+
+fn body_of(syntax: &Syntax, global: Global) -> &Body {
+    syntax.body(global).expect("the layout lists only functions with a body")
+}
+
+pub(super) struct Translator<'a> {
+    pub binary: Binary<'a>,
+    pub syntax: &'a Syntax,
+    layout: &'a Layout,
+    pub operands: Operands<'a>,
+    pub payloads: Payloads,
+    /// The blocks of the function at hand.
+    blocks: Range<usize>,
+    labels: Vec<Block>,
+}
+
+impl<'a> Translator<'a> {
+    fn new(reader: &'a Reader, layout: &'a Layout, pool: &'a mut Pool) -> Self {
+        let Reader { binary, syntax, facts, .. } = reader;
+        let operands = Operands::new(syntax, facts, pool);
+        Self {
+            binary: *binary,
+            syntax,
+            layout,
+            operands,
+            payloads: Payloads::default(),
+            blocks: 0..0,
+            labels: Vec::new(),
+        }
+    }
+
+    fn run(&mut self, insts: Range<usize>) -> Result<Vec<Stretch>, ReadError> {
+        let (syntax, functions) = (self.syntax, &self.layout.functions);
+        let first = functions.partition_point(|&global| body_of(syntax, global).insts.end <= insts.start);
+        let bodies = functions[first..].iter().map(|&global| (global, body_of(syntax, global)));
+        let within = bodies.take_while(|(_, body)| body.insts.start < insts.end);
+        within.map(|(global, body)| self.stretch(global, body, &insts)).collect()
+    }
+
+    fn stretch(&mut self, global: Global, body: &Body, job: &Range<usize>) -> Result<Stretch, ReadError> {
+        let insts = body.insts.start.max(job.start)..body.insts.end.min(job.end);
+        let capacity = if insts.start == body.insts.start { body.insts.len() } else { insts.len() };
+        let (mut draft, mut repeats, mut words) = (Draft::with_capacity(capacity), Vec::new(), Vec::new());
+        (self.operands.insts, self.blocks) = (body.insts.clone(), body.blocks.clone());
+        let (Layout { blocks, locations, .. }, offsets) = (self.layout, &self.syntax.inst_offsets);
+        let mut next_block = blocks.partition_point(|block| (block.first_inst as usize) < insts.start);
+        let mut next_location = locations.partition_point(|&(inst, _)| (inst as usize) < insts.start);
+        let mut location = locations[..next_location].last().and_then(|&(_, location)| location);
+        for index in insts {
+            if let Some(block) = blocks.get(next_block).filter(|block| block.first_inst as usize == index) {
+                draft.begin_block(Some(Name::new(block.label.index())));
+                next_block += 1;
+            }
+            if let Some(&(_, changed)) = locations.get(next_location).filter(|&&(inst, _)| inst as usize == index) {
+                (location, next_location) = (changed, next_location + 1);
+            }
+            let at = offsets[index] as usize;
+            let is_initializer = index > 0 && offsets[index - 1] as usize == at;
+            let (opcode, _) = self.binary.instruction(at)?;
+            self.binary.load(at, &mut words);
+            self.operands.clear();
+            let data = if is_initializer { self.initializer(&words) } else { self.instruction(opcode, &words) };
+            let mut data = data.map_err(|refusal| self.binary.error(at, refusal))?.located(location);
+            let result = (opcode.has_result && !is_initializer).then(|| InputId::at(words[2]));
+            if let Some(id) = result.filter(|&id| self.syntax.has_attachments.contains(id)) {
+                self.decorate(id, &mut data);
+            }
+            let name = result.map(|id| Name::new(id.index()));
+            if data.op.is_terminator() || data.op == Op::Phi {
+                draft.push_labelled(data, name, &self.operands.values, &self.labels);
+                self.labels.clear();
+            } else {
+                draft.push(data, name, &self.operands.values);
+            }
+            if data.op.is_terminator() && blocks[next_block - 1].merge != 0 {
+                let construct = self.construct(blocks[next_block - 1].merge as usize, &mut words)?;
+                draft.set_construct(Block::new(next_block - 1 - body.blocks.start), construct);
+            }
+            for &(position, id) in &self.operands.repeats {
+                repeats.push(Repeat {
+                    inst: Inst::new(index - body.insts.start - usize::from(is_initializer)),
+                    position,
+                    id,
+                });
+            }
+        }
+        Ok(Stretch { global, draft, repeats })
+    }
+
+    #[inline]
+    fn instruction(&mut self, opcode: &Opcode, words: &[u32]) -> Result<InstData, Refusal> {
+        let ty = if opcode.has_type { self.syntax.ty(words[1])? } else { Type::VOID };
+        let plain = |op| Some(InstData::new(op, ty));
+        let known = match opcode.code {
+            Code::Load => self.access(Op::Load, ty, opcode, words, 3..4)?,
+            Code::Store => self.access(Op::Store, ty, opcode, words, 1..3)?,
+            Code::CopyMemory => self.access(Op::Intrinsic(Intrinsic::CopyMemory), ty, opcode, words, 1..3)?,
+            Code::Variable | Code::UntypedVariableKHR => Some(self.variable(opcode.code, ty, words)?),
+            Code::FunctionParameter => Some(self.parameter(ty, words)?),
+            Code::FunctionCall => Some(self.call(ty, words)?),
+            Code::Phi => self.phi(words).map(|()| plain(Op::Phi))?,
+            Code::Undef => Some(self.undefined(ty, words)?),
+            Code::Branch => exactly(words, 2).and_then(|()| self.label(words, 1)).map(|()| plain(Op::Jump))?,
+            Code::BranchConditional => Some(self.branch(words)?),
+            Code::Switch => self.switch(words).map(|()| plain(Op::Switch))?,
+            Code::Return => exactly(words, 1).map(|()| plain(Op::Return))?,
+            Code::ReturnValue => {
+                exactly(words, 2).and_then(|()| self.operands.take(words, 1)).map(|()| plain(Op::Return))?
+            }
+            Code::Unreachable => exactly(words, 1).map(|()| plain(Op::Unreachable))?,
+            Code::LifetimeStart | Code::LifetimeStop if words.len() == 3 && words[2] == 0 => {
+                self.operands.take(words, 1)?;
+                let starts = opcode.code == Code::LifetimeStart;
+                plain(Op::Intrinsic(if starts { Intrinsic::LifetimeStart } else { Intrinsic::LifetimeEnd }))
+            }
+            code if is_extended(code) => self.extended(opcode, ty, words)?,
+            code => {
+                self.operands.common(code, ty, words, 3)?.map(|(op, flags)| InstData::new(op, ty).with_flags(flags))
+            }
+        };
+        known.map_or_else(|| self.opaque(opcode, ty, words), Ok)
+    }
+
+    #[inline]
+    fn block(&self, id: u32) -> Result<Block, Refusal> {
+        match self.syntax.def(id) {
+            Def::Block(index) if self.blocks.contains(&(index as usize)) => {
+                Ok(Block::new(index as usize - self.blocks.start))
+            }
+            _ => Err(self.syntax.is_not(id, "a block of this function")),
+        }
+    }
+
+    #[inline]
+    fn label(&mut self, words: &[u32], position: usize) -> Result<(), Refusal> {
+        self.labels.push(self.block(*words.get(position).ok_or(TOO_SHORT)?)?);
+        Ok(())
+    }
+
+    /// A load, store or copy, with its values at the positions `values`. `None` if it views memory as another type.
+    #[inline]
+    fn access(
+        &mut self,
+        op: Op,
+        ty: Type,
+        opcode: &Opcode,
+        words: &[u32],
+        values: Range<usize>,
+    ) -> Result<Option<InstData>, Refusal> {
+        values.clone().try_for_each(|position| self.operands.take(words, position))?;
+        let Operands { pool, facts, .. } = &self.operands;
+        let pointee = |position: usize| pool.pointee(self.operands.type_of(words[position]));
+        let (held, accessed) = match op {
+            Op::Load => (pointee(3), Some(ty)),
+            Op::Store => (pointee(1), Some(self.operands.type_of(words[2]))),
+            _ => (pointee(1), pointee(2)),
+        };
+        if held != accessed || held.is_none() {
+            return Ok(None);
+        }
+        let pointers = &words[values.start..if op == Op::Store { values.start + 1 } else { values.end }];
+        let mut data = InstData::new(op, ty);
+        if facts.ordered.exists && pointers.iter().any(|&id| facts.ordered.pointers.contains(InputId::at(id))) {
+            data.flags = Flags::ORDERED;
+        }
+        const ALIGNED: u32 = MemoryAccess::ALIGNED.bits();
+        match words[values.end..] {
+            [] => {}
+            [ALIGNED, bytes] if bytes.is_power_of_two() => data.flags = data.flags.with_alignment(bytes.into()),
+            _ => self.memory_operands(opcode, words, values.end, &mut data)?,
+        }
+        Ok(Some(data))
+    }
+
+    fn variable(&mut self, code: Code, ty: Type, words: &[u32]) -> Result<InstData, Refusal> {
+        let pool = &mut *self.operands.pool;
+        let is_local = pool.address_space(ty) == Some(pool.target().layout.local_space);
+        if !is_local || words.get(3) != Some(&pool.target().layout.local_space.0) {
+            return Err("a variable in a function and its type must have the storage class Function".into());
+        }
+        let (held, flags) = match (code, pool.pointee(ty)) {
+            (Code::Variable, Some(pointee)) => (pointee, Flags::empty()),
+            (Code::UntypedVariableKHR, None) => (self.syntax.ty(*words.get(4).ok_or(TOO_SHORT)?)?, Flags::SPECIAL_SLOT),
+            _ => return Err("its type is the wrong kind of pointer".into()),
+        };
+        if has_initializer(code, words.len() - 1) {
+            return Err(TOO_LONG.into());
+        }
+        Ok(InstData::new(Op::Alloca, ty).with_flags(flags).with_payload(pool.type_payload(held)))
+    }
+
+    /// The store that follows a variable with an initializer.
+    fn initializer(&mut self, words: &[u32]) -> Result<InstData, Refusal> {
+        let last = words.len() - 1;
+        [2, last].into_iter().try_for_each(|position| self.operands.take(words, position))?;
+        let held = self.operands.pool.pointee(self.operands.type_of(words[2]));
+        if held.is_some_and(|held| held != self.operands.type_of(words[last])) {
+            return Err("its initializer does not have the type that it holds".into());
+        }
+        Ok(InstData::new(Op::Store, Type::VOID).with_flags(Flags::INITIALIZER))
+    }
+
+    fn phi(&mut self, words: &[u32]) -> Result<(), Refusal> {
+        (3..words.len()).step_by(2).try_for_each(|position| {
+            self.operands.take(words, position)?;
+            self.label(words, position + 1)
+        })
+    }
+
+    fn branch(&mut self, words: &[u32]) -> Result<InstData, Refusal> {
+        self.operands.take(words, 1)?;
+        (2..4).try_for_each(|position| self.label(words, position))?;
+        let mut data = InstData::new(Op::Branch, Type::VOID);
+        if words.len() > 4 {
+            let note = Note { syntax: self.literals(&words[4..]), meaning: Meaning::BranchWeights };
+            data.notes = self.operands.pool.intern_notes(&[note]);
+        }
+        Ok(data)
+    }
+
+    fn switch(&mut self, words: &[u32]) -> Result<(), Refusal> {
+        self.operands.take(words, 1)?;
+        self.label(words, 2)?;
+        let ty = self.operands.type_of(words[1]);
+        let width = self.operands.pool.int_width(ty).filter(|&width| width > 1);
+        let width = width.ok_or("its selector must be an integer of 8, 16, 32 or 64 bits")?;
+        let literal_words = width.div_ceil(32) as usize;
+        for case in words[3..].chunks(literal_words + 1) {
+            self.label(case, literal_words)?;
+            let constant =
+                self.operands.pool.intern_const(ty, ConstKind::Int(literal_bits(width, &case[..literal_words])?));
+            self.operands.values.push(Value::from(constant));
+        }
+        Ok(())
+    }
+
+    fn literals(&mut self, words: &[u32]) -> Symbol {
+        self.payloads.symbol(self.operands.pool, words.iter().map(|&word| Word::literal(word)))
+    }
+
+    fn construct(&mut self, at: usize, words: &mut Vec<u32>) -> Result<Construct, ReadError> {
+        self.binary.load(at, words);
+        let is_loop = words[0] & 0xffff == Code::LoopMerge as u32;
+        self.merge(is_loop, &words[1..]).map_err(|refusal| self.binary.error(at, refusal))
+    }
+
+    fn merge(&mut self, is_loop: bool, operands: &[u32]) -> Result<Construct, Refusal> {
+        let (targets, control) = operands.split_at_checked(1 + usize::from(is_loop)).ok_or(TOO_SHORT)?;
+        let mask = LoopControl::from_bits_retain(*control.first().ok_or(TOO_SHORT)?);
+        let control = if control == [0] { Symbol::EMPTY } else { self.literals(control) };
+        let merge = self.block(targets[0])?;
+        if !is_loop {
+            return Ok(Construct::Selection { merge, control });
+        }
+        let hints = LoopHints {
+            asks_to_unroll: mask.contains(LoopControl::UNROLL),
+            forbids_unrolling: mask.contains(LoopControl::DONT_UNROLL),
+            must_progress: false,
+        };
+        Ok(Construct::Loop { merge, continue_target: self.block(targets[1])?, control, hints })
+    }
+}
+
+#[inline]
+pub(super) fn exactly(words: &[u32], count: usize) -> Result<(), Refusal> {
+    match words.len().cmp(&count) {
+        std::cmp::Ordering::Less => Err(TOO_SHORT.into()),
+        std::cmp::Ordering::Equal => Ok(()),
+        std::cmp::Ordering::Greater => Err(TOO_LONG.into()),
+    }
+}

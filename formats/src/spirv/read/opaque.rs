@@ -1,0 +1,255 @@
+//! The instructions that need a payload.
+//!
+//! An opaque instruction's template is its opcode and the words after its result, with a hole for each value. That of
+//! a load, store or copy is its memory operands. That of a variable's debug record is its type, set, variable,
+//! expression and indexes.
+
+use super::Refusal;
+use super::body::{Translator, exactly};
+use super::effects::{self, Behaviour};
+use super::outline::{is_constant, is_extended};
+use super::scan::is_terminator;
+use crate::spirv::grammar::{Code, Opcode, SetKind, TOO_SHORT, classify, is_id};
+use crate::spirv::opcodes::glsl_intrinsic;
+use crate::spirv::syntax::{DebugCode, Def, extended};
+use crate::spirv::word::{InputId, Word};
+use kernmill_engine::{
+    Attributes, DebugKind, Effects, Flags, InstData, Op, Payload, PayloadData, Pool, Symbol, Type, TypeKind,
+    TypeTraits, ValueFacts,
+};
+use rspirv::grammar::OperandKind;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::{Decoration, GlslStd450Op, ImageOperands, MemoryAccess};
+
+type Arguments = SmallVec<[Attributes; 8]>;
+type Template = SmallVec<[Word; 16]>;
+
+/// Spares building a payload that was met before.
+#[derive(Default)]
+pub(super) struct Payloads {
+    bytes: Vec<u8>,
+    kinds: Vec<OperandKind>,
+    opaque: FxHashMap<(Symbol, Effects, Arguments), Payload>,
+    calls: FxHashMap<Type, Payload>,
+}
+
+impl Payloads {
+    pub fn symbol(&mut self, pool: &mut Pool, words: impl IntoIterator<Item = Word>) -> Symbol {
+        self.bytes.clear();
+        words.into_iter().for_each(|word| word.push_to(&mut self.bytes));
+        pool.intern_symbol(&self.bytes)
+    }
+}
+
+fn facts(attributes: Attributes) -> ValueFacts {
+    ValueFacts { attributes, ..ValueFacts::default() }
+}
+
+/// Whether an access with these memory operands takes part in communication between invocations.
+fn communicates(mask: u32) -> bool {
+    let ordering = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+    mask & (ordering | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER).bits() != 0
+}
+
+impl Translator<'_> {
+    fn spelled(&mut self, words: impl IntoIterator<Item = Word>) -> Payload {
+        let syntax = self.payloads.symbol(self.operands.pool, words);
+        self.operands.pool.intern_payload(PayloadData { syntax, ..PayloadData::default() })
+    }
+
+    /// An id that a template may hold.
+    fn declared(&self, id: u32) -> Result<Word, Refusal> {
+        let word = self.syntax.def(id).decl().map(|_| InputId::at(id).into());
+        word.ok_or_else(|| self.syntax.is_not(id, "declared outside functions"))
+    }
+
+    fn classify(&mut self, opcode: &Opcode, words: &[u32]) -> Result<(), Refusal> {
+        let set = words.get(extended::SET).filter(|_| is_extended(opcode.code)).and_then(|&id| self.syntax.set(id));
+        Ok(classify(opcode, words, set, &mut self.payloads.kinds)?)
+    }
+
+    /// Each word from `first` on with the kind that `classify` found.
+    fn kinds<'w>(&self, words: &'w [u32], first: usize) -> impl Iterator<Item = (u32, OperandKind)> + use<'w, '_> {
+        words[first..].iter().copied().zip(self.payloads.kinds[first - 1..].iter().copied())
+    }
+
+    pub(super) fn memory_operands(
+        &mut self,
+        opcode: &Opcode,
+        words: &[u32],
+        first: usize,
+        data: &mut InstData,
+    ) -> Result<(), Refusal> {
+        self.classify(opcode, words)?;
+        if self.kinds(words, first).any(|(word, kind)| kind == OperandKind::MemoryAccess && communicates(word)) {
+            data.flags |= Flags::ORDERED;
+        }
+        let mark = |(word, kind)| if is_id(kind) { self.declared(word) } else { Ok(Word::literal(word)) };
+        let template: Template = self.kinds(words, first).map(mark).collect::<Result<_, _>>()?;
+        data.payload = self.spelled(template);
+        Ok(())
+    }
+
+    /// An `OpUndef` in a body is a copy of the constant, whose payload tells it from an `OpCopyObject`.
+    pub(super) fn undefined(&mut self, ty: Type, words: &[u32]) -> Result<InstData, Refusal> {
+        exactly(words, 3)?;
+        self.operands.values.push(self.operands.pool.undef(ty).into());
+        Ok(InstData::new(Op::Copy, ty).with_payload(self.spelled([Word::literal(Code::Undef as u32)])))
+    }
+
+    pub(super) fn parameter(&mut self, ty: Type, words: &[u32]) -> Result<InstData, Refusal> {
+        exactly(words, 3)?;
+        let mut data = InstData::new(Op::Param, ty);
+        let is_aliased = self.operands.facts.environment.aliases_freely
+            || self.syntax.decoration(InputId::at(words[2]), Decoration::Aliased).is_some();
+        let pool = &mut *self.operands.pool;
+        if is_aliased && pool.address_space(ty).is_some() {
+            data.payload =
+                pool.intern_payload(PayloadData { result: facts(Attributes::ALIASED), ..PayloadData::default() });
+        }
+        Ok(data)
+    }
+
+    pub(super) fn call(&mut self, ty: Type, words: &[u32]) -> Result<InstData, Refusal> {
+        self.operands.take_from(words, 4)?;
+        self.operands.take(words, 3)?;
+        let (signature, pool) = (self.operands.type_of(words[3]), &mut *self.operands.pool);
+        let is_global = self.operands.values.last().is_some_and(|&callee| pool.as_global(callee).is_some());
+        match pool.type_kind(signature) {
+            TypeKind::Function { parameters, .. } if is_global => exactly(words, 4 + parameters.len())?,
+            _ => return Err(self.syntax.is_not(words[3], "a function")),
+        }
+        let payload = *self.payloads.calls.entry(signature).or_insert_with(|| call_payload(pool, signature));
+        Ok(InstData::new(Op::Call, ty).with_payload(payload))
+    }
+
+    /// An extended instruction, unless it is opaque.
+    pub(super) fn extended(&mut self, opcode: &Opcode, ty: Type, words: &[u32]) -> Result<Option<InstData>, Refusal> {
+        let (&number, set) = (words.get(extended::NUMBER).ok_or(TOO_SHORT)?, words[extended::SET]);
+        let kind = self.syntax.set(set).ok_or_else(|| self.syntax.is_not(set, "an imported set"))?.kind;
+        if opcode.code != Code::ExtInst {
+            return Ok(None);
+        }
+        if kind.is_debug() {
+            return self.variable_record(kind, words);
+        }
+        let is_number = !matches!(self.operands.pool.type_kind(ty), TypeKind::Opaque { .. });
+        let function =
+            GlslStd450Op::from_u32(number).filter(|_| self.syntax.glsl == Some(InputId::at(set)) && is_number);
+        let Some(intrinsic) = function.and_then(glsl_intrinsic) else { return Ok(None) };
+        exactly(words, extended::OPERANDS + intrinsic.arity())?;
+        self.operands.take_from(words, extended::OPERANDS)?;
+        Ok(Some(InstData::new(Op::Intrinsic(intrinsic), ty)))
+    }
+
+    fn variable_record(&mut self, set: SetKind, words: &[u32]) -> Result<Option<InstData>, Refusal> {
+        let kind = match DebugCode::from_u32(words[extended::NUMBER]) {
+            Some(DebugCode::DebugDeclare) => DebugKind::Declare,
+            Some(DebugCode::DebugValue) => DebugKind::Value,
+            _ => return Ok(None),
+        };
+        let &[variable, value, ref rest @ ..] = &words[extended::OPERANDS..] else { return Ok(None) };
+        let named = [words[extended::TYPE], words[extended::SET], variable].into_iter().chain(rest.iter().copied());
+        let template: Option<Template> = named.map(|id| self.declared(id).ok()).collect();
+        let is_value = self.operands.type_of(value) != Type::VOID;
+        let Some(template) = template.filter(|_| is_value && !rest.is_empty() && set != SetKind::EarlyDebug) else {
+            return Ok(None);
+        };
+        self.operands.take(words, extended::OPERANDS + 1)?;
+        Ok(Some(InstData::new(Op::Debug(kind), Type::VOID).with_payload(self.spelled(template))))
+    }
+
+    pub(super) fn opaque(&mut self, opcode: &Opcode, ty: Type, words: &[u32]) -> Result<InstData, Refusal> {
+        let code = opcode.code;
+        if code.is_annotation() || (is_constant(code) && !matches!(code, Code::ConstantSampler | Code::AsmINTEL)) {
+            return Err("this instruction cannot be in a function".into());
+        }
+        self.operands.clear();
+        self.classify(opcode, words)?;
+        let mut template = Template::from_slice(&[Word::literal(words[0] & 0xffff)]);
+        let mut value_ids: SmallVec<[u32; 8]> = SmallVec::new();
+        for (position, &word) in words.iter().enumerate().skip(opcode.first_operand()) {
+            template.push(match self.syntax.def(word) {
+                _ if !is_id(self.payloads.kinds[position - 1]) => Word::literal(word),
+                Def::Inst(..) | Def::Const(..) | Def::Repeat(..) => {
+                    self.operands.take(words, position)?;
+                    value_ids.push(word);
+                    Word::HOLE
+                }
+                _ => self.declared(word)?,
+            });
+        }
+        let set = is_extended(code).then(|| self.syntax.set(words[extended::SET])).flatten();
+        if set.is_some_and(|set| set.kind.is_debug()) {
+            return Ok(InstData::new(Op::Debug(DebugKind::Other), ty).with_payload(self.spelled(template)));
+        }
+        let behaviour = set
+            .map_or_else(|| effects::of_opcode(opcode), |set| effects::of_extended(set.kind, words[extended::NUMBER]));
+        let (effects, arguments) = self.apply(behaviour, ty, words, &value_ids);
+        let pool = &mut *self.operands.pool;
+        let syntax = self.payloads.symbol(pool, template);
+        let payload =
+            *self.payloads.opaque.entry((syntax, effects, arguments)).or_insert_with_key(|(.., arguments)| {
+                let arguments = arguments.iter().copied().map(facts).collect();
+                pool.intern_payload(PayloadData { syntax, effects, arguments, ..PayloadData::default() })
+            });
+        Ok(InstData::new(if is_terminator(code) { Op::OpaqueTerminator } else { Op::Opaque }, ty).with_payload(payload))
+    }
+
+    /// What an opcode's behaviour comes to with these operands.
+    fn apply(&self, behaviour: Behaviour, ty: Type, words: &[u32], value_ids: &[u32]) -> (Effects, Arguments) {
+        let (pool, ordered) = (&*self.operands.pool, &self.operands.facts.ordered);
+        let (mut effects, mut arguments) = (behaviour.effects, Arguments::new());
+        let (mut is_spread, mut has_pointers) = (pool.type_traits(ty).contains(TypeTraits::LANE_SPREAD), false);
+        let mut is_ordered = behaviour.accesses_image && ordered.has_images();
+        for (&id, value) in value_ids.iter().zip(&self.operands.values) {
+            let ty = self.operands.type_of(id);
+            is_spread |= pool.type_traits(ty).contains(TypeTraits::LANE_SPREAD);
+            arguments.push(match pool.type_kind(ty) {
+                TypeKind::Pointer { .. } => {
+                    has_pointers = true;
+                    is_ordered |= ordered.pointers.contains(InputId::at(id));
+                    behaviour.pointers
+                }
+                TypeKind::Function { .. } => {
+                    effects |= behaviour.callback;
+                    Attributes::IMMEDIATE
+                }
+                _ if value.is_const() => Attributes::IMMEDIATE,
+                _ => Attributes::empty(),
+            });
+        }
+        if !has_pointers {
+            // With no facts, every constant operand counts as immediate.
+            arguments.clear();
+            effects -= Effects::READS_ARGUMENTS | Effects::WRITES_ARGUMENTS;
+        }
+        for (word, kind) in self.kinds(words, 1) {
+            let texel = ImageOperands::from_bits_retain(if kind == OperandKind::ImageOperands { word } else { 0 });
+            is_ordered |= kind == OperandKind::MemoryAccess && communicates(word);
+            is_ordered |= texel.intersects(ImageOperands::VOLATILE_TEXEL | ImageOperands::NON_PRIVATE_TEXEL);
+            is_spread |= texel.contains(ImageOperands::BIAS);
+        }
+        if is_spread {
+            effects |= Effects::LANE_DEPENDENT;
+        }
+        if is_ordered && effects.intersects(Effects::MEMORY) {
+            effects |= effects::SYNCHRONIZES;
+        }
+        (effects, arguments)
+    }
+}
+
+fn call_payload(pool: &mut Pool, signature: Type) -> Payload {
+    let argument = |&ty: &Type| {
+        let is_logical = pool.address_space(ty).is_some() && pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER);
+        facts(if is_logical { Attributes::NO_CAPTURE | Attributes::WHOLE_VARIABLE } else { Attributes::empty() })
+    };
+    let arguments = match pool.type_kind(signature) {
+        TypeKind::Function { parameters, .. } => parameters.iter().map(argument).collect(),
+        _ => Box::default(),
+    };
+    let effects = Effects::UNKNOWN | Effects::LANE_DEPENDENT | Effects::ORDERED;
+    pool.intern_payload(PayloadData { ty: Some(signature), effects, arguments, ..PayloadData::default() })
+}

@@ -1,0 +1,132 @@
+//! What capabilities, the memory model, entry points and execution modes say about the whole module.
+
+use super::Reader;
+use crate::spirv::grammar::Code;
+use crate::spirv::syntax::{Section, VERSION_1_4};
+use crate::{Position, ReadError};
+use kernmill_engine::{AddressSpace, FunctionTraits, SpaceKind, Target};
+use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, StorageClass};
+
+#[derive(Default)]
+pub(super) struct Environment {
+    /// Float modes are stated per entry point and width. Every function gets all of them, which only forbids more.
+    pub float_modes: FunctionTraits,
+    /// Whether other invocations can see outputs, as in tessellation control and mesh shaders.
+    pub shares_outputs: bool,
+    pub traces_rays: bool,
+    pub demotes: bool,
+    /// Whether pointers may overlap without saying so.
+    pub aliases_freely: bool,
+}
+
+/// What the stages of a ray tracing pipeline hand to each other.
+pub(super) const RAY_CLASSES: [StorageClass; 7] = [
+    StorageClass::RayPayloadKHR,
+    StorageClass::IncomingRayPayloadKHR,
+    StorageClass::CallableDataKHR,
+    StorageClass::IncomingCallableDataKHR,
+    StorageClass::HitAttributeKHR,
+    StorageClass::HitObjectAttributeNV,
+    StorageClass::HitObjectAttributeEXT,
+];
+
+pub(super) fn space(class: StorageClass) -> AddressSpace {
+    AddressSpace(class as u32)
+}
+
+impl Reader<'_> {
+    pub(super) fn survey(&mut self) -> Result<Target, ReadError> {
+        let mut target = Target { selects_aggregates: self.syntax.version >= VERSION_1_4, ..Target::shader() };
+        target.variable_pointer_spaces = Some(vec![space(StorageClass::PhysicalStorageBuffer)]);
+        let mut has_memory_model = false;
+        for decl in self.syntax.decls.ids() {
+            let words = self.syntax.words(decl);
+            let [first, second] = [1, 2].map(|position| words.get(position).map_or(0, |word| word.value()));
+            match self.syntax.decls[decl].code {
+                Code::Capability => self.note_capability(first, &mut target),
+                Code::MemoryModel => {
+                    has_memory_model = self.syntax.decls[decl].section == Section::Head;
+                    self.facts.environment.aliases_freely = second == MemoryModel::OpenCL as u32;
+                    if [AddressingModel::Physical32 as u32, AddressingModel::Physical64 as u32].contains(&first) {
+                        target.variable_pointer_spaces = None;
+                    }
+                }
+                Code::EntryPoint => self.facts.environment.note_stage(first),
+                Code::ExecutionMode => self.facts.environment.note_mode(second, &mut target),
+                Code::Decorate => match Decoration::from_u32(second) {
+                    Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap) => {
+                        self.syntax.has_wrap_decorations = true
+                    }
+                    Some(Decoration::Volatile | Decoration::Coherent) => self.facts.ordered.exists = true,
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+        if !has_memory_model {
+            return Err(ReadError::new(Position::File, "the module has no OpMemoryModel before its types"));
+        }
+        self.facts.environment.add_spaces(&mut target);
+        Ok(target)
+    }
+
+    fn note_capability(&mut self, capability: u32, target: &mut Target) {
+        let mut computes_ints = |width| {
+            target.int_widths.iter_mut().filter(|known| !known.contains(&width)).for_each(|known| known.push(width))
+        };
+        match Capability::from_u32(capability) {
+            Some(Capability::Int8) => computes_ints(8),
+            Some(Capability::Int16) => computes_ints(16),
+            Some(Capability::Int64 | Capability::Int64Atomics) => computes_ints(64),
+            Some(Capability::Float16) => target.computes_half_floats = true,
+            Some(Capability::Kernel) => self.syntax.is_kernel = true,
+            Some(Capability::DemoteToHelperInvocation) => self.facts.environment.demotes = true,
+            // The lesser capability only allows a choice within one buffer, which no pass could tell.
+            Some(Capability::VariablePointers) => {
+                if let Some(spaces) = &mut target.variable_pointer_spaces {
+                    spaces.truncate(1);
+                    spaces.extend([StorageClass::StorageBuffer, StorageClass::Workgroup].map(space));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Environment {
+    fn note_stage(&mut self, model: u32) {
+        use ExecutionModel::*;
+        match ExecutionModel::from_u32(model) {
+            Some(TessellationControl | MeshNV | MeshEXT | TaskNV | TaskEXT) => self.shares_outputs = true,
+            Some(RayGenerationKHR | IntersectionKHR | AnyHitKHR | ClosestHitKHR | MissKHR | CallableKHR) => {
+                self.traces_rays = true
+            }
+            _ => {}
+        }
+    }
+
+    fn note_mode(&mut self, mode: u32, target: &mut Target) {
+        match ExecutionMode::from_u32(mode) {
+            Some(ExecutionMode::DenormFlushToZero) => self.float_modes |= FunctionTraits::FLUSHES_DENORMALS,
+            Some(ExecutionMode::RoundingModeRTZ) => self.float_modes |= FunctionTraits::ROUNDS_TOWARD_ZERO,
+            Some(ExecutionMode::RoundingModeRTPINTEL | ExecutionMode::RoundingModeRTNINTEL) => {
+                self.float_modes |= FunctionTraits::STRICT_FLOATS
+            }
+            Some(ExecutionMode::MaximallyReconvergesKHR) => target.reconverges_maximally = true,
+            _ => {}
+        }
+    }
+
+    fn add_spaces(&self, target: &mut Target) {
+        use StorageClass::*;
+        if self.shares_outputs {
+            target.spaces.retain(|&(listed, _)| listed != space(Output));
+            target.spaces.push((space(Output), SpaceKind::Workgroup));
+        }
+        let buffers = [PhysicalStorageBuffer, CrossWorkgroup, AtomicCounter, Image];
+        target.spaces.extend(buffers.map(|class| (space(class), SpaceKind::Buffer)));
+        target.spaces.extend(RAY_CLASSES.map(|class| (space(class), SpaceKind::Workgroup)));
+        target.spaces.push((space(TaskPayloadWorkgroupEXT), SpaceKind::Workgroup));
+        target.spaces.push((space(ShaderRecordBufferKHR), SpaceKind::Input));
+    }
+}

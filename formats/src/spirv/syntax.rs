@@ -1,0 +1,318 @@
+//! What the reader keeps for the writer: all that lies outside bodies, and how each body was spelled.
+
+use super::grammar::{Code, Set, SetKind};
+use super::word::{InputId, Role, Word, string};
+use crate::Source;
+use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, IdSet, Inst, Module, Pool, Type, entity};
+use spirv::Decoration;
+use std::ops::Range;
+
+entity! {
+    /// An instruction outside bodies.
+    pub struct Decl = "decl";
+}
+
+entity! {
+    pub struct Import = "import";
+}
+
+entity! {
+    /// Where an instruction starts in `Syntax::text`.
+    pub struct TextAt = "text";
+}
+
+pub const VERSION_1_4: u32 = 0x1_0400;
+pub const VERSION_1_6: u32 = 0x1_0600;
+
+#[derive(Default)]
+pub struct Syntax {
+    /// The input with its words in little-endian order.
+    pub source: Source,
+    pub is_big_endian: bool,
+    pub version: u32,
+    pub generator: u32,
+    pub is_kernel: bool,
+    pub has_sampled_images: bool,
+    pub has_wrap_decorations: bool,
+
+    /// The words of declarations and markers.
+    pub text: Vec<Word>,
+    pub decls: Column<Decl, Declaration>,
+    pub defs: Column<InputId, Def>,
+    pub imports: Column<Import, (InputId, Set)>,
+    pub glsl: Option<InputId>,
+    /// Sorted by target, and then in the order of the input.
+    pub attachments: Vec<Attachment>,
+    pub has_attachments: IdSet<InputId>,
+
+    /// The declaration that stands for each, where there is one.
+    pub type_ids: Column<Type, Option<InputId>>,
+    pub const_ids: Column<Const, Option<InputId>>,
+    pub global_ids: Column<Global, InputId>,
+
+    pub bodies: Column<Global, Option<Body>>,
+    /// The word offset of each instruction of each body.
+    pub inst_offsets: Vec<u32>,
+    pub markers: Vec<Marker>,
+    /// By the number of a source location.
+    pub places: Vec<Place>,
+}
+
+/// What an id of the input stands for.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Def {
+    #[default]
+    Undefined,
+    Type(Type, Decl),
+    /// A constant, or the address of a global.
+    Const(Const, Decl),
+    /// A constant for which the writer would choose another declaration.
+    Repeat(Const, Decl),
+    Import(Import, Decl),
+    Other(Decl),
+    /// Counted through the whole module, as `Block` is.
+    Inst(u32, Type),
+    Block(u32),
+    /// Something in a body that nothing may use.
+    Record,
+}
+
+impl Def {
+    #[inline]
+    pub fn decl(self) -> Option<Decl> {
+        match self {
+            Self::Type(_, decl) | Self::Const(_, decl) | Self::Repeat(_, decl) => Some(decl),
+            Self::Import(_, decl) | Self::Other(decl) => Some(decl),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn constant(self) -> Option<Const> {
+        match self {
+            Self::Const(constant, _) | Self::Repeat(constant, _) => Some(constant),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Declaration {
+    pub text: TextAt,
+    /// In the input.
+    pub offset: u32,
+    pub code: Code,
+    pub result: Option<InputId>,
+    pub section: Section,
+    pub keep: Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    /// Capabilities to decorations.
+    Head,
+    Types,
+    /// Functions without a body.
+    Imports,
+    /// The `OpFunction` of a body, which is written with it.
+    Body,
+    Tail,
+}
+
+/// When a declaration is written, besides whenever something written names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    Always,
+    UnlessPruned,
+    /// Unless debug information is stripped.
+    Debug,
+    /// Unless that kind of set is stripped.
+    Extended(SetKind),
+    UnlessRemoved(Global),
+    /// As long as that id is.
+    With(InputId),
+    /// A group's list of targets: as long as one of them is.
+    WithAnyTarget,
+}
+
+/// A name or decoration of an id, be it through a group, or anything else that is kept with it.
+#[derive(Clone, Copy, Debug)]
+pub struct Attachment {
+    pub target: InputId,
+    pub decl: Decl,
+    pub member: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Decorated<'a> {
+    /// `None` if it is not known.
+    pub decoration: Option<Decoration>,
+    pub parameters: &'a [Word],
+    pub member: Option<u32>,
+    pub decl: Decl,
+}
+
+#[derive(Clone, Debug)]
+pub struct Body {
+    pub header: Decl,
+    /// Counted through the whole module.
+    pub insts: Range<usize>,
+    pub blocks: Range<usize>,
+    pub markers: Range<usize>,
+    /// Its `DebugFunctionDefinition`.
+    pub definition: Option<TextAt>,
+    pub repeats: Vec<Repeat>,
+}
+
+/// An operand that named a `Def::Repeat`.
+#[derive(Clone, Copy, Debug)]
+pub struct Repeat {
+    pub inst: Inst,
+    /// Which word of the instruction it is.
+    pub position: u32,
+    pub id: InputId,
+}
+
+/// An instruction of a body that the IR has none for, such as a line, with the one that it precedes.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker {
+    pub before: (Inst, Stage),
+    pub text: TextAt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    BeforeFunction,
+    BeforeLabel,
+    InBlock,
+}
+
+/// The markers in force at an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub line: Option<TextAt>,
+    pub debug_line: Option<TextAt>,
+    pub scope: Option<TextAt>,
+}
+
+/// The numbers that the sets of debug instructions share.
+pub use spirv::NonsemanticShaderDebuginfo100Op as DebugCode;
+
+/// Where the words of an `OpExtInst` are.
+pub mod extended {
+    pub const TYPE: usize = 1;
+    pub const RESULT: usize = 2;
+    pub const SET: usize = 3;
+    pub const NUMBER: usize = 4;
+    pub const OPERANDS: usize = 5;
+}
+
+impl Syntax {
+    pub fn of(module: &Module) -> Option<&Self> {
+        module.shared.syntax.as_deref()?.downcast_ref()
+    }
+
+    #[inline]
+    pub fn text_at(&self, at: TextAt) -> &[Word] {
+        &self.text[at.index()..][..self.text[at.index()].count()]
+    }
+
+    #[inline]
+    pub fn words(&self, decl: Decl) -> &[Word] {
+        self.text_at(self.decls[decl].text)
+    }
+
+    #[inline]
+    pub fn def(&self, id: u32) -> Def {
+        self.defs.values().get(id as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn set(&self, id: u32) -> Option<Set> {
+        match self.def(id) {
+            Def::Import(import, _) => Some(self.imports[import].1),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn attached(&self, id: InputId) -> &[Attachment] {
+        if !self.has_attachments.contains(id) {
+            return &[];
+        }
+        let rest = &self.attachments[self.attachments.partition_point(|known| known.target < id)..];
+        &rest[..rest.iter().take_while(|known| known.target == id).count()]
+    }
+
+    /// Those of the id and of its members.
+    pub fn decorations(&self, id: InputId) -> impl Iterator<Item = Decorated<'_>> + Clone {
+        self.attached(id).iter().filter_map(|&Attachment { decl, member, .. }| {
+            let (number, parameters) = self.decoration_in(decl)?;
+            Some(Decorated { decoration: Decoration::from_u32(number), parameters, member, decl })
+        })
+    }
+
+    /// The decoration that the declaration applies, with its parameters.
+    pub fn decoration_in(&self, decl: Decl) -> Option<(u32, &[Word])> {
+        let at = match self.decls[decl].code {
+            Code::Decorate | Code::DecorateId | Code::DecorateString => 2,
+            Code::MemberDecorate | Code::MemberDecorateIdEXT | Code::MemberDecorateString => 3,
+            _ => return None,
+        };
+        let words = self.words(decl);
+        Some((words[at].value(), &words[at + 1..]))
+    }
+
+    /// The parameters of a decoration of the id itself.
+    pub fn decoration(&self, id: InputId, wanted: Decoration) -> Option<&[Word]> {
+        let is_it = |found: &Decorated| found.decoration == Some(wanted) && found.member.is_none();
+        self.decorations(id).find(is_it).map(|found| found.parameters)
+    }
+
+    /// The first parameter of a decoration of the id itself.
+    pub fn decoration_value(&self, id: InputId, wanted: Decoration) -> Option<u32> {
+        self.decoration(id, wanted)?.first().map(|word| word.value())
+    }
+
+    /// Its `OpName`, unless that is empty.
+    pub fn name(&self, id: InputId) -> Option<Vec<u8>> {
+        let naming = self.attached(id).iter().find(|attachment| self.decls[attachment.decl].code == Code::Name)?;
+        Some(string(&self.words(naming.decl)[2..])).filter(|name| !name.is_empty())
+    }
+
+    #[inline]
+    pub fn type_id(&self, ty: Type) -> Option<InputId> {
+        *self.type_ids.get(ty)?
+    }
+
+    #[inline]
+    pub fn type_word(&self, ty: Type) -> Word {
+        self.type_id(ty).map_or(Word::of(Role::Type, ty), Word::from)
+    }
+
+    #[inline]
+    pub fn const_word(&self, pool: &Pool, constant: Const) -> Word {
+        match self.const_ids.get(constant) {
+            Some(&Some(id)) => id.into(),
+            _ => match *pool.const_kind(constant) {
+                ConstKind::Global(global) => self.global_word(global),
+                _ => Word::of(Role::Const, constant),
+            },
+        }
+    }
+
+    pub fn global_word(&self, global: Global) -> Word {
+        self.global_ids.get(global).map_or(Word::of(Role::Global, global), |&id| id.into())
+    }
+
+    pub fn body(&self, global: Global) -> Option<&Body> {
+        self.bodies.get(global)?.as_ref()
+    }
+
+    /// The function's body as it was read, if it still is that.
+    pub fn pristine_body(&self, function: &Function) -> Option<&Body> {
+        let is_unchanged =
+            |body: &&Body| (body.insts.len(), body.blocks.len()) == (function.inst_bound(), function.block_bound());
+        self.body(function.global()).filter(|_| function.is_pristine()).filter(is_unchanged)
+    }
+}

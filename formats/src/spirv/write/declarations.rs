@@ -1,0 +1,354 @@
+//! Decides which declarations are written, and in what order.
+//!
+//! Those of the input keep their order. One that the writer makes goes before the first that names it, or else after
+//! the last type, constant or variable.
+
+use super::{Context, Piece, too_many_ids};
+use crate::WriteError;
+use crate::spirv::grammar::{Code, Grammar, SetKind};
+use crate::spirv::syntax::{Decl, Keep, Section, Syntax, VERSION_1_4, extended};
+use crate::spirv::word::{InputId, Role, Word, close_instruction, string};
+use kernmill_engine::{Const, GlobalKind, Id, IdSet, Module, Pool};
+use rustc_hash::FxHashMap;
+use spirv::Decoration;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum State {
+    #[default]
+    Unneeded,
+    /// A result in a body that keeps its name, but whose decorations are written from its notes.
+    Named,
+    Needed,
+    /// Written, or waiting for what it names.
+    Placed,
+}
+
+pub(super) struct Declarations<'a> {
+    pub context: &'a Context<'a>,
+    pub syntax: &'a Syntax,
+    pub pool: Pool,
+    /// By role and value.
+    states: [Vec<State>; Role::DECLARED],
+    unexplored: Vec<Word>,
+    /// What is needed and not in the input, as it was found.
+    made: Vec<Word>,
+    /// By the constant that had no fixed value: its value, and its new default.
+    pub specialized: FxHashMap<Const, Const>,
+    pub defaults: FxHashMap<Const, Const>,
+    /// The constants that are declared as depending on specialization, and how many were looked at for that.
+    pub specializable: (IdSet<Const>, usize),
+    /// Where a `DebugInfoNone` can take its type and set from.
+    pub debug_model: Option<Decl>,
+    keeps_string_decorations: bool,
+}
+
+/// All but the bodies and their decorations.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub head: Vec<Word>,
+    pub types: Vec<Word>,
+    pub tail: Vec<Word>,
+    pub numbers: [Vec<u32>; Role::DECLARED],
+    pub bound: u32,
+}
+
+impl Context<'_> {
+    pub(super) fn strips_set(&self, set: SetKind) -> bool {
+        (self.plan.strips_debug && set.is_debug()) || (self.plan.strips_nonsemantic && set.is_nonsemantic())
+    }
+
+    pub(super) fn strips_decoration(&self, decoration: u32) -> bool {
+        let for_reflection = [Decoration::UserSemantic, Decoration::UserTypeGOOGLE, Decoration::CounterBuffer];
+        self.plan.strips_reflection && for_reflection.iter().any(|&known| known as u32 == decoration)
+    }
+}
+
+impl<'a> Declarations<'a> {
+    pub fn new(context: &'a Context<'a>, pool: Pool) -> Self {
+        let (syntax, plan) = (context.syntax, context.plan);
+        let is_kept_string = |decl: Decl| {
+            matches!(syntax.decls[decl].code, Code::DecorateString | Code::MemberDecorateString)
+                && syntax.decoration_in(decl).is_some_and(|(decoration, _)| !context.strips_decoration(decoration))
+        };
+        Self {
+            context,
+            syntax,
+            pool,
+            states: Default::default(),
+            unexplored: Vec::new(),
+            made: Vec::new(),
+            specialized: plan.specialized.iter().copied().collect(),
+            defaults: plan.defaults.iter().copied().collect(),
+            specializable: Default::default(),
+            debug_model: None,
+            keeps_string_decorations: !plan.strips_reflection || syntax.decls.ids().any(is_kept_string),
+        }
+    }
+
+    #[inline]
+    fn state(&self, word: Word) -> State {
+        self.states[word.role as usize].get(word.value() as usize).copied().unwrap_or_default()
+    }
+
+    fn set_state(&mut self, word: Word, state: State) {
+        let (states, index) = (&mut self.states[word.role as usize], word.value() as usize);
+        states.resize(states.len().max(index + 1), State::Unneeded);
+        states[index] = state;
+    }
+
+    #[inline]
+    fn need(&mut self, words: &[Word]) {
+        for &word in words {
+            if word.role.is_declared() && self.state(word) < State::Needed {
+                self.set_state(word, State::Needed);
+                self.unexplored.push(word);
+                self.made.extend((word.role != Role::Input).then_some(word));
+            }
+        }
+    }
+
+    pub fn find_needed(&mut self, module: &Module, pieces: &[Piece]) -> Result<(), WriteError> {
+        let (syntax, mut words) = (self.syntax, Vec::new());
+        for heir in pieces.iter().flat_map(|piece| &piece.heirs) {
+            match heir.takes_decorations {
+                true => self.need(&[heir.of.into()]),
+                false => self.set_state(heir.of.into(), State::Named),
+            }
+        }
+        pieces.iter().for_each(|piece| self.need(&piece.words));
+        pieces.iter().for_each(|piece| self.need(&piece.decorations));
+        for (global, data) in module.pool().globals().iter().skip(syntax.global_ids.len()) {
+            if data.kind == GlobalKind::Variable && !data.is_removed {
+                self.need(&[Word::of(Role::Global, global)]);
+            }
+        }
+        for decl in syntax.decls.ids() {
+            match syntax.decls[decl].result {
+                _ if !self.is_root(decl) => {}
+                Some(result) => self.need(&[result.into()]),
+                None => self.explore(decl, &mut words)?,
+            }
+        }
+        while let Some(next) = self.unexplored.pop() {
+            let Some(id) = next.as_input() else {
+                words.clear();
+                self.spell_made(next, &mut words)?;
+                self.need(&words);
+                continue;
+            };
+            let attached = syntax.attached(id).iter().map(|attachment| attachment.decl);
+            for decl in syntax.defs[id].decl().into_iter().chain(attached) {
+                if !self.is_stripped(decl) {
+                    self.explore(decl, &mut words)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn explore(&mut self, decl: Decl, words: &mut Vec<Word>) -> Result<(), WriteError> {
+        words.clear();
+        self.spell(decl, words)?;
+        self.need(words);
+        Ok(())
+    }
+
+    /// Whether it is written even if nothing names it.
+    fn is_root(&self, decl: Decl) -> bool {
+        let (declaration, plan) = (self.syntax.decls[decl], self.context.plan);
+        match declaration.keep {
+            Keep::Always => !self.is_stripped(decl),
+            Keep::UnlessPruned if plan.prunes_declarations => {
+                let has_id = |id| self.syntax.decoration(id, Decoration::SpecId).is_some() && !self.is_specialized(id);
+                plan.keeps_specializable && declaration.result.is_some_and(has_id)
+            }
+            Keep::UnlessPruned => !self.is_stripped(decl),
+            Keep::Debug => !plan.strips_debug,
+            Keep::Extended(set) => !self.context.strips_set(set),
+            Keep::UnlessRemoved(global) => !self.pool.global(global).is_removed,
+            Keep::With(_) | Keep::WithAnyTarget => false,
+        }
+    }
+
+    fn is_specialized(&self, id: InputId) -> bool {
+        self.syntax.defs[id].constant().is_some_and(|constant| self.specialized.contains_key(&constant))
+    }
+
+    fn is_stripped(&self, decl: Decl) -> bool {
+        let (plan, words) = (self.context.plan, self.syntax.words(decl));
+        match self.syntax.decls[decl].code {
+            Code::Name | Code::MemberName | Code::String => {
+                plan.strips_debug
+                    && self.syntax.decls[decl].result.is_none_or(|id| self.state(id.into()) == State::Unneeded)
+            }
+            Code::ExtInstImport => {
+                let set = self.syntax.set(words[1].value());
+                self.state(words[1]) == State::Unneeded && set.is_some_and(|set| self.context.strips_set(set.kind))
+            }
+            Code::Extension => match &string(&words[1..])[..] {
+                b"SPV_KHR_non_semantic_info" => plan.strips_nonsemantic,
+                b"SPV_GOOGLE_hlsl_functionality1" | b"SPV_GOOGLE_user_type" => plan.strips_reflection,
+                b"SPV_GOOGLE_decorate_string" => !self.keeps_string_decorations,
+                _ => false,
+            },
+            _ => self.syntax.decoration_in(decl).is_some_and(|(decoration, parameters)| {
+                self.context.strips_decoration(decoration)
+                    || (decoration == Decoration::SpecId as u32 && self.is_specialized(words[1].id()))
+                    || parameters.iter().any(|&parameter| self.is_removed(parameter))
+            }),
+        }
+    }
+
+    fn is_removed(&self, word: Word) -> bool {
+        let global = word.as_input().and_then(|id| self.pool.as_global(self.syntax.defs[id].constant()?));
+        global.is_some_and(|global| self.pool.global(global).is_removed)
+    }
+
+    fn is_written(&self, decl: Decl) -> bool {
+        let declaration = self.syntax.decls[decl];
+        match (declaration.keep, declaration.result) {
+            (Keep::With(target), _) => {
+                let least = if declaration.code == Code::Name { State::Named } else { State::Needed };
+                self.state(target.into()) >= least && !self.is_stripped(decl)
+            }
+            (Keep::WithAnyTarget, _) => self.state(self.syntax.words(decl)[1]) >= State::Needed,
+            (_, Some(result)) => self.state(result.into()) == State::Needed,
+            (_, None) => self.is_root(decl),
+        }
+    }
+
+    /// Appends a declaration of the input as it now stands.
+    fn spell(&mut self, decl: Decl, out: &mut Vec<Word>) -> Result<(), WriteError> {
+        let (start, words, declaration) = (out.len(), self.syntax.words(decl), self.syntax.decls[decl]);
+        match declaration.keep {
+            _ if self.respell(decl, out)? => {}
+            _ if declaration.code == Code::EntryPoint => {
+                out.extend(words.iter().filter(|&&word| !self.is_removed(word)));
+                if self.syntax.version >= VERSION_1_4 {
+                    out.extend(self.made.iter().filter(|&&word| self.is_made_variable(word)));
+                }
+            }
+            Keep::WithAnyTarget => {
+                let entries = words[2..].chunks(if declaration.code == Code::GroupDecorate { 1 } else { 2 });
+                out.extend(
+                    words[..2].iter().chain(entries.filter(|entry| self.state(entry[0]) >= State::Needed).flatten()),
+                );
+                if out.len() - start == 2 && words.len() > 2 {
+                    out.truncate(start);
+                    return Ok(());
+                }
+            }
+            Keep::Extended(set) if set.is_debug() => {
+                self.debug_model.get_or_insert(decl);
+                out.extend(&words[..extended::OPERANDS]);
+                let or_none = |&word: &Word| if self.is_removed(word) { Word::DEBUG_INFO_NONE } else { word };
+                out.extend(words[extended::OPERANDS..].iter().map(or_none));
+            }
+            _ => out.extend(words),
+        }
+        close(&mut out[start..])
+    }
+
+    pub fn arrange(mut self, module: &Module) -> Result<Outline, WriteError> {
+        let mut outline = Outline { bound: 1, ..Outline::default() };
+        outline.numbers = std::array::from_fn(|role| vec![0; self.states[role].len()]);
+        let mut words = Vec::new();
+        self.arrange_section(Section::Head, &mut outline, &mut words)?;
+        outline.head = std::mem::take(&mut words);
+        self.arrange_section(Section::Types, &mut outline, &mut words)?;
+        for index in 0..self.made.len() {
+            self.place(self.made[index], &mut outline, &mut words)?;
+        }
+        self.arrange_section(Section::Imports, &mut outline, &mut words)?;
+        outline.types = std::mem::take(&mut words);
+        module.functions.iter().for_each(|function| outline.number(self.syntax.global_word(function.global())));
+        self.arrange_section(Section::Tail, &mut outline, &mut words)?;
+        outline.tail = words;
+        if outline.bound > crate::spirv::MAX_BOUND { Err(too_many_ids()) } else { Ok(outline) }
+    }
+
+    fn arrange_section(
+        &mut self,
+        section: Section,
+        outline: &mut Outline,
+        out: &mut Vec<Word>,
+    ) -> Result<(), WriteError> {
+        let syntax = self.syntax;
+        for (decl, declaration) in syntax.decls.iter().filter(|(_, declaration)| declaration.section == section) {
+            if declaration.code == Code::MemoryModel {
+                self.place(Word::GLSL, outline, out)?;
+            }
+            if !self.is_written(decl) || self.is_idle_line(decl) {
+                continue;
+            }
+            let start = out.len();
+            self.spell(decl, out)?;
+            match declaration.result {
+                Some(result) if section == Section::Types && out[start..] != *syntax.words(decl) => {
+                    out.truncate(start);
+                    self.place(result.into(), outline, out)?;
+                }
+                Some(result) => {
+                    self.set_state(result.into(), State::Placed);
+                    outline.number(result.into());
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it is a line whose declaration was pruned.
+    fn is_idle_line(&self, decl: Decl) -> bool {
+        let next = Decl::new(decl.index() + 1);
+        self.syntax.decls[decl].code == Code::Line
+            && self.context.plan.prunes_declarations
+            && self.syntax.decls.get(next).is_some_and(|_| !self.is_written(next))
+    }
+
+    /// Writes a declaration that is new or changed, after the types and constants that it names.
+    fn place(&mut self, first: Word, outline: &mut Outline, out: &mut Vec<Word>) -> Result<(), WriteError> {
+        let mut path = vec![(first, false)];
+        while let Some((word, is_ready)) = path.pop() {
+            if !is_ready && self.state(word) != State::Needed {
+                continue;
+            }
+            let start = out.len();
+            match word.as_input().and_then(|id| self.syntax.defs[id].decl()) {
+                Some(decl) => self.spell(decl, out)?,
+                None => self.spell_made(word, out)?,
+            }
+            if !is_ready {
+                self.set_state(word, State::Placed);
+                path.push((word, true));
+                path.extend(out.drain(start..).rev().filter(|&named| self.can_move(named)).map(|named| (named, false)));
+            } else if out.len() > start {
+                outline.number(word);
+            }
+        }
+        Ok(())
+    }
+
+    fn can_move(&self, word: Word) -> bool {
+        let is_movable = |decl: Decl| {
+            let declaration = self.syntax.decls[decl];
+            declaration.section == Section::Types && !matches!(declaration.keep, Keep::Extended(_))
+        };
+        word.role.is_declared() && word.as_input().is_none_or(|id| self.syntax.defs[id].decl().is_some_and(is_movable))
+    }
+}
+
+impl Outline {
+    fn number(&mut self, word: Word) {
+        self.numbers[word.role as usize][word.value() as usize] = self.bound;
+        self.bound += 1;
+    }
+}
+
+pub(super) fn close(words: &mut [Word]) -> Result<(), WriteError> {
+    if close_instruction(words) {
+        return Ok(());
+    }
+    let name = Grammar::get().name(words[0].value());
+    Err(WriteError(format!("an {name} would have more than the 65535 words that an instruction can")))
+}

@@ -1,0 +1,266 @@
+//! From IR to words, in three steps.
+//!
+//! Bodies are spelled first, in pieces, with ids that only say what they stand for. `declarations` then finds all that
+//! those need and puts it in order. Last, ids are numbered in the order of their definitions, which no cut changes.
+
+mod body;
+mod debug;
+mod declarations;
+mod inst;
+mod legalize;
+mod made;
+mod scene;
+mod sites;
+
+pub(super) use body::Speller;
+
+use super::MAX_BOUND;
+use super::syntax::Syntax;
+use super::word::{InputId, Role, Word};
+use crate::{Pieces, WriteError};
+use declarations::Declarations;
+use kernmill_engine::{Function, Inst, Module, OutputPlan, Pool, Renumbering, Tuning};
+use sites::Sites;
+
+/// Instructions in a piece.
+const PIECE: usize = 1 << 15;
+
+/// What every step reads.
+pub(super) struct Context<'a> {
+    pub syntax: &'a Syntax,
+    plan: &'a OutputPlan,
+    sites: Sites,
+}
+
+impl<'a> Context<'a> {
+    /// Enough to spell instructions without their locations.
+    pub fn without_sites(module: &'a Module, syntax: &'a Syntax) -> Self {
+        Self { syntax, plan: &module.shared.output, sites: Sites::default() }
+    }
+}
+
+/// A run of instructions as words.
+pub(super) struct Piece {
+    /// A fork, for the types and constants that legalizing needs.
+    pub pool: Pool,
+    pub words: Vec<Word>,
+    /// The decorations of instructions that are not written as the input had them.
+    pub decorations: Vec<Word>,
+    /// Each result in turn. The value of a `Role::Fresh` is its index here.
+    results: Vec<Word>,
+    heirs: Vec<Heir>,
+    error: Option<String>,
+}
+
+/// A result that takes over the names of an id of the input.
+#[derive(Clone, Copy)]
+struct Heir {
+    of: InputId,
+    result: Word,
+    takes_decorations: bool,
+}
+
+/// A function with the first of the `Role::Local` values that its instructions and then its blocks have.
+#[derive(Clone, Copy)]
+pub(super) struct Placed<'a> {
+    pub function: &'a Function,
+    pub first_local: usize,
+}
+
+enum Span<'a> {
+    Whole(Placed<'a>),
+    Part { of: Placed<'a>, insts: Vec<Inst>, is_first: bool, is_last: bool },
+}
+
+pub fn write(module: &Module, tuning: Tuning) -> Result<Pieces, WriteError> {
+    let invented;
+    let syntax = match Syntax::of(module) {
+        Some(syntax) => syntax,
+        None => {
+            invented = scene::syntax_for(module);
+            &invented
+        }
+    };
+    let context = Context { sites: Sites::of(syntax, module.pool()), ..Context::without_sites(module, syntax) };
+    let (functions, locals) = place(module)?;
+    let size = module.inst_count();
+    let mut pool = module.pool().clone();
+    pool.freeze();
+    let mut pieces = tuning.map(size, cut(&functions, syntax, size, tuning), |spans| spell(&context, &pool, spans));
+    for piece in &mut pieces {
+        piece.error.take().map_or(Ok(()), |message| Err(WriteError(message)))?;
+        if piece.pool.has_local_entries() {
+            piece.renumber_pooled(&pool.absorb(&piece.pool));
+        }
+    }
+    let mut declarations = Declarations::new(&context, pool);
+    declarations.find_needed(module, &pieces)?;
+    let outline = declarations.arrange(module)?;
+    let numbers = Numbers::new(outline.numbers, outline.bound, locals, &pieces)?;
+
+    let header = [spirv::MAGIC_NUMBER, syntax.version, syntax.generator, numbers.bound, 0].map(Word::literal);
+    let with_fresh = || pieces.iter().zip(&numbers.first_fresh);
+    let mut runs = vec![(&header[..], 0), (&outline.head[..], 0)];
+    runs.extend(with_fresh().map(|(piece, &first)| (&piece.decorations[..], first)));
+    runs.push((&outline.types, 0));
+    runs.extend(with_fresh().map(|(piece, &first)| (&piece.words[..], first)));
+    runs.push((&outline.tail, 0));
+    runs.retain(|(words, _)| !words.is_empty());
+    tuning.map(size, runs, |(words, first)| numbers.encode(words, first, syntax.is_big_endian)).into_iter().collect()
+}
+
+fn too_many_ids() -> WriteError {
+    WriteError(format!("the module needs more than the {MAX_BOUND} ids that SPIR-V allows"))
+}
+
+/// Also returns how many local values there are.
+fn place(module: &Module) -> Result<(Vec<Placed<'_>>, usize), WriteError> {
+    let mut locals = 0;
+    let place = |function| {
+        let placed = Placed { function, first_local: locals };
+        locals += function.inst_bound() + function.block_bound();
+        placed
+    };
+    let placed = module.functions.iter().map(place).collect();
+    if u32::try_from(locals).is_ok() { Ok((placed, locals)) } else { Err(too_many_ids()) }
+}
+
+/// Groups small functions and splits large ones.
+fn cut<'a>(functions: &[Placed<'a>], syntax: &Syntax, total: usize, tuning: Tuning) -> Vec<Vec<Span<'a>>> {
+    if !(tuning.is_parallel(total) && (tuning.tiny_pieces || rayon::current_num_threads() > 1)) {
+        return vec![functions.iter().copied().map(Span::Whole).collect()];
+    }
+    // Lines and sampled images are remembered from one instruction to the next, but never past a block.
+    let cuts_blocks = syntax.markers.is_empty() && !syntax.has_sampled_images;
+    let (size, mut pieces, mut current, mut filled) = (tuning.piece(PIECE), Vec::new(), Vec::new(), 0);
+    for &of in functions {
+        if of.function.inst_count() <= size {
+            current.push(Span::Whole(of));
+            filled += of.function.inst_count();
+        } else {
+            let (mut insts, mut is_first) = (Vec::with_capacity(size), true);
+            for inst in insts_in_order(of.function) {
+                if insts.len() >= size && (cuts_blocks || of.function.previous_with_debug(inst).is_none()) {
+                    let insts = std::mem::replace(&mut insts, Vec::with_capacity(size));
+                    current.push(Span::Part { of, insts, is_first: std::mem::take(&mut is_first), is_last: false });
+                    pieces.push(std::mem::take(&mut current));
+                }
+                insts.push(inst);
+            }
+            filled = insts.len();
+            current.push(Span::Part { of, insts, is_first, is_last: true });
+        }
+        if filled >= size {
+            pieces.push(std::mem::take(&mut current));
+            filled = 0;
+        }
+    }
+    pieces.push(current);
+    pieces
+}
+
+fn insts_in_order(function: &Function) -> impl Iterator<Item = Inst> + '_ {
+    function.layout().into_iter().flat_map(|block| function.insts_with_debug(block))
+}
+
+fn spell(context: &Context, pool: &Pool, spans: Vec<Span>) -> Piece {
+    let size = |span: &Span| match span {
+        Span::Whole(of) => of.function.inst_count(),
+        Span::Part { insts, .. } => insts.len(),
+    };
+    let mut piece = Piece::new(pool, spans.iter().map(size).sum());
+    for span in spans {
+        match span {
+            Span::Whole(of) => Speller::new(context, &mut piece, of).run(insts_in_order(of.function), true, true),
+            Span::Part { of, insts, is_first, is_last } => {
+                Speller::new(context, &mut piece, of).run(insts.into_iter(), is_first, is_last)
+            }
+        }
+    }
+    piece
+}
+
+impl Piece {
+    pub fn new(pool: &Pool, insts: usize) -> Self {
+        Self {
+            pool: pool.fork(),
+            words: Vec::with_capacity(insts * 6),
+            decorations: Vec::new(),
+            results: Vec::with_capacity(insts),
+            heirs: Vec::new(),
+            error: None,
+        }
+    }
+
+    fn renumber_pooled(&mut self, moved: &Renumbering) {
+        for word in &mut self.words {
+            match word.role {
+                Role::Type => *word = Word::of(Role::Type, moved.ty(word.id())),
+                Role::Const => *word = Word::of(Role::Const, moved.constant(word.id())),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The id that each word is written as, or zero if nothing defines it.
+struct Numbers {
+    /// By role, up to `Role::Local`, and then by value.
+    tables: [Vec<u32>; Role::DECLARED + 1],
+    /// By piece.
+    first_fresh: Vec<u32>,
+    bound: u32,
+}
+
+impl Numbers {
+    fn new(
+        declared: [Vec<u32>; Role::DECLARED],
+        bound: u32,
+        locals: usize,
+        pieces: &[Piece],
+    ) -> Result<Self, WriteError> {
+        if bound as usize + pieces.iter().map(|piece| piece.results.len()).sum::<usize>() > MAX_BOUND as usize {
+            return Err(too_many_ids());
+        }
+        let mut tables = declared.into_iter().chain([vec![0; locals]]);
+        let tables = std::array::from_fn(|_| tables.next().unwrap_or_default());
+        let mut numbers = Self { tables, first_fresh: Vec::with_capacity(pieces.len()), bound };
+        for piece in pieces {
+            let (first, locals) = (numbers.bound, &mut numbers.tables[Role::Local as usize]);
+            for (number, result) in (first..).zip(&piece.results).filter(|(_, result)| result.role == Role::Local) {
+                locals[result.value() as usize] = number;
+            }
+            for heir in &piece.heirs {
+                let number = numbers.of(heir.result, first);
+                numbers.tables[Role::Input as usize][Word::from(heir.of).value() as usize] = number;
+            }
+            numbers.first_fresh.push(first);
+            numbers.bound += piece.results.len() as u32;
+        }
+        Ok(numbers)
+    }
+
+    #[inline]
+    fn of(&self, word: Word, first_fresh: u32) -> u32 {
+        match self.tables.get(word.role as usize) {
+            Some(table) => table.get(word.value() as usize).copied().unwrap_or(0),
+            None if word.role == Role::Fresh => first_fresh + word.value(),
+            None => word.value(),
+        }
+    }
+
+    fn encode(&self, words: &[Word], first_fresh: u32, is_big_endian: bool) -> Result<Vec<u8>, WriteError> {
+        let mut is_complete = true;
+        let encode = |&word: &Word| {
+            let number = self.of(word, first_fresh);
+            is_complete &= (number != 0) | (word.role == Role::Literal);
+            if is_big_endian { number.to_be_bytes() } else { number.to_le_bytes() }
+        };
+        let bytes = words.iter().map(encode).collect::<Vec<_>>().into_flattened();
+        if is_complete {
+            Ok(bytes)
+        } else {
+            Err(WriteError("an instruction uses something that is not defined".into()))
+        }
+    }
+}
