@@ -1,6 +1,8 @@
 //! `kernmill analyze`
 
 mod flow;
+mod memory;
+mod scev;
 
 use crate::threads::Threads;
 use crate::{WrongCall, files};
@@ -56,7 +58,7 @@ struct Printer {
     graph: fn(&Subject) -> Graph,
 }
 
-static PRINTERS: &[Printer] = &[flow::RPO, flow::DOM, flow::POSTDOM, flow::LOOPS];
+static PRINTERS: &[Printer] = &[flow::RPO, flow::DOM, flow::POSTDOM, flow::LOOPS, memory::MEMORY, scev::SCEV];
 
 /// Nodes have a name and a label.
 #[derive(Default)]
