@@ -148,12 +148,12 @@ impl<V: View> Lens<'_, V> {
 
     /// Whether `part` holds what `wanted` does, or is undefined and may.
     fn may_be(self, part: Part, wanted: Part) -> bool {
-        let whole = wanted.of;
+        let yields = || self.has_poison() && self.is_never_poison(wanted.of);
         match self.follow(part, |_| false) {
-            Source::Undefined => self.is_never_poison(whole),
+            Source::Undefined => yields(),
             Source::Part(part) if self.is_poison(part.of) => true,
-            Source::Part(part) if self.is_undef(part.of) => self.is_never_poison(whole),
-            source => source == self.follow(wanted, |_| false),
+            Source::Part(part) if self.is_undef(part.of) => yields(),
+            source => source == self.follow(wanted.clone(), |_| false),
         }
     }
 

@@ -88,12 +88,12 @@ impl<V: View> Lens<'_, V> {
             let goes_nowhere = data.op == Op::Offset && matches!(*indices, [index] if self.pool().is_zero(index));
             return (indices.is_empty() || goes_nowhere).then_some(Same(base));
         }
-        let own = || offset_by(self.pool(), self.pool().payload(data.payload).ty?, indices.iter().copied());
-        rules! {
-            (indices.iter().all(|&index| self.pool().is_zero(index))) => Same(base),
-            (own()? == 0) => Same(base),
-            (let Some((inner, offset, _)) = self.constant_step(base) && offset.checked_neg() == own()) => Same(inner),
+        if indices.iter().all(|&index| self.pool().is_zero(index)) {
+            return Some(Same(base));
         }
+        let (inner, offset, _) = (indices.len() == 1).then(|| self.constant_step(base))??;
+        let own = offset_by(self.pool(), self.pool().payload(data.payload).ty?, indices.iter().copied())?;
+        (own.checked_neg() == Some(offset)).then_some(Same(inner))
     }
 
     /// The address that an offset starts from.

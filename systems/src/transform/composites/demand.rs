@@ -5,7 +5,7 @@
 
 use super::Combiner;
 use crate::simplify::{Lens, Pick};
-use kernmill_engine::{CastOp, Column, Function, Inst, Intrinsic, Op, TypeKind, Value, Worklist};
+use kernmill_engine::{CastOp, Column, Flags, Function, Inst, Intrinsic, Op, TypeKind, Value, Worklist};
 use smallvec::SmallVec;
 
 /// A bit per part of the outermost level. A scalar, and a composite with more parts than bits, has all or none.
@@ -32,6 +32,8 @@ pub(super) fn works_by_lane(function: &Function, inst: Inst) -> bool {
     let count = |value| function.pool.part_count(function.type_of(value));
     match function.op(inst) {
         Op::Phi | Op::Copy => true,
+        // A promise that is broken in any lane is undefined behaviour there.
+        _ if !function.pool.target().has_poison && function.flags(inst).intersects(Flags::PROMISES) => false,
         Op::Cast(CastOp::Bitcast) => is_vector() && count(inst.into()) == count(function.operand(inst, 0)),
         Op::Unary(_) | Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_) | Op::Select => is_vector(),
         Op::Intrinsic(SMin | SMax | UMin | UMax | SClamp | UClamp | SSign | VectorTimesScalar) => is_vector(),

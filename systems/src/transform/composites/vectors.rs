@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 /// How many definitions a lane is followed through.
 const STEPS: usize = 16;
 
-/// The places that hold one lane's value. With none, nothing reads it or it is undefined.
+/// The places that hold one lane's value. With none, nothing reads it.
 #[derive(Clone, Copy, Debug, Default)]
 struct Lane {
     scalar: Option<Value>,
@@ -61,13 +61,17 @@ impl Combiner<'_> {
         for step in 0..STEPS {
             match self.lens().step_back(&mut part) {
                 Some(true) => self.steps += 1,
-                Some(false) => return Some(Lane::default()),
+                Some(false) => return Some(self.undefined_lane(inst)),
                 None if step == 0 => return None,
                 None => break,
             }
             if let Some(constant) = part.value(&mut self.function.pool).filter(|value| value.is_const()) {
-                let scalar = Some(constant).filter(|&constant| !self.function.pool.is_undefined(constant));
-                return Some(Lane { scalar, vector: None });
+                let is_defined = !self.function.pool.is_undefined(constant);
+                return Some(if is_defined {
+                    Lane { scalar: Some(constant), vector: None }
+                } else {
+                    self.undefined_lane(inst)
+                });
             }
             let ty = self.function.pool.type_kind(self.function.type_of(part.of));
             match *part.path {
@@ -80,6 +84,12 @@ impl Combiner<'_> {
             }
         }
         Some(lane)
+    }
+
+    /// Zero, which is what shaders that read a variable before setting it have come to expect of drivers.
+    fn undefined_lane(&mut self, inst: Inst) -> Lane {
+        let scalar = self.function.pool.scalar_of(self.function.ty(inst));
+        Lane { scalar: Some(self.function.pool.zero(scalar).into()), vector: None }
     }
 
     /// A constant or an earlier vector that has all these lanes.
