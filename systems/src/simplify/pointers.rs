@@ -213,6 +213,13 @@ impl<V: View> Lens<'_, V> {
             }
         }
         let Some((inst, op)) = self.function.definition(address) else {
+            if let Some(ConstKind::Expression { op: Op::Cast(CastOp::IntToPointer), operands, .. }) =
+                self.pool().kind_of(address)
+            {
+                let bits = operands.first().and_then(|&bits| self.pool().as_int(bits));
+                return null_is_invalid
+                    && bits.zip(self.index_bits(address)).is_some_and(|(bits, width)| !bits.resize(width).is_zero());
+            }
             let data = self.pool().as_global(address).map(|global| self.pool().global(global));
             let exists = |kind, linkage| kind != GlobalKind::Alias && !matches!(linkage, Linkage::Interposable { .. });
             return null_is_invalid && data.is_some_and(|data| exists(data.kind, data.linkage));
