@@ -1,9 +1,65 @@
-//! The pass `newgvn`.
+//! Optimistic value numbering that cannot cycle.
+//!
+//! Instructions are ranked in a reverse post-order. A value's number is a constant or the lowest-ranked instruction that
+//! equals it, its leader, so nothing is ever numbered by what comes after it. Only the phis at the head of a cycle look
+//! ahead, and they start by ignoring the edges that nothing has reached yet. Each of them may change its mind a bounded
+//! number of times, and each strongly connected component of the CFG has fuel, so the numbering always ends.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `order` | Ranks, and the components |
+//! | `facts` | What branches, switches and assumptions tell, and where |
+//! | `numbers` | Each value's number, as seen from a place, and who read it |
+//! | `classes` | Hash-consed expressions with their leaders |
+//! | `evaluate`, `memory`, `pieces` | What one instruction equals, given the numbers of its operands |
+//! | `solve`, `touched` | The fixed point |
+//! | `eliminate` | The edits |
+//!
+//! It does not turn an operation on phis into a phi of operations, and so finds no partial redundancy.
 
-use crate::{Functions, Pass, system};
+mod classes;
+mod eliminate;
+mod evaluate;
+mod facts;
+mod memory;
+mod numbers;
+mod order;
+mod pieces;
+mod solve;
+mod touched;
+mod verify;
 
-pub const PASS: Pass = Pass { name: "newgvn", summary: "", options: &[], system: || system(run) };
+use crate::analysis::memory::{MemorySsa, WALK_LIMIT, Walker};
+use crate::analysis::{Dominators, Loops};
+use crate::{Functions, Pass, Uses, system};
+use facts::Facts;
+use memory::Memory;
+use numbers::Numbers;
+use order::Order;
+use solve::Solver;
 
-fn run(functions: Functions) {
-    functions.for_each(|_, (), _| {});
+pub const PASS: Pass = Pass {
+    name: "newgvn",
+    summary: "Replace values, loads and stores that equal earlier ones, and propagate constants",
+    options: &[WALK_LIMIT],
+    system: || system(number_values),
+};
+
+fn number_values(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses<MemorySsa>)>) {
+    let walk_limit = functions.options().number(WALK_LIMIT.name);
+    functions.for_each(|function, (mut dominators, mut loops, mut ssa), job| {
+        let dominators = dominators.get(function, job.tuning);
+        let ssa = ssa.get(function, dominators);
+        let order = Order::new(function, dominators, loops.get(function, dominators), ssa);
+        let facts = Facts::new(function, dominators, &order);
+        let memory = Memory::new(ssa, Walker::new(dominators, walk_limit, job.tuning));
+        let mut solver = Solver::new(function, Numbers::new(&order, &facts, dominators), memory);
+        solver.solve(job);
+        if job.verifies
+            && let Err(message) = solver.verify()
+        {
+            return job.fail(message);
+        }
+        solver.plan(job).apply(function, job);
+    });
 }

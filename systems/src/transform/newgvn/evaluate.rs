@@ -1,0 +1,254 @@
+//! What one node equals, given the numbers of those before it.
+
+use super::classes::{Class, Head};
+use super::facts::Claim;
+use super::solve::Solver;
+use crate::simplify::{implies_in, is_never_poison, simplify};
+use kernmill_engine::{
+    Attributes, Block, Const, ConstKind, Effects, Function, FunctionTraits, Inst, InstData, Intrinsic, Meaning, Notes,
+    Op, Type, TypeTraits, Value,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Outcome {
+    /// It equals no other node.
+    Unique,
+    /// It may be replaced by whatever has this number.
+    Equal(Value),
+    Member(Class),
+    /// A terminator that takes the edge with this index, or any.
+    Leaves(Option<usize>),
+}
+
+/// Effects that make each run of an instruction count.
+const UNREPEATABLE: Effects = Effects::WRITES
+    .union(Effects::ORDERED)
+    .union(Effects::PINNED)
+    .union(Effects::NO_MERGE)
+    .union(Effects::RETURNS_TWICE)
+    .union(Effects::ENDS_FRAME);
+
+impl Solver<'_> {
+    #[inline]
+    pub fn evaluate(&mut self, node: Inst) -> Outcome {
+        self.numbers.reader = self.numbers.nodes[node].rank;
+        self.steps += 1;
+        if let Some(block) = self.numbers.order.state_block(node) {
+            return self.memory_phi(node, block);
+        }
+        match self.function.op(node) {
+            Op::Branch | Op::Switch => Outcome::Leaves(self.only_successor(node)),
+            op if op.is_terminator() => Outcome::Leaves(None),
+            Op::Store => self.store(node),
+            // What is unused must not weaken the flags of a twin.
+            _ if self.function.use_count(node) == 0 && self.function.is_trivially_dead(node) => Outcome::Unique,
+            Op::Phi => self.phi(node),
+            Op::Load => self.load(node),
+            Op::Alloca | Op::LandingPad | Op::FuncletPad => Outcome::Unique,
+            Op::Call | Op::Opaque | Op::Intrinsic(_) => self.call(node),
+            _ => self.operation(node),
+        }
+    }
+
+    fn only_successor(&mut self, branch: Inst) -> Option<usize> {
+        let operands = self.function.settled_operands(branch);
+        self.steps += operands.len();
+        successor_for(self.function, branch, self.numbers.used_by(self.function, operands[0], branch))
+    }
+
+    #[inline]
+    fn number_operands(&mut self, inst: Inst) {
+        let (function, numbers) = (&*self.function, &self.numbers);
+        self.operands.clear();
+        self.operands.extend(function.settled_operands(inst).iter().map(|&v| numbers.used_by(function, v, inst)));
+        self.steps += self.operands.len();
+    }
+
+    #[inline]
+    fn operation(&mut self, inst: Inst) -> Outcome {
+        self.number_operands(inst);
+        let data = self.function.data(inst);
+        if let Some(value) = self.simplified(inst, data) {
+            return Outcome::Equal(value);
+        }
+        if matches!(data.op, Op::ICmp(_) | Op::FCmp(_))
+            && let Some(holds) = self.implied(inst)
+        {
+            return Outcome::Equal(Const::of_bool(holds).into());
+        }
+        let mut head = self.head(data);
+        if let [left, right] = self.operands[..]
+            && left > right
+            && let Some(op) = swapped(data.op)
+        {
+            head.op = op;
+            self.operands.swap(0, 1);
+        }
+        Outcome::Member(self.classes.intern(head, &self.operands))
+    }
+
+    /// What the operation on `self.operands` simplifies to, if that can be had at the instruction.
+    ///
+    /// An answer may be defined where the instruction is poison. Then the two are equal only once the one is replaced.
+    #[inline]
+    pub fn simplified(&mut self, inst: Inst, data: InstData) -> Option<Value> {
+        let value = simplify(self.function, data, &self.operands, &self.numbers)?;
+        if value.is_const() || self.operands.contains(&value) {
+            return Some(value);
+        }
+        let number = (self.numbers.rank(value) < Some(self.numbers.reader)).then(|| self.numbers.of(value))?;
+        let is_exact = !self.function.pool.target().has_poison;
+        (is_exact || self.numbers.is_available(self.function, number, inst)).then_some(number)
+    }
+
+    /// What a comparison gives, if that follows from another that was tested on the way here.
+    fn implied(&self, comparison: Inst) -> Option<bool> {
+        let (function, numbers) = (&*self.function, &self.numbers);
+        if function.ty(comparison) != Type::BOOL {
+            return None;
+        }
+        let (site, operands) = (numbers.site(function, comparison), function.settled_operands(comparison));
+        let mut claims = operands.iter().flat_map(|&value| numbers.claims(value, numbers.of(value), site));
+        claims.find_map(|claim| match claim {
+            Claim::Compared(tested, holds) => implies_in(function, numbers, tested.into(), holds, comparison.into()),
+            Claim::Equals(_) => None,
+        })
+    }
+
+    #[inline]
+    pub fn head(&mut self, InstData { op, ty, payload, notes, .. }: InstData) -> Head {
+        let pool = &mut self.function.pool;
+        let has_identity = notes != Notes::NONE && pool.notes(notes).iter().any(|note| note.meaning.is_identity());
+        let notes = if has_identity { pool.retain_notes(notes, Meaning::is_identity) } else { Notes::NONE };
+        Head { op, ty, payload, notes, scope: None }
+    }
+
+    /// Of two equal calls the second may go even if they can unwind or hang, since the first did not.
+    fn call(&mut self, inst: Inst) -> Outcome {
+        let (effects, data) = (self.function.effects(inst), self.function.data(inst));
+        if effects.intersects(UNREPEATABLE) || !has_comparable_result(self.function, inst) {
+            return Outcome::Unique;
+        }
+        if matches!(data.op, Op::Intrinsic(_)) && effects.is_empty() {
+            return self.operation(inst);
+        }
+        self.number_operands(inst);
+        if effects.reads() {
+            let Some(state) = self.state_read_by(inst) else { return Outcome::Unique };
+            self.operands.push(state.into());
+        }
+        let (order, block) = (self.numbers.order, self.function.block_of(inst));
+        let scope = effects.contains(Effects::LANE_DEPENDENT).then(|| order.end_of_lanes(block, self.numbers.reader));
+        let head = Head { scope, ..self.head(data) };
+        Outcome::Member(self.classes.intern(head, &self.operands))
+    }
+
+    fn phi(&mut self, phi: Inst) -> Outcome {
+        if self.pinned.contains(phi) {
+            return Outcome::Unique;
+        }
+        let (function, numbers, block) = (&*self.function, &self.numbers, self.function.block_of(phi));
+        let mut may_be_refined = false;
+        self.operands.clear();
+        self.operands.extend(function.settled_operands(phi).iter().enumerate().map(|(slot, &value)| {
+            if !self.live_edges.contains(numbers.order.edge_into(block, slot)) {
+                return Value::UNSET;
+            }
+            let number = numbers.of(value);
+            may_be_refined |= numbers.may_be_refined(value, number);
+            number
+        }));
+        self.steps += self.operands.len();
+        // Facts come second, or `x` and an `x` that is known to be 0 would differ.
+        let mut only = self.only_entry(phi);
+        if only.is_none() && may_be_refined {
+            for (slot, number) in self.operands.iter_mut().enumerate().filter(|(_, number)| **number != Value::UNSET) {
+                *number = self.numbers.entering(self.function, phi, slot);
+            }
+            only = self.only_entry(phi);
+        }
+        if let Some(value) = only {
+            return Outcome::Equal(value);
+        }
+        let head = Head { scope: Some(self.function.terminator(block)), ..self.head(self.function.data(phi)) };
+        Outcome::Member(self.classes.intern(head, &self.operands))
+    }
+
+    /// The one value that the phi's live edges carry. It stands in for undef only if it is there and is not poison.
+    fn only_entry(&self, phi: Inst) -> Option<Value> {
+        let function = &*self.function;
+        let (mut only, mut undef, mut poison) = (None, None, None);
+        for (&number, &value) in self.operands.iter().zip(function.settled_operands(phi)) {
+            if number == Value::UNSET || number == phi.into() || value == phi.into() {
+                continue;
+            }
+            match function.pool.kind_of(number) {
+                Some(ConstKind::Undef) => undef = Some(number),
+                Some(ConstKind::Poison) => poison = Some(number),
+                _ if *only.get_or_insert(number) != number => return None,
+                _ => {}
+            }
+        }
+        let Some(only) = only else { return undef.or(poison) };
+        let block_of =
+            |value: Value| value.as_inst().filter(|&i| function.op(i) == Op::Phi).map(|i| function.block_of(i));
+        let fills_gaps = || {
+            self.numbers.is_available(function, only, phi)
+                && block_of(only) != block_of(phi.into())
+                && (undef.is_none() || is_never_poison(function, only))
+        };
+        (self.numbers.rank(only) < Some(self.numbers.reader) && (undef.or(poison).is_none() || fills_gaps()))
+            .then_some(only)
+    }
+
+    fn memory_phi(&mut self, node: Inst, block: Block) -> Outcome {
+        if self.pinned.contains(node) {
+            return Outcome::Unique;
+        }
+        let mut only = None;
+        for (slot, edge) in self.function.predecessors(block).iter().enumerate() {
+            self.steps += 1;
+            if self.live_edges.contains(self.numbers.order.edge_into(block, slot)) {
+                let state = self.state(self.memory.ssa.state_at_end(edge.block));
+                if state != node && *only.get_or_insert(state) != state {
+                    return Outcome::Unique;
+                }
+            }
+        }
+        let is_earlier = |state: &Inst| self.numbers.nodes[*state].rank < self.numbers.reader;
+        only.filter(is_earlier).map_or(Outcome::Unique, |state| Outcome::Equal(state.into()))
+    }
+}
+
+/// The index of the edge that a branch or switch takes for that value of its first operand, if that decides it.
+pub(super) fn successor_for(function: &Function, branch: Inst, selector: Value) -> Option<usize> {
+    let value = function.pool.as_int(selector)?;
+    if function.op(branch) == Op::Branch {
+        return Some(usize::from(value.is_zero()));
+    }
+    let mut cases = function.operands(branch).skip(1);
+    Some(cases.position(|case| function.pool.as_int(case) == Some(value)).map_or(0, |case| case + 1))
+}
+
+/// The operation that gives the same result with its two operands exchanged.
+#[inline]
+fn swapped(op: Op) -> Option<Op> {
+    use Intrinsic::*;
+    match op {
+        Op::Binary(binary) => binary.is_commutative().then_some(op),
+        Op::ICmp(predicate) => Some(Op::ICmp(predicate.swapped())),
+        Op::FCmp(predicate) => Some(Op::FCmp(predicate.swapped())),
+        Op::Intrinsic(SMin | SMax | UMin | UMax | SAddSat | UAddSat) => Some(op),
+        Op::Intrinsic(SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow) => Some(op),
+        _ => None,
+    }
+}
+
+/// Fresh memory and tokens are each their own. A coroutine may resume on another thread, where calls answer otherwise.
+fn has_comparable_result(function: &Function, call: Inst) -> bool {
+    let ty = function.ty(call);
+    ty != Type::VOID
+        && !function.pool.type_traits(ty).contains(TypeTraits::TOKEN)
+        && !function.payload_data(call).result.attributes.contains(Attributes::NO_ALIAS)
+        && !(function.op(call) == Op::Call && function.traits().contains(FunctionTraits::NEEDS_OWN_FRAME))
+}

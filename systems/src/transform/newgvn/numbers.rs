@@ -1,0 +1,168 @@
+//! Each value's number, and what an operand's number is at the place that uses it.
+
+use super::classes::Class;
+use super::facts::{Claim, Facts, Site};
+use super::order::{Order, Rank};
+use super::touched::Readers;
+use crate::analysis::Dominators;
+use crate::simplify::View;
+use kernmill_engine::{Column, ConstKind, Function, Id, Inst, Op, Value, ids};
+use std::cell::RefCell;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Node {
+    /// A constant, or a node of no higher rank. For a store, the state of memory after it.
+    pub number: Value,
+    pub rank: Rank,
+    /// `None` for a node that equals no other, and for one that was simplified to its number.
+    pub class: Option<Class>,
+}
+
+pub(super) struct Numbers<'a> {
+    pub order: &'a Order,
+    pub facts: &'a Facts,
+    pub dominators: &'a Dominators,
+    pub nodes: Column<Inst, Node>,
+    /// The ranks whose numbers may still change: those of the cycle that is being solved.
+    pub open: Range<usize>,
+    /// The node that is being evaluated.
+    pub reader: Rank,
+    pub readers: RefCell<Readers>,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn new(order: &'a Order, facts: &'a Facts, dominators: &'a Dominators) -> Self {
+        let rank = order.nodes().next_id();
+        let unvisited = |inst: Inst| Node { number: inst.into(), rank, class: None };
+        let mut nodes: Column<Inst, Node> = ids(order.node_bound()).map(unvisited).collect();
+        order.nodes().iter().for_each(|(rank, &node)| nodes[node].rank = rank);
+        Self { order, facts, dominators, nodes, open: 0..0, reader: rank, readers: RefCell::default() }
+    }
+
+    /// The value's number. If that changes, the node that is being evaluated is evaluated again.
+    #[inline]
+    pub fn of(&self, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        let Some(inst) = value.as_inst() else { return value };
+        let node = &self.nodes[inst];
+        if self.is_open(node.rank) {
+            self.readers.borrow_mut().add(node.rank, self.reader);
+        }
+        node.number
+    }
+
+    #[inline]
+    pub fn is_open(&self, rank: Rank) -> bool {
+        self.open.contains(&rank.index())
+    }
+
+    /// Constants rank before all else.
+    #[inline]
+    pub fn rank(&self, value: impl Into<Value>) -> Option<Rank> {
+        value.into().as_inst().map(|inst| self.nodes[inst].rank)
+    }
+
+    #[inline]
+    pub fn site(&self, function: &Function, inst: Inst) -> Site {
+        Site { block: function.block_of(inst), rank: self.nodes[inst].rank }
+    }
+
+    /// The number of a value that an instruction other than a phi uses, given what is known there.
+    #[inline]
+    pub fn used_by(&self, function: &Function, value: Value, user: Inst) -> Value {
+        let number = self.of(value);
+        if self.may_be_refined(value, number) {
+            self.refine(function, value, number, self.site(function, user))
+        } else {
+            number
+        }
+    }
+
+    /// The number of a phi's operand, given what is known on its edge.
+    #[inline]
+    pub fn entering(&self, function: &Function, phi: Inst, slot: usize) -> Value {
+        let value = function.settled_operands(phi)[slot];
+        let number = self.of(value);
+        if !self.may_be_refined(value, number) {
+            return number;
+        }
+        let block = function.predecessors(function.block_of(phi))[slot].block;
+        let number = self.refine(function, value, number, Site { block, rank: self.order.last_rank(block) });
+        self.facts.on_edge(phi, slot).map_or(number, |other| self.lower(function, number, other))
+    }
+
+    #[inline]
+    pub fn may_be_refined(&self, value: Value, number: Value) -> bool {
+        !number.is_const() && (self.facts.is_equated(value) || (number != value && self.facts.is_equated(number)))
+    }
+
+    fn refine(&self, function: &Function, value: Value, number: Value, site: Site) -> Value {
+        self.claims(value, number, site).fold(number, |best, claim| match claim {
+            Claim::Equals(other) => self.lower(function, best, other),
+            Claim::Compared(..) => best,
+        })
+    }
+
+    /// What is known at the site about a value or its leader.
+    #[inline]
+    pub fn claims(&self, value: Value, number: Value, site: Site) -> impl Iterator<Item = Claim> + '_ {
+        let leader = if number == value { Value::UNSET } else { number };
+        self.facts.about(self.dominators, value, site).chain(self.facts.about(self.dominators, leader, site))
+    }
+
+    fn lower(&self, function: &Function, number: Value, equal: Value) -> Value {
+        let other = self.of(equal);
+        let is_definite = matches!(
+            function.pool.kind_of(other),
+            None | Some(ConstKind::Int(_) | ConstKind::Float(_) | ConstKind::Zero)
+        );
+        if is_definite && self.rank(other) < self.rank(number) { other } else { number }
+    }
+
+    /// Whether the node has run whenever the instruction `user` runs, along any edges, live or not.
+    #[inline]
+    pub fn dominates(&self, function: &Function, node: Inst, user: Inst) -> bool {
+        let (above, below) = (self.order.block_of(function, node), function.block_of(user));
+        self.nodes[node].rank < self.nodes[user].rank && self.dominators.dominates(above, below)
+    }
+
+    /// Whether the value could take the instruction's place. A terminator's result exists on its first edge only.
+    #[inline]
+    pub fn is_available(&self, function: &Function, value: Value, user: Inst) -> bool {
+        let Some((inst, op)) = function.definition(value) else { return true };
+        if !op.is_terminator() {
+            return self.dominates(function, inst, user);
+        }
+        function.successors(function.block_of(inst)).first().is_some_and(|edge| {
+            function.predecessors(edge.block).len() == 1
+                && self.dominators.dominates(edge.block, function.block_of(user))
+        })
+    }
+}
+
+/// A leader stands for members with other flags, and for each use of an undef alike, so neither can be relied on.
+impl View for Numbers<'_> {
+    /// What lies ahead is shown as it stands, so that only phis depend on later numbers.
+    #[inline]
+    fn operand(&self, function: &Function, inst: Inst, index: usize) -> Value {
+        let value = function.settled_operands(inst)[index];
+        if value.is_const() || self.nodes[inst].rank > self.reader {
+            value
+        } else if function.op(inst) != Op::Phi {
+            self.used_by(function, value, inst)
+        } else if self.rank(value) < Some(self.reader) {
+            self.of(value)
+        } else {
+            value
+        }
+    }
+
+    fn trusts_flags(&self) -> bool {
+        false
+    }
+
+    fn trusts_undef(&self) -> bool {
+        false
+    }
+}
