@@ -165,12 +165,10 @@ impl Simplifier<'_> {
                 None if is_branch => return (self.breaks_after(block, merge, None) == breaks).then_some(Some(block)),
                 None => return (breaks == 1).then_some(None),
                 Some(Construct::Selection { merge: inner, .. })
-                    if is_branch && breaks > 1 && self.joins_nothing(block) =>
+                    if is_branch && self.breaks_after(block, merge, None) > 0 =>
                 {
-                    if self.breaks_after(block, merge, Some(inner)) == breaks {
-                        // An earlier selection may seem to qualify too, but then the break is not on its spines.
-                        return Some(Some(block));
-                    }
+                    let holds_all = self.joins_nothing(block) && self.breaks_after(block, merge, Some(inner)) == breaks;
+                    return holds_all.then_some(Some(block));
                 }
                 Some(_) => {}
             }

@@ -147,7 +147,7 @@ impl Simplifier<'_> {
             self.discard(last);
             has_changed = true;
         }
-        if inner_insts(self.function, block).all(|inst| self.function.op(inst).is_pad()) && self.hastened.insert(block)
+        if inner_insts(self.function, block).all(|inst| self.function.op(inst).is_pad()) && self.dead_ends.insert(block)
         {
             (0..self.function.predecessors(block).len())
                 .for_each(|slot| self.queue(self.function.predecessors(block)[slot].block));
@@ -162,7 +162,6 @@ impl Simplifier<'_> {
             Some(index) if count == 2 => self.take_edge(block, 1 - index),
             Some(_) if !self.is_structured => {
                 self.replace_terminator(block, Op::Unreachable, &[], &[]);
-                self.hastened.remove(block);
                 self.did("dead-ends")
             }
             _ => false,

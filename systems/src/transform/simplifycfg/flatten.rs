@@ -2,11 +2,12 @@
 
 use super::edits::{ends_in, inner_insts, is_empty};
 use super::worklist::Simplifier;
+use crate::analysis::alias::Aliases;
 use crate::simplify::is_never_poison;
 use crate::ssa::inherit_lane_mark;
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Symbol, Type,
-    Value,
+    BinaryOp, Block, CastOp, Const, Construct, Flags, Function, Inst, InstData, Notes, Op, PhiValues, Place, SpaceKind,
+    Symbol, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -19,7 +20,10 @@ const FREE_INSTS: usize = 6;
 
 /// What it costs to run the instruction in vain, or `None` if that is not allowed.
 #[inline]
-fn cost_of(function: &Function, inst: Inst) -> Option<usize> {
+fn cost_of(function: &Function, aliases: &mut Aliases, inst: Inst) -> Option<usize> {
+    if function.op(inst) == Op::Load {
+        return may_load_in_vain(function, aliases, inst).then_some(1);
+    }
     if !function.effects(inst).is_empty() {
         return None;
     }
@@ -32,11 +36,20 @@ fn cost_of(function: &Function, inst: Inst) -> Option<usize> {
     })
 }
 
+fn may_load_in_vain(function: &Function, aliases: &mut Aliases, load: Inst) -> bool {
+    // Without poison, a load that races with another invocation's store is undefined behaviour even if it is unused.
+    let (pool, address) = (&function.pool, function.operand(load, 0));
+    let kind = pool.address_space(function.type_of(address)).map(|space| pool.target().space_kind(space));
+    let is_harmless =
+        pool.target().has_poison || kind.is_some_and(|kind| kind.is_private() || kind == SpaceKind::Input);
+    is_harmless && !function.flags(load).intersects(Flags::NOT_SIMPLE) && aliases.may_load_anywhere(function, load)
+}
+
 /// The cost of all that the block does before its terminator, if that is within the limit.
-fn cost_within(function: &Function, block: Block, limit: usize) -> Option<usize> {
+fn cost_within(function: &Function, aliases: &mut Aliases, block: Block, limit: usize) -> Option<usize> {
     let mut total = 0;
     for (count, inst) in inner_insts(function, block).enumerate() {
-        total += cost_of(function, inst)?;
+        total += cost_of(function, aliases, inst)?;
         if total > limit || count >= limit.saturating_add(FREE_INSTS) {
             return None;
         }
@@ -77,7 +90,11 @@ impl Simplifier<'_> {
         };
         let arms = ends.iter().map(|&(from, _)| from).filter(|&from| from != head);
         let limit = if self.is_structured { STRUCTURED_LIMIT } else { LIMIT };
-        if arms.clone().try_fold(limit, |left, arm| Some(left - cost_within(function, arm, left)?)).is_none() {
+        if arms
+            .clone()
+            .try_fold(limit, |left, arm| Some(left - cost_within(function, &mut self.aliases, arm, left)?))
+            .is_none()
+        {
             return false;
         }
         // Where the phis stay, each select is one more instruction.
@@ -186,7 +203,7 @@ impl Simplifier<'_> {
             .position(|edge| edge.block == common || Some(edge.block) == inner_merge)?;
         let edge = function.successors(second)[shared];
         let is_own_test = self.tested(second).as_inst().is_some_and(|test| function.block_of(test) == second);
-        cost_within(function, second, self.rules.bonus_insts.saturating_add(is_own_test.into()))?;
+        cost_within(function, &mut self.aliases, second, self.rules.bonus_insts.saturating_add(is_own_test.into()))?;
         let is_loop = function.construct(second).is_some_and(Construct::is_loop);
         let drops_back_edge = self.is_structured && self.is_back_edge(head, common);
         if is_loop || drops_back_edge || is_hinted(function, head) || is_hinted(function, second) {

@@ -6,7 +6,7 @@ use super::flatten::is_hinted;
 use super::worklist::Simplifier;
 use crate::simplify::{Plain, simplify};
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, IntPredicate, Op, PhiValues, Type, Value,
+    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, IntPredicate, Op, PhiValues, Type,
 };
 use rustc_hash::FxHashMap;
 

@@ -5,6 +5,7 @@
 
 use super::Rules;
 use crate::Job;
+use crate::analysis::alias::Aliases;
 use crate::transform::unreachable;
 use kernmill_engine::{Block, Budget, Column, Effects, Function, IdSet, Op, Scratch, Value, Worklist};
 use rustc_hash::FxHashMap;
@@ -19,6 +20,7 @@ pub(super) struct Simplifier<'a> {
     pub rules: &'a Rules,
     pub job: &'a mut Job,
     pub is_structured: bool,
+    pub aliases: Aliases,
     budget: Budget,
     steps: usize,
     depends_on_lanes: Option<bool>,
@@ -38,6 +40,8 @@ pub(super) struct Simplifier<'a> {
     pub unmerged: Vec<Block>,
     /// Empty blocks whose turn was brought forward once.
     pub hastened: IdSet<Block>,
+    /// Dead ends whose predecessors were told.
+    pub dead_ends: IdSet<Block>,
     /// Blocks that lost an edge or a role in a construct during the current rule.
     pub suspects: Vec<Block>,
     /// Values that lost a use during the current rule.
@@ -57,6 +61,7 @@ impl<'a> Simplifier<'a> {
         Self {
             is_structured: function.pool.target().is_structured,
             budget: job.tuning.budget(size * STEPS_EACH),
+            aliases: Aliases::default(),
             steps: 0,
             depends_on_lanes: None,
             ranks: Column::default(),
@@ -67,6 +72,7 @@ impl<'a> Simplifier<'a> {
             grown: IdSet::default(),
             unmerged: Vec::new(),
             hastened: IdSet::default(),
+            dead_ends: IdSet::default(),
             suspects: Vec::new(),
             orphans: Vec::new(),
             edge_hints: FxHashMap::default(),
