@@ -9,7 +9,7 @@
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::ssa::inherit_lane_mark;
 use crate::{Functions, Job, Pass, Uses, system};
-use kernmill_engine::{Block, Column, Construct, Edge, Function, Inst, Meaning, Notes, Op, PhiValues, ids};
+use kernmill_engine::{Block, Column, Construct, Edge, Function, Meaning, Notes, Op, PhiValues, ids};
 use smallvec::SmallVec;
 
 pub const PASS: Pass = Pass {
@@ -42,7 +42,7 @@ pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> 
         let entrance = |&edge: &Edge| Entrance { from: edge.block, index: edge.slot(), home: loop_of(edge.block) };
         let mut entrances: Entrances = function.predecessors(block).iter().map(entrance).collect();
         let is_mixed = entrances.iter().any(|entrance| entrance.home != entrances[0].home);
-        if !is_mixed || function.body(block).next().is_some_and(|first| is_pad(function, first)) {
+        if !is_mixed || is_pad(function, block) {
             continue;
         }
         entrances.sort_by_key(|entrance| entrance.home);
@@ -50,7 +50,9 @@ pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> 
         if let Some(l) = loops.headed_by(block).filter(|&l| loops.is_reducible(l)) {
             let is_latch = |entrance: &Entrance| entrance.home.is_some_and(|home| loops.encloses(l, home));
             let (latches, entries): (Entrances, Entrances) = entrances.into_iter().partition(is_latch);
-            add_preheader(function, block, &entries);
+            if can_join(function, block, &entries) {
+                add_preheader(function, block, &entries);
+            }
             if latches.len() > 1 && !function.pool.target().is_structured && can_split(function, &latches) {
                 let latch = split_entrances(function, block, &latches);
                 hand_on_loop_note(function, loops, &latches, latch);
@@ -82,10 +84,11 @@ struct Entrance {
 
 type Entrances = SmallVec<[Entrance; 4]>;
 
-/// A `catchswitch` is a pad and a terminator in one.
-fn is_pad(function: &Function, first: Inst) -> bool {
+/// A `catchswitch` is a pad and a terminator in one, so only the edges to it tell.
+fn is_pad(function: &Function, block: Block) -> bool {
     let is_unwound_to = |edge: &Edge| function.op(function.terminator(edge.block)) == Op::Invoke && edge.slot() == 1;
-    function.op(first).is_pad() || function.predecessors(function.block_of(first)).iter().any(is_unwound_to)
+    function.body(block).next().is_some_and(|first| function.op(first).is_pad())
+        || function.predecessors(block).iter().any(is_unwound_to)
 }
 
 fn can_split(function: &Function, entrances: &[Entrance]) -> bool {
@@ -127,21 +130,48 @@ fn is_selected_break(function: &Function, from: Block, to: Block) -> bool {
         && function.merge_of(to).is_some()
 }
 
-fn add_preheader(function: &mut Function, header: Block, entries: &[Entrance]) {
-    let has_one = matches!(entries, [only] if function.op(function.terminator(only.from)) == Op::Jump);
-    let owners = [function.merge_of(header), function.continue_of(header).filter(|&owner| owner != header)];
-    let may_join = !function.pool.target().reconverges_maximally
-        || owners != [None, None]
+/// The edges into the loop from outside.
+fn entries_of(function: &Function, loops: &Loops, l: Loop) -> Entrances {
+    let outside = function.predecessors(loops.header(l)).iter().filter(|edge| !loops.contains(l, edge.block));
+    outside.map(|edge| Entrance { from: edge.block, index: edge.slot(), home: None }).collect()
+}
+
+pub fn can_have_preheader(function: &Function, loops: &Loops, l: Loop) -> bool {
+    let header = loops.header(l);
+    loops.is_reducible(l) && !is_pad(function, header) && can_join(function, header, &entries_of(function, loops, l))
+}
+
+/// The header's one outside predecessor, which ends in a jump. It is made if there is none, so ask `can_have_preheader`
+/// first. `loops` may be out of date by preheaders that were made in this way.
+pub fn preheader(function: &mut Function, loops: &Loops, l: Loop) -> Block {
+    add_preheader(function, loops.header(l), &entries_of(function, loops, l))
+}
+
+/// The constructs in which a preheader takes over the header's role.
+fn owners_of(function: &Function, header: Block) -> [Option<Block>; 2] {
+    [function.merge_of(header), function.continue_of(header).filter(|&owner| owner != header)]
+}
+
+fn can_join(function: &Function, header: Block, entries: &[Entrance]) -> bool {
+    let may_rejoin = !function.pool.target().reconverges_maximally
+        || owners_of(function, header) != [None, None]
         || entries.iter().all(|entry| entry.from == entries[0].from);
-    if has_one || entries.is_empty() || !may_join || !can_split(function, entries) {
-        return;
+    !entries.is_empty() && may_rejoin && can_split(function, entries)
+}
+
+fn add_preheader(function: &mut Function, header: Block, entries: &[Entrance]) -> Block {
+    if let [only] = entries
+        && function.op(function.terminator(only.from)) == Op::Jump
+    {
+        return only.from;
     }
     let preheader = split_entrances(function, header, entries);
-    for owner in owners.into_iter().flatten() {
+    for owner in owners_of(function, header).into_iter().flatten() {
         let renamed =
             function.construct(owner).map(|c| c.map_blocks(|block| if block == header { preheader } else { block }));
         function.set_construct(owner, renamed);
     }
+    preheader
 }
 
 /// Leads the edges through one new block, with phis where their values differ.
