@@ -91,12 +91,14 @@ pub fn allowed_flags(op: Op) -> Flags {
 
 /// Whether the word starts an instruction, and so ends a list of attributes.
 pub fn is_opcode(word: &[u8]) -> bool {
-    const OTHERS: &str = "alloca atomicrmw br call callbr catchpad catchret catchswitch cleanuppad cleanupret cmpxchg \
-        extractelement extractvalue fcmp fence fneg freeze getelementptr icmp indirectbr insertelement insertvalue \
-        invoke landingpad load musttail notail phi resume ret select shufflevector store switch tail unreachable \
-        uselistorder va_arg";
-    matches!(word, b"store" | b"br" | b"call" | b"ret")
-        || binary_op(word).is_some()
-        || cast_op(word).is_some()
-        || OTHERS.split(' ').any(|opcode| opcode.as_bytes() == word)
+    match word {
+        b"store" | b"br" | b"call" | b"tail" | b"musttail" | b"notail" | b"ret" | b"switch" | b"unreachable" => true,
+        b"load" | b"alloca" | b"getelementptr" | b"icmp" | b"fcmp" | b"phi" | b"select" | b"freeze" | b"fneg" => true,
+        b"extractelement" | b"insertelement" | b"shufflevector" | b"extractvalue" | b"insertvalue" | b"va_arg" => true,
+        b"fence" | b"cmpxchg" | b"atomicrmw" | b"indirectbr" | b"callbr" | b"invoke" | b"resume" | b"landingpad" => {
+            true
+        }
+        b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"uselistorder" => true,
+        _ => binary_op(word).is_some() || cast_op(word).is_some(),
+    }
 }

@@ -104,7 +104,6 @@ impl FunctionFacts {
             (b"denormal-fp-math" | b"denormal-fp-math-f32", b"ieee" | b"ieee,ieee") => {}
             (b"denormal-fp-math" | b"denormal-fp-math-f32", _) => {
                 self.traits |= FunctionTraits::FLUSHES_DENORMALS;
-                // Code for a dynamic mode is right in any caller, but its own mode is not known.
                 self.restrict_inlining(lexer.text_from(start));
             }
             (b"target-cpu" | b"target-features", _) => self.restrict_inlining(lexer.text_from(start)),

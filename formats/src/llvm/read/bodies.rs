@@ -6,7 +6,7 @@ use super::{BYTES_PER_INSTRUCTION, body, job_size};
 use crate::llvm::lexer::{Error, Parsed, Span};
 use crate::llvm::names::{Ident, NameTable};
 use crate::llvm::syntax::Syntax;
-use kernmill_engine::{Block, Draft, Function, FunctionTraits, Global, Id, PhiEntries, Pool, Renumbering, Tuning};
+use kernmill_engine::{Block, Draft, Function, Global, Id, PhiEntries, Pool, Renumbering, Tuning};
 use rustc_hash::FxHashMap;
 
 /// A function's body, or one of the pieces that it was cut into.
@@ -32,42 +32,50 @@ struct Batch {
     sightings: Sightings,
 }
 
-pub struct Bodies {
-    pub pool: Pool,
-    pub functions: Vec<Function>,
-    pub addressed_blocks: FxHashMap<Global, NameTable<Block>>,
-    pub has_splats: bool,
+/// Every body, in the ids of the jobs that read them.
+pub struct Drafts(Vec<Batch>);
+
+/// Without `may_cut`, an error is the first one in the input.
+pub fn read_drafts(syntax: &Syntax, pool: &Pool, may_cut: bool, tuning: Tuning) -> Parsed<Drafts> {
+    let batches = tuning
+        .map(size_of_bodies(syntax), plan(syntax, may_cut, tuning), |tasks| read_batch(syntax, pool.fork(), tasks));
+    batches.into_iter().collect::<Parsed<_>>().map(Drafts)
 }
 
-/// `seen` is what reading the headers found. Without `may_cut`, an error is the first one in the input.
-pub fn read_bodies(syntax: &Syntax, pool: &Pool, seen: &Sightings, may_cut: bool, tuning: Tuning) -> Parsed<Bodies> {
-    let size = syntax.globals.values().iter().map(|global| global.body.len()).sum::<usize>() / BYTES_PER_INSTRUCTION;
-    let batches = tuning.map(size, plan(syntax, may_cut, tuning), |tasks| read_batch(syntax, pool.fork(), tasks));
-    let (mut pool, mut moves, mut parts) = (pool.fork(), Vec::new(), Vec::new());
-    let mut seen = Sightings { block_addresses: seen.block_addresses.clone(), ..Sightings::default() };
-    for batch in batches {
-        let Batch { parts: read, pool: fork, mut sightings } = batch?;
-        parts.extend(read.into_iter().map(|part| (part, moves.len())));
-        moves.push(pool.absorb(&fork));
-        seen.block_addresses.append(&mut sightings.block_addresses);
-        seen.frame_users.append(&mut sightings.frame_users);
-        seen.has_splats |= sightings.has_splats;
-    }
-    pool.freeze();
-    for &function in &seen.frame_users {
-        pool.globals_mut()[function].traits |= FunctionTraits::NEEDS_OWN_FRAME;
-    }
-    let mut by_function: Vec<Vec<(Part, &Renumbering)>> = Vec::new();
-    for (part, batch) in parts {
-        match by_function.last_mut().filter(|last| last[0].0.function == part.function) {
-            Some(last) => last.push((part, &moves[batch])),
-            None => by_function.push(vec![(part, &moves[batch])]),
+fn size_of_bodies(syntax: &Syntax) -> usize {
+    syntax.globals.values().iter().map(|global| global.body.len()).sum::<usize>() / BYTES_PER_INSTRUCTION
+}
+
+impl Drafts {
+    /// Absorbs the jobs' pools and makes the functions. `seen` is what reading the headers found.
+    pub fn finish(
+        self,
+        syntax: &mut Syntax,
+        pool: &mut Pool,
+        mut seen: Sightings,
+        tuning: Tuning,
+    ) -> Parsed<Vec<Function>> {
+        let (mut moves, mut parts) = (Vec::new(), Vec::new());
+        for Batch { parts: read, pool: fork, sightings } in self.0 {
+            let moved = pool.absorb(&fork);
+            seen.merge(sightings, &moved);
+            parts.extend(read.into_iter().map(|part| (part, moves.len())));
+            moves.push(moved);
         }
+        pool.freeze();
+        seen.mark_globals(pool);
+        let mut by_function: Vec<Vec<(Part, &Renumbering)>> = Vec::new();
+        for (part, batch) in parts {
+            match by_function.last_mut().filter(|last| last[0].0.function == part.function) {
+                Some(last) => last.push((part, &moves[batch])),
+                None => by_function.push(vec![(part, &moves[batch])]),
+            }
+        }
+        syntax.addressed_blocks = take_addresses(&syntax.source, &mut by_function, &seen)?;
+        syntax.has_splats = seen.has_splats;
+        let functions = tuning.map(size_of_bodies(syntax), by_function, |parts| finish(syntax, pool, parts, tuning));
+        functions.into_iter().collect()
     }
-    let addressed_blocks = take_addresses(&syntax.source, &mut by_function, &seen)?;
-    let functions = tuning.map(size, by_function, |parts| finish(syntax, &pool, parts, tuning));
-    let functions = functions.into_iter().collect::<Parsed<_>>()?;
-    Ok(Bodies { pool, functions, addressed_blocks, has_splats: seen.has_splats })
 }
 
 fn plan(syntax: &Syntax, may_cut: bool, tuning: Tuning) -> Vec<Vec<Task>> {

@@ -129,13 +129,6 @@ impl Parser<'_> {
         self.is_in_block = true;
         Ok(())
     }
-
-    fn skip_use_list_order(&mut self) -> Parsed<()> {
-        while !self.lexer.eat_byte(b',') {
-            self.lexer.skip_group()?;
-        }
-        self.lexer.skip_group()
-    }
 }
 
 /// The first number that the next few lines define, where a piece's dense numbers start. Any answer is correct.

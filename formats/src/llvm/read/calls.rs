@@ -261,23 +261,22 @@ impl Parser<'_> {
         let ty = self.function_type(call, at)?;
         let mut data = self.describe_call(call, key, ty);
         let op = if call.wraps_value && key.op == Op::Call { Op::Opaque } else { key.op };
-        data.syntax = match op {
-            Op::Opaque => self.pool.intern_symbol(&[b"call ", &*self.template].concat()),
-            Op::OpaqueTerminator => self.pool.intern_symbol(&[b"callbr ", &*self.template].concat()),
-            Op::Intrinsic(intrinsic) => self.pool.intern_symbol(&loosen(&self.template, intrinsic)),
-            _ => self.pool.intern_symbol(&self.template),
-        };
-        match op {
+        let template = match op {
             Op::Opaque | Op::OpaqueTerminator => {
                 data.effects |= Effects::UNKNOWN | Effects::NO_DUPLICATE | Effects::NO_MERGE;
                 data.arguments = Box::default();
+                [if op == Op::Opaque { b"call " as &[u8] } else { b"callbr " }, &self.template].concat()
             }
-            Op::Intrinsic(_) => {
+            Op::Intrinsic(intrinsic) => {
                 let skipped = if op.is_lifetime_marker() { data.arguments.len() - 1 } else { 0 };
                 data.arguments = data.arguments[skipped..][..self.operands.len()].into();
+                let touches_memory = matches!(intrinsic, Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet);
+                if touches_memory { without_sizes(&self.template) } else { speculatable(&self.template, &mut data) }
             }
-            _ => {}
-        }
+            _ if !data.effects.contains(Effects::MAY_TRAP) => speculatable(&self.template, &mut data),
+            _ => self.template.clone(),
+        };
+        data.syntax = self.pool.intern_symbol(&template);
         let payload = self.pool.intern_payload(data);
         self.caches.calls.insert(&self.template, key, (op, payload));
         Ok((op, payload))
@@ -314,7 +313,8 @@ impl Parser<'_> {
         if key.effects.contains(Effects::ORDERED) {
             effects |= Effects::MEMORY | Effects::MAY_TRAP;
         }
-        if arguments.iter().chain([&result]).any(|facts| facts.attributes.contains(Attributes::NO_UNDEF)) {
+        if call.arguments.iter().map(|argument| &argument.facts).chain([&call.result]).any(|it| it.dereferenceable > 0)
+        {
             effects |= Effects::MAY_TRAP;
         }
         if arguments.iter().any(|facts| facts.by_value.is_some()) {
@@ -350,22 +350,29 @@ fn bundle_effects(tag: &[u8]) -> Effects {
     }
 }
 
-/// Passes move intrinsics and change the operands of those that touch memory, so the attributes that this would make
-/// false become holes.
-fn loosen(template: &[u8], intrinsic: Intrinsic) -> Vec<u8> {
-    let touches_memory = matches!(intrinsic, Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet);
-    let (mut lexer, mut loose) = (Lexer::new(template, 0), Vec::new());
+/// Copies a template token by token, but for what `replace` takes.
+fn edited(template: &[u8], replace: impl Fn(&mut Lexer<'_>, &mut Vec<u8>) -> bool) -> Vec<u8> {
+    let (mut lexer, mut copy) = (Lexer::new(template, 0), Vec::with_capacity(template.len()));
     while !lexer.is_done() {
         let start = lexer.at;
-        if touches_memory && (lexer.eat("align") || lexer.eat("dereferenceable")) {
-            _ = lexer.skip_group();
-        } else if !touches_memory && lexer.eat("noundef") {
-            loose.push(NO_UNDEF);
-        } else {
-            let Ok(first) = lexer.skip_token() else { break };
-            loose.extend((touches_memory && first == VALUE).then_some(FACTS));
-            loose.extend_from_slice(&template[start..lexer.at]);
+        if !replace(&mut lexer, &mut copy) {
+            lexer.skip_token().expect("a template is made of tokens");
+            copy.extend_from_slice(&template[start..lexer.at]);
         }
     }
-    loose
+    copy
+}
+
+/// For a call that passes may move to where `noundef` does not hold.
+fn speculatable(template: &[u8], data: &mut PayloadData) -> Vec<u8> {
+    data.arguments.iter_mut().chain([&mut data.result]).for_each(|facts| facts.attributes -= Attributes::NO_UNDEF);
+    edited(template, |lexer, copy| lexer.eat("noundef").then(|| copy.push(NO_UNDEF)).is_some())
+}
+
+/// For a call whose pointers passes may change. The payload's facts take the place of these attributes.
+fn without_sizes(template: &[u8]) -> Vec<u8> {
+    edited(template, |lexer, copy| {
+        copy.extend((lexer.peek() == VALUE).then_some(FACTS));
+        (lexer.eat("align") || lexer.eat("dereferenceable")) && lexer.skip_group().is_ok()
+    })
 }

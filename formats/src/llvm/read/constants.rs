@@ -24,6 +24,9 @@ struct Open {
     first: usize,
 }
 
+/// A negative constant costs memory for its whole width, and a long literal takes quadratic time.
+const WIDEST_FULL_CONSTANT: u32 = 1 << 16;
+
 const MISFIT: &str = "this constant does not fit its type";
 
 /// Whether the word starts a constant, and so ends a list of attributes.
@@ -62,7 +65,7 @@ impl Parser<'_> {
         let is_negative = self.lexer.peek() == b'-';
         let (magnitude, end) = self.lexer.digits(self.lexer.at + usize::from(is_negative))?;
         let magnitude = i64::try_from(magnitude).ok().filter(|_| !is_word_byte(self.lexer.byte(end)))?;
-        self.pool.int_width(ty)?;
+        self.pool.int_width(ty).filter(|&bits| bits <= WIDEST_FULL_CONSTANT || !is_negative)?;
         self.lexer.finish_token(end);
         Some(self.int(ty, if is_negative { -magnitude } else { magnitude }))
     }
@@ -225,6 +228,14 @@ impl Parser<'_> {
         }
         let start = self.lexer;
         let is_value = !matches!(self.pool.type_kind(ty), TypeKind::Void | TypeKind::Function { .. });
+        let (literal, bits) = (start.peek_word(), self.pool.int_width(ty).unwrap_or_default());
+        if literal.len() > WIDEST_FULL_CONSTANT as usize / 3
+            || (bits > WIDEST_FULL_CONSTANT && matches!(literal, [b'-' | b's', ..]))
+        {
+            return Err(
+                start.error(format!("constants that fill more than {WIDEST_FULL_CONSTANT} bits are not supported"))
+            );
+        }
         let constant = match start.peek() {
             b'@' => return self.global_address(ty),
             b'0'..=b'9' | b'-' | b'+' => self.number_constant(ty),

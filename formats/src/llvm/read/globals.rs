@@ -7,8 +7,8 @@ use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
 use crate::llvm::names::Ident;
 use crate::llvm::syntax::{Item, ItemKind};
 use kernmill_engine::{
-    Attributes, Const, Effects, FunctionTraits, Global, GlobalData, GlobalKind, Linkage, Payload, PayloadData,
-    Renumbering, Symbol, Type, TypeKind, ValueFacts,
+    Attributes, Const, Effects, FunctionTraits, GlobalData, GlobalKind, Linkage, Payload, PayloadData, Renumbering,
+    Symbol, Type, TypeKind, ValueFacts,
 };
 use smallvec::SmallVec;
 use std::num::NonZeroU64;
@@ -22,12 +22,21 @@ pub struct Header {
     pub role: Role,
     pub parameters: Box<[(Ident, Span)]>,
     pub comdat: Option<Ident>,
+    /// Whether the dynamic linker cannot put another definition in its place.
+    pub is_local: bool,
 }
 
 impl Header {
     fn new(kind: GlobalKind) -> Self {
         let data = GlobalData::new(Symbol::EMPTY, kind, Type::VOID, Type::VOID);
-        Self { data, signature: Payload::NONE, role: Role::Call, parameters: Box::default(), comdat: None }
+        Self {
+            data,
+            signature: Payload::NONE,
+            role: Role::Call,
+            parameters: Box::default(),
+            comdat: None,
+            is_local: false,
+        }
     }
 
     pub fn renumbered(mut self, moved: &Renumbering) -> Self {
@@ -93,8 +102,9 @@ impl Parser<'_> {
                 keyword @ (b"global" | b"constant" | b"alias" | b"ifunc") => break keyword,
                 b"externally_initialized" => is_initialized_elsewhere = true,
                 b"thread_local" if self.lexer.peek() == b'(' => self.lexer.skip_group()?,
-                b"thread_local" | b"unnamed_addr" | b"local_unnamed_addr" | b"dso_local" | b"dso_preemptable" => {}
-                b"default" | b"hidden" | b"protected" | b"dllimport" | b"dllexport" => {}
+                b"dso_local" | b"hidden" | b"protected" => header.is_local = true,
+                b"thread_local" | b"unnamed_addr" | b"local_unnamed_addr" | b"dso_preemptable" => {}
+                b"default" | b"dllimport" | b"dllexport" => {}
                 word => {
                     header.data.linkage = linkage(word).ok_or_else(|| start.expected("`global` or `constant`"))?;
                     has_initializer = !matches!(word, b"external" | b"extern_weak");
@@ -112,6 +122,9 @@ impl Parser<'_> {
             if is_initialized_elsewhere {
                 data.initializer = None;
                 data.keeps_alive = self.mentions(self.lexer.span_from(start))?;
+            }
+            if matches!(&*name.bytes(self.text), b"llvm.used" | b"llvm.compiler.used") {
+                self.pin(self.lexer.span_from(start))?;
             }
         }
         data.facts.attributes.set(Attributes::NOT_WRITTEN, keyword == b"constant");
@@ -219,6 +232,7 @@ impl Parser<'_> {
         };
         while self.is_before_type() {
             let convention = self.lexer.peek_word();
+            header.is_local |= matches!(convention, b"dso_local" | b"hidden" | b"protected");
             header.data.is_pinned |= is_definition && convention.ends_with(b"_kernel");
             if matches!(convention, b"amdgpu_kernel" | b"ptx_kernel") {
                 header.data.traits |= FunctionTraits::ENTRY_POINT;
@@ -347,28 +361,6 @@ impl Parser<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The globals that metadata and module-level assembly may name.
-    pub fn pinned_globals(&mut self, item: &Item) -> Parsed<Vec<Global>> {
-        self.lexer = Lexer::within(self.text, item.span);
-        if item.kind == ItemKind::Assembly {
-            self.lexer.expect("module")?;
-            self.lexer.expect("asm")?;
-            let code = crate::llvm::lexer::unescape(self.lexer.string()?);
-            let words = code.split(|&byte| !crate::llvm::lexer::is_word_byte(byte) || matches!(byte, b'$' | b'-'));
-            // Some systems put an underscore or `.L` before a symbol.
-            let names =
-                words.flat_map(|word| [Some(word), word.strip_prefix(b"_"), word.strip_prefix(b".L")]).flatten();
-            let find = |name: &[u8]| self.syntax.global_names.get_foreign(self.text, Ident::named(0, name), name);
-            let globals = names.filter(|name| !name.is_empty()).filter_map(find).collect();
-            return self.lexer.expect_end().map(|()| globals);
-        }
-        self.lexer.skip_token()?;
-        self.lexer.expect_byte(b'=')?;
-        self.lexer.skip_metadata()?;
-        self.lexer.expect_end()?;
-        if item.span.of(self.text).contains(&b'@') { self.mentions(item.span) } else { Ok(Vec::new()) }
     }
 }
 

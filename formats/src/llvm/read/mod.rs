@@ -13,6 +13,7 @@ mod constants;
 mod debug;
 mod globals;
 mod instructions;
+mod items;
 mod link;
 mod notes;
 mod opaque;
@@ -23,12 +24,13 @@ mod target;
 mod types;
 
 use super::lexer::{Error, Lexer, Parsed, Span, position};
+use super::metadata::{Node, int_operand, string_operand};
 use super::names::{Ident, NameTable};
 use super::syntax::{GlobalSyntax, Item, ItemKind, Syntax};
 use crate::{Position, ReadError, Source};
 use attributes::FunctionFacts;
 use globals::{GlobalSymbol, Header};
-use kernmill_engine::{Column, Function, Global, Id, Module, Pool, Site, Tuning, Type};
+use kernmill_engine::{Column, Function, FunctionTraits, Global, Id, Linkage, Module, Pool, Site, Tuning, Type};
 use parser::{Parser, Sightings};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
@@ -86,15 +88,16 @@ fn read_module(source: Source, tuning: Tuning) -> Parsed<Module> {
     pool = define_types(&mut syntax, pool)?;
     let seen = read_headers(&mut syntax, &mut pool, &names, tuning)?;
 
-    // What is rare is left to a second attempt, so that the first need not look out for it.
-    let mut bodies = bodies::read_bodies(&syntax, &pool, &seen, true, tuning);
-    if bodies.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
-        bodies = bodies::read_bodies(&syntax, &pool, &seen, true, tuning);
+    // What is rare is left to a further attempt, so that the first need not look out for it.
+    let attempt = |syntax: &mut Syntax, pool: &mut Pool, may_cut| {
+        bodies::read_drafts(syntax, pool, may_cut, tuning)?.finish(syntax, pool, seen.clone(), tuning)
+    };
+    let mut functions = attempt(&mut syntax, &mut pool, true);
+    if functions.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
+        functions = attempt(&mut syntax, &mut pool, true);
     }
-    let bodies = bodies.or_else(|_| bodies::read_bodies(&syntax, &pool, &seen, false, tuning))?;
-    syntax.addressed_blocks = bodies.addressed_blocks;
-    syntax.has_splats = seen.has_splats || bodies.has_splats;
-    let mut module = Module::new(bodies.pool, bodies.functions);
+    let functions = functions.or_else(|_| attempt(&mut syntax, &mut pool, false))?;
+    let mut module = Module::new(pool, functions);
     module.shared.syntax = Some(Arc::new(syntax));
     Ok(module)
 }
@@ -168,21 +171,17 @@ fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: T
         || tuning.map(size, jobs, |items| read_header_batch(Parser::new(syntax, pool.fork()), items)),
         || alias::read_alias_facts(&syntax.source, &syntax.nodes),
     );
-    let (mut headers, mut pinned, mut seen) = (Vec::with_capacity(names.len()), Vec::new(), Sightings::default());
+    let (mut headers, mut seen) = (Vec::with_capacity(names.len()), Sightings::default());
     for batch in batches {
-        let (read, mut named, fork, mut sightings) = batch?;
+        let (read, fork, sightings) = batch?;
         let moved = pool.absorb(&fork);
         headers.extend(read.into_iter().map(|header| header.renumbered(&moved)));
-        pinned.append(&mut named);
-        seen.block_addresses.append(&mut sightings.block_addresses);
-        seen.unchecked_addresses
-            .extend(sightings.unchecked_addresses.iter().map(|&(it, ty, at)| (it, moved.ty(ty), at)));
-        seen.has_splats |= sightings.has_splats;
+        seen.merge(sightings, &moved);
     }
     syntax.tables.alias = alias_nodes;
     pool.set_alias_facts(facts);
     join_comdats(&syntax.source, &mut headers);
-    pinned.iter().for_each(|global| headers[global.index()].data.is_pinned = true);
+    apply_module_flags(syntax, &mut headers);
     pool.globals_mut().values_mut().reserve(headers.len());
     headers.into_iter().zip(names).for_each(|(header, &name)| add_global(syntax, pool, name, header));
     pool.freeze();
@@ -192,19 +191,34 @@ fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: T
     }
 }
 
-/// The headers among the items, and the globals that the others pin.
-fn read_header_batch(mut parser: Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Vec<Global>, Pool, Sightings)> {
-    let (mut headers, mut pinned) = (Vec::new(), Vec::new());
+fn read_header_batch(mut parser: Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Pool, Sightings)> {
+    let mut headers = Vec::new();
     for item in items {
-        match item.kind {
-            _ if item.global.is_some() => headers.push(parser.header(item)?),
-            ItemKind::Assembly | ItemKind::Node | ItemKind::NamedMetadata => {
-                pinned.extend(parser.pinned_globals(item)?)
-            }
-            _ => {}
-        }
+        if item.global.is_some() { headers.push(parser.header(item)?) } else { parser.other_item(item)? }
     }
-    Ok((headers, pinned, parser.pool, parser.sightings))
+    Ok((headers, parser.pool, parser.sightings))
+}
+
+/// Two flags change what passes may assume of every function.
+fn apply_module_flags(syntax: &Syntax, headers: &mut [Header]) {
+    let text = &syntax.source[..];
+    let lists = syntax.items.iter().filter(|item| item.kind == ItemKind::NamedMetadata).filter_map(|item| {
+        let mut lexer = Lexer::within(text, item.span);
+        (lexer.eat("!llvm.module.flags") && lexer.eat_byte(b'=')).then_some(Node(lexer))
+    });
+    let flags = lists.flat_map(Node::operands).filter_map(|operand| syntax.nodes.resolve(text, operand));
+    let set: Vec<&[u8]> = (flags.map(Node::operand_list))
+        .filter_map(|flag| {
+            string_operand(*flag.get(1)?).filter(|_| flag.get(2).copied().and_then(int_operand) != Some(0))
+        })
+        .collect();
+    if set.contains(&&b"eh-asynch"[..]) {
+        headers.iter_mut().for_each(|header| header.data.traits |= FunctionTraits::ASYNC_UNWIND);
+    }
+    if set.contains(&&b"SemanticInterposition"[..]) {
+        let preemptable = headers.iter_mut().filter(|it| !it.is_local && it.data.linkage == Linkage::Exported);
+        preemptable.for_each(|header| header.data.linkage = Linkage::Interposable { discardable: false });
+    }
 }
 
 /// Ties the members of each comdat to its first, so that they stay or go together.

@@ -65,6 +65,7 @@ impl<'a> Parser<'a> {
     fn read_notes(&mut self, span: Span, (ty, is_terminator): (Type, bool)) -> Parsed<Notes> {
         let (mut lexer, mut text) = (Lexer::within(self.text, span), Vec::new());
         let mut notes: SmallVec<[Note; 4]> = SmallVec::new();
+        self.pin(span)?;
         while !lexer.is_done() {
             let start = lexer.at;
             lexer.skip_token()?;

@@ -4,13 +4,16 @@ use super::Tables;
 use super::calls::CallKey;
 use super::scope::Scope;
 use super::types::Definition;
+use crate::llvm::keywords::allowed_flags;
 use crate::llvm::lexer::Lexer;
 use crate::llvm::names::{Ident, TextCache};
 use crate::llvm::syntax::Syntax;
-use kernmill_engine::{Block, Const, Draft, Flags, Global, Notes, Op, Payload, Pool, Type, Value};
+use kernmill_engine::{
+    Block, Const, Draft, Flags, FunctionTraits, Global, Notes, Op, Payload, Pool, Renumbering, Type, Value,
+};
 
 /// What a job saw that concerns the whole module.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Sightings {
     /// The function, the label and the place of each `blockaddress`.
     pub block_addresses: Vec<(Global, Ident, usize)>,
@@ -18,7 +21,26 @@ pub struct Sightings {
     pub unchecked_addresses: Vec<(Global, Type, usize)>,
     /// Functions that call an intrinsic that looks at their frame.
     pub frame_users: Vec<Global>,
+    /// Globals that text names in which passes cannot look.
+    pub pinned: Vec<Global>,
     pub has_splats: bool,
+}
+
+impl Sightings {
+    /// Adds those of a job whose pool was absorbed.
+    pub fn merge(&mut self, job: Self, moved: &Renumbering) {
+        self.block_addresses.extend(job.block_addresses);
+        self.unchecked_addresses.extend(job.unchecked_addresses.iter().map(|&(it, ty, at)| (it, moved.ty(ty), at)));
+        self.frame_users.extend(job.frame_users);
+        self.pinned.extend(job.pinned);
+        self.has_splats |= job.has_splats;
+    }
+
+    /// For the module's own pool.
+    pub fn mark_globals(&self, pool: &mut Pool) {
+        self.pinned.iter().for_each(|&global| pool.globals_mut()[global].is_pinned = true);
+        self.frame_users.iter().for_each(|&it| pool.globals_mut()[it].traits |= FunctionTraits::NEEDS_OWN_FRAME);
+    }
 }
 
 /// Remembers the latest value for each of a few slots, in front of a slower table.
@@ -107,7 +129,7 @@ impl<'a> Parser<'a> {
     /// Takes the flags that such an instruction can have.
     #[inline]
     pub fn flags(&mut self, op: Op) -> Flags {
-        let (allowed, mut flags) = (crate::llvm::keywords::allowed_flags(op), Flags::empty());
+        let (allowed, mut flags) = (allowed_flags(op), Flags::empty());
         loop {
             let lexer = &mut self.lexer;
             let before = *lexer;

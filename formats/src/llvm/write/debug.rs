@@ -8,7 +8,8 @@ use crate::llvm::lexer::Lexer;
 use crate::llvm::metadata::{Node, NodeId};
 use crate::llvm::syntax::Syntax;
 use crate::llvm::template::ASSIGNMENT;
-use kernmill_engine::{DebugKind, FunctionTraits, Inst, Meaning, Value};
+use kernmill_engine::{Const, DebugKind, FunctionTraits, Inst, Meaning, Op, Value};
+use smallvec::SmallVec;
 
 /// The longest chain of typedefs and qualifiers that is followed to a size.
 const MOST_DERIVED_TYPES: usize = 256;
@@ -20,7 +21,7 @@ struct Fragment {
     size: u64,
 }
 
-impl<'a> Body<'_, 'a> {
+impl Body<'_, '_> {
     fn tracks_assignments(&self) -> bool {
         let is_own_code = !self.numbering.has_inlined_locations
             && (self.function.is_pristine() || self.function.traits().contains(FunctionTraits::HAS_DEBUG_INFO));
@@ -32,6 +33,10 @@ impl<'a> Body<'_, 'a> {
         for note in function.pool.notes(function.notes(inst)) {
             let text = function.pool.symbol(note.syntax);
             let is_kept = match note.meaning {
+                Meaning::Loop(hints) if text.is_empty() => {
+                    self.made_loop_hints(hints);
+                    continue;
+                }
                 Meaning::BranchWeights => function.op(inst).is_terminator(),
                 Meaning::Hint if text.starts_with(b"!DIAssignID") => self.tracks_assignments(),
                 Meaning::Hint if text.starts_with(b"!heapallocsite") => !context.strips_debug,
@@ -76,6 +81,20 @@ impl<'a> Body<'_, 'a> {
         self.byte(b'\n');
     }
 
+    /// A record keeps no global alive, so it may be left naming one that is gone.
+    pub fn debug_operand(&mut self, value: Value) {
+        let mut waiting: SmallVec<[Const; 4]> = value.as_const().into_iter().collect();
+        while let Some(constant) = waiting.pop() {
+            if self.pool.as_global(constant).is_some_and(|global| self.pool.global(global).is_removed) {
+                let ty = self.function.type_of(value);
+                self.ty(ty);
+                return self.put(" poison");
+            }
+            waiting.extend_from_slice(self.pool.const_kind(constant).children());
+        }
+        self.typed(value);
+    }
+
     fn open_debug_call(&mut self, inst: Inst) {
         self.put("  ");
         self.tail_marker(self.function.flags(inst));
@@ -91,7 +110,7 @@ impl<'a> Body<'_, 'a> {
     }
 
     fn variable_record(&mut self, inst: Inst, value: Value, variable: &[u8], is_call: bool) {
-        let is_value = self.function.op(inst) == kernmill_engine::Op::Debug(DebugKind::Value);
+        let is_value = self.function.op(inst) == Op::Debug(DebugKind::Value);
         if is_call {
             self.open_debug_call(inst);
             if is_value {
@@ -103,7 +122,7 @@ impl<'a> Body<'_, 'a> {
         } else {
             self.put(if is_value { "    #dbg_value(" } else { "    #dbg_declare(" });
         }
-        self.typed(value);
+        self.debug_operand(value);
         self.put(if is_call { ", metadata " } else { ", " });
         self.put(variable);
         if let Some(location) = self.function.location(inst).filter(|_| !is_call) {
@@ -119,7 +138,7 @@ impl<'a> Body<'_, 'a> {
         } else {
             self.put("    ")
         }
-        let parts: smallvec::SmallVec<[&[u8]; 3]> = template.split(|&byte| byte == ASSIGNMENT).collect();
+        let parts: SmallVec<[&[u8]; 3]> = template.split(|&byte| byte == ASSIGNMENT).collect();
         match *parts {
             [head, _, tail] if !self.tracks_assignments() => {
                 if is_call {

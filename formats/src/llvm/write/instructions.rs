@@ -433,11 +433,12 @@ impl Body<'_, '_> {
         let (mut operand, mut successor) = (0, 0);
         while let Some(at) = template.iter().position(|&byte| template::is_hole(byte)) {
             self.put(&template[..at]);
-            match (template[at], operands.get(operand), payload.declaration.zip(Some(function.op(inst) != Op::Call))) {
-                (VALUE, Some(&value), _) => self.value(value),
-                (TYPED_VALUE, Some(&value), _) => self.typed(value),
-                (CALLEE, _, Some((declaration, true))) => self.global(declaration),
-                (CALLEE, ..) if let Some(&callee) = operands.last() => self.value(callee),
+            match (template[at], operands.get(operand)) {
+                (VALUE, Some(&value)) => self.value(value),
+                (TYPED_VALUE, Some(&value)) if function.op(inst).is_debug() => self.debug_operand(value),
+                (TYPED_VALUE, Some(&value)) => self.typed(value),
+                (CALLEE, _) if let Some(declaration) = payload.declaration => self.global(declaration),
+                (CALLEE, _) if let Some(&callee) = operands.last() => self.value(callee),
                 (LABEL, ..) => self.successor(inst, successor),
                 (FACTS, ..) => self.size_attributes(&payload.arguments.get(operand).copied().unwrap_or_default()),
                 (NO_UNDEF, ..) => self.put(if function.is_pristine() { "noundef " } else { "" }),

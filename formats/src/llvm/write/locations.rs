@@ -15,6 +15,8 @@ use std::io::Write;
 pub struct NewNodes {
     /// Their definitions.
     pub text: Vec<u8>,
+    /// The first number that is still free.
+    pub next: u32,
     locations: FxHashMap<Location, NodeId>,
     /// For the text of a loop's note, a node without its source range.
     pub loops: FxHashMap<Symbol, NodeId>,
@@ -48,15 +50,14 @@ struct Maker<'a> {
     syntax: &'a Syntax,
     pool: &'a Pool,
     nodes: NewNodes,
-    next: u32,
     /// `None` while it waits for another, which guards against a cycle in the input.
     made: FxHashMap<Wanted, Option<NodeId>>,
 }
 
 impl NewNodes {
     pub fn new(syntax: &Syntax, pool: &Pool, functions: &[Function], strips_debug: bool) -> Self {
-        let next = syntax.nodes.bound();
-        let mut maker = Maker { syntax, pool, nodes: Self::default(), next, made: FxHashMap::default() };
+        let nodes = Self { next: syntax.nodes.bound(), ..Self::default() };
+        let mut maker = Maker { syntax, pool, nodes, made: FxHashMap::default() };
         for function in functions.iter().filter(|function| strips_debug || has_inlined_locations(function)) {
             for block in function.blocks() {
                 let notes = pool.notes(function.notes(function.terminator(block)));
@@ -74,9 +75,9 @@ impl NewNodes {
 
 impl Maker<'_> {
     fn begin_node(&mut self, start: &str) -> NodeId {
-        _ = write!(self.nodes.text, "!{} = {start}", self.next);
-        self.next += 1;
-        NodeId(self.next - 1)
+        _ = write!(self.nodes.text, "!{} = {start}", self.nodes.next);
+        self.nodes.next += 1;
+        NodeId(self.nodes.next - 1)
     }
 
     fn loop_node(&mut self, note: Symbol) -> Option<()> {

@@ -89,7 +89,11 @@ fn plan<'a>(
     let items = items.map(|item| {
         let group = group_of(item.kind);
         let is_apart = previous.replace(group).is_some_and(|it| it != group || item.kind == ItemKind::Definition);
-        (Task::Item(item, is_apart), item.global, item.span.len() - item.global.map_or(0, |_| item.body.len()))
+        (
+            Task::Item(item, is_apart),
+            item.global,
+            item.span.len() - if item.kind == ItemKind::Definition { item.body.len() } else { 0 },
+        )
     });
     let made = module.pool().globals().iter().skip(context.syntax.map_or(0, |syntax| syntax.globals.len()));
     let made = made

@@ -2,10 +2,11 @@
 
 use super::locations::NewNodes;
 use super::numbering::Numbering;
+use crate::llvm::intrinsics::{Role, role_of};
 use crate::llvm::lexer::Span;
 use crate::llvm::metadata::NodeId;
 use crate::llvm::syntax::{Item, ItemKind, Syntax};
-use kernmill_engine::{Column, Const, Function, Global, Module, Pool, Type};
+use kernmill_engine::{Column, Const, Function, Global, LoopHints, Module, Pool, Type};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,11 +70,14 @@ impl<'a> Context<'a> {
     }
 
     pub fn keeps(&self, item: &Item) -> bool {
-        let is_for_debugging = |name: &[u8]| self.strips_debug && name.starts_with(b"llvm.dbg.");
+        let is_record =
+            |name: &[u8]| name.strip_prefix(b"llvm.").is_some_and(|it| matches!(role_of(it), Role::Debug(_)));
         match (item.kind, item.global.map(|global| self.pool.global(global))) {
-            (ItemKind::Declaration, Some(global)) if is_for_debugging(self.pool.symbol(global.name)) => false,
+            (ItemKind::Declaration, Some(global)) if self.strips_debug && is_record(self.pool.symbol(global.name)) => {
+                false
+            }
             (_, Some(global)) => !global.is_removed,
-            (ItemKind::NamedMetadata, _) => !is_for_debugging(&item.span.of(self.text)[1..]),
+            (ItemKind::NamedMetadata, _) => !(self.strips_debug && item.span.of(self.text).starts_with(b"!llvm.dbg.")),
             (ItemKind::Node | ItemKind::PlainNodes, _) => !self.strips_debug,
             (kind, _) => kind != ItemKind::UseListOrder,
         }
@@ -86,6 +90,8 @@ pub struct Needs {
     /// Intrinsics by name, with their declarations.
     pub declarations: BTreeMap<Vec<u8>, Vec<u8>>,
     pub tables: BTreeSet<Const>,
+    /// The nodes for loop hints that were made in memory.
+    pub loop_nodes: BTreeMap<NodeId, LoopHints>,
     /// Something that only another format can express.
     pub unspellable: Option<String>,
 }
@@ -94,6 +100,7 @@ impl Needs {
     pub fn merge(&mut self, other: Self) {
         self.declarations.extend(other.declarations);
         self.tables.extend(other.tables);
+        self.loop_nodes.extend(other.loop_nodes);
         self.unspellable = self.unspellable.take().or(other.unspellable);
     }
 }

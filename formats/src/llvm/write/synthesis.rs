@@ -4,9 +4,11 @@ use super::instructions::Body;
 use super::printer::Printer;
 use super::types::spell_type;
 use crate::llvm::intrinsics::UNDERSTOOD;
+use crate::llvm::lexer::Lexer;
+use crate::llvm::metadata::NodeId;
 use kernmill_engine::{
-    Attributes, Const, ConstKind, Effects, Flags, FloatKind, FunctionTraits, Global, GlobalData, GlobalKind, Id, Inst,
-    Intrinsic, Linkage, Op, Pool, Type, TypeKind, Value, ValueFacts,
+    Attributes, Const, ConstKind, Effects, Flags, FloatKind, Function, FunctionTraits, Global, GlobalData, GlobalKind,
+    Id, Inst, Intrinsic, Linkage, LoopHints, Op, Pool, Type, TypeKind, Value, ValueFacts,
 };
 
 const VALUE_ATTRIBUTES: [(Attributes, &str); 4] = [
@@ -25,6 +27,14 @@ const FUNCTION_ATTRIBUTES: [(FunctionTraits, &str); 6] = [
     (FunctionTraits::STRICT_FLOATS, " strictfp"),
 ];
 
+fn loop_properties(hints: LoopHints) -> [(bool, &'static str); 3] {
+    [
+        (hints.asks_to_unroll, "unroll.full"),
+        (hints.forbids_unrolling, "unroll.disable"),
+        (hints.must_progress, "mustprogress"),
+    ]
+}
+
 fn linkage_keyword(linkage: Linkage) -> &'static str {
     match linkage {
         Linkage::Internal => "internal ",
@@ -38,7 +48,7 @@ fn linkage_keyword(linkage: Linkage) -> &'static str {
 
 impl Printer<'_> {
     /// A global with no item in the input. Its body, if it has one, is printed next.
-    pub fn made_global(&mut self, global: Global, body: Option<&kernmill_engine::Function>) {
+    pub fn made_global(&mut self, global: Global, body: Option<&Function>) {
         let data = self.pool.global(global);
         if data.kind == GlobalKind::Function {
             return self.made_header(global, data, body);
@@ -77,7 +87,7 @@ impl Printer<'_> {
         self.byte(b' ');
     }
 
-    fn made_header(&mut self, global: Global, data: &GlobalData, body: Option<&kernmill_engine::Function>) {
+    fn made_header(&mut self, global: Global, data: &GlobalData, body: Option<&Function>) {
         let TypeKind::Function { result, parameters, variadic } = self.pool.type_kind(data.ty) else {
             return self.cannot_spell(data.kind);
         };
@@ -158,14 +168,22 @@ impl Printer<'_> {
     pub fn table_name(&mut self, table: Const) {
         let prefix = self.context.table_prefix.get_or_init(|| {
             let names = self.pool.globals().values().iter().map(|global| self.pool.symbol(global.name));
-            let numbers =
-                names.filter_map(|name| Some(crate::llvm::lexer::Lexer::new(name.strip_prefix(b"table")?, 0)));
+            let numbers = names.filter_map(|name| Some(Lexer::new(name.strip_prefix(b"table")?, 0)));
             let taken = numbers.filter_map(|mut rest| rest.number::<u32>().ok()).max();
             format!("@table{}.", taken.map_or(0, |taken| u64::from(taken) + 1))
         });
         self.put(prefix);
         self.number(table.index());
         self.needs.tables.insert(table);
+    }
+
+    /// Attaches a node that all loops with these hints share.
+    pub fn made_loop_hints(&mut self, hints: LoopHints) {
+        let index = loop_properties(hints).iter().fold(0, |index, &(is_set, _)| index * 2 + u32::from(is_set));
+        let id = NodeId(self.context.new_nodes.next + index);
+        self.needs.loop_nodes.insert(id, hints);
+        self.put(", !llvm.loop !");
+        self.number(id.0);
     }
 
     /// The tables, declarations and nodes that the rest of the output needs.
@@ -193,6 +211,13 @@ impl Printer<'_> {
             }
         }
         self.put(&context.new_nodes.text);
+        for (NodeId(id), hints) in std::mem::take(&mut self.needs.loop_nodes) {
+            self.put(format!("!{id} = distinct !{{!{id}"));
+            for (_, name) in loop_properties(hints).iter().filter(|property| property.0) {
+                self.put(format!(", !{{!\"llvm.loop.{name}\"}}"));
+            }
+            self.put("}\n");
+        }
     }
 }
 
