@@ -119,7 +119,7 @@ pub fn template(bytes: &[u8]) -> impl ExactSizeIterator<Item = Word> + Clone + '
     })
 }
 
-/// Appends an instruction. One that is too long gets a count of zero, for which `write` refuses the module.
+/// Appends an instruction that is known to be short enough.
 pub fn push_instruction(out: &mut Vec<Word>, opcode: impl Into<u32>, operands: impl IntoIterator<Item = Word>) {
     let start = out.len();
     out.push(Word::literal(opcode.into()));

@@ -14,7 +14,7 @@ use kernmill_engine::{
     Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, LoopHints,
     Meaning, Name, Note, Op, PhiEntries, Pool, Site, Symbol, Tuning, Type, Value,
 };
-use spirv::{LoopControl, MemoryAccess};
+use spirv::{Decoration, LoopControl, MemoryAccess};
 use std::ops::Range;
 
 /// Instructions in a job.
@@ -257,6 +257,11 @@ impl<'a> Translator<'a> {
         let mut data = InstData::new(op, ty);
         if facts.ordered.exists && pointers.iter().any(|&id| facts.ordered.pointers.contains(InputId::at(id))) {
             data.flags = Flags::ORDERED;
+        }
+        // In a shader only stores may use a conversion that has a rounding mode, so no load may take its value.
+        if op == Op::Store && facts.has_rounding_decorations && !self.syntax.is_kernel {
+            let is_rounded = self.syntax.decoration(InputId::at(words[2]), Decoration::FPRoundingMode).is_some();
+            data.flags |= if is_rounded { Flags::ORDERED } else { Flags::empty() };
         }
         const ALIGNED: u32 = MemoryAccess::ALIGNED.bits();
         match words[values.end..] {

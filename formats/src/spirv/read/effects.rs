@@ -17,9 +17,11 @@ pub(super) struct Behaviour {
 const SHARED: Effects = Effects::READS_SHARED.union(Effects::WRITES_SHARED);
 const PRIVATE: Effects = Effects::READS_PRIVATE.union(Effects::WRITES_PRIVATE);
 const HIDDEN: Effects = Effects::READS_HIDDEN.union(Effects::WRITES_HIDDEN);
-const ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
+pub(super) const ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
 const LANES: Effects = Effects::LANE_DEPENDENT;
 const TRAPS: Effects = Effects::MAY_TRAP;
+/// Through its pointer operands, and nothing at all if it has none.
+pub(super) const ACCESSES: Effects = ARGUMENTS.union(TRAPS);
 pub(super) const SYNCHRONIZES: Effects = SHARED.union(Effects::ORDERED);
 const ANYTHING: Effects =
     Effects::UNKNOWN.difference(Effects::MAY_UNWIND).union(Effects::ORDERED).union(Effects::LANE_DEPENDENT);
@@ -73,8 +75,8 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Behaviour {
         }
 
         Load => borrowing(Effects::READS_ARGUMENTS | TRAPS),
-        Store => capturing(ARGUMENTS | TRAPS),
-        CopyMemory | CopyMemorySized | LifetimeStart | LifetimeStop => borrowing(ARGUMENTS | TRAPS),
+        Store => capturing(ACCESSES),
+        CopyMemory | CopyMemorySized | LifetimeStart | LifetimeStop => borrowing(ACCESSES),
         CooperativeMatrixLoadKHR
         | CooperativeMatrixLoadNV
         | CooperativeMatrixLoadTensorNV
@@ -122,7 +124,7 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Behaviour {
         _ if opcode.name.starts_with("RayQueryGet") || opcode.name.starts_with("RayQueryIs") => {
             naming(Effects::READS_ARGUMENTS | TRAPS)
         }
-        _ if opcode.name.starts_with("RayQuery") => naming(ARGUMENTS | TRAPS),
+        _ if opcode.name.starts_with("RayQuery") => naming(ACCESSES),
         FunctionPointerCallINTEL | AsmCallINTEL => capturing(ANYTHING),
         // Other stages see payloads, which count as shared, and never an invocation's private memory.
         TraceRayKHR | TraceRayMotionNV | ExecuteCallableKHR | EmitMeshTasksEXT => naming(ANYTHING - PRIVATE),
@@ -143,7 +145,7 @@ pub(super) fn of_extended(set: SetKind, number: u32) -> Behaviour {
         },
         SetKind::OpenCl => match OpenCl::from_u32(number) {
             Some(OpenCl::printf) | None => capturing(ANYTHING),
-            Some(_) => borrowing(ARGUMENTS | TRAPS),
+            Some(_) => borrowing(ACCESSES),
         },
         SetKind::Pure => capturing(Effects::empty()),
         SetKind::NonSemantic => borrowing(Effects::READS_ARGUMENTS | HIDDEN | LANES),

@@ -87,7 +87,8 @@ impl Reader<'_> {
         data.facts.attributes.set(Attributes::ALIASED, is_aliased);
         data.facts.attributes.set(Attributes::NOT_WRITTEN, is_constant);
         // Other stages reach these, and the first ray tracing extension names them by their location alone.
-        data.is_pinned = class.is_some_and(|class| RAY_CLASSES.contains(&class))
+        data.is_pinned = class
+            .is_some_and(|class| RAY_CLASSES.contains(&class) || class == StorageClass::TaskPayloadWorkgroupEXT)
             || (class == Some(StorageClass::Output) && self.facts.environment.shares_outputs);
         self.add_global(data, id, decl);
         Ok(())
@@ -116,24 +117,37 @@ impl Reader<'_> {
 
     fn is_read_only(&self, id: InputId, class: Option<StorageClass>, ty: Type, is_aliased: bool) -> bool {
         use StorageClass::*;
-        // An array of descriptors has one dimension, or two in old front ends.
-        let element = |ty| if let TypeKind::Array { element, .. } = *self.pool.type_kind(ty) { element } else { ty };
-        let block = element(element(ty));
-        let block_id = self.syntax.type_id(block);
-        let has_only_read_members = || {
-            let decorations = block_id.into_iter().flat_map(|id| self.syntax.decorations(id));
-            let marked = decorations.filter(|found| found.decoration == Some(Decoration::NonWritable));
-            let members: FxHashSet<u32> = marked.filter_map(|found| found.member).collect();
-            self.pool.part_count(block).is_some_and(|count| !members.is_empty() && members.len() as u64 == count)
-        };
         match class {
             Some(UniformConstant | Input | PushConstant | ShaderRecordBufferKHR) => true,
             _ if is_aliased => false,
-            Some(Uniform) if block_id.is_some_and(|id| self.syntax.decoration(id, Decoration::Block).is_some()) => true,
+            Some(Uniform) if self.facts.blocks.contains(ty) => true,
             Some(Uniform | StorageBuffer) => {
-                self.syntax.decoration(id, Decoration::NonWritable).is_some() || has_only_read_members()
+                self.facts.read_only_blocks.contains(ty)
+                    || self.syntax.decoration(id, Decoration::NonWritable).is_some()
             }
             _ => false,
+        }
+    }
+
+    pub(super) fn note_block(&mut self, ty: Type, id: InputId) {
+        let (is_block, is_read_only) = match self.pool.type_kind(ty) {
+            &TypeKind::Array { element, .. } => {
+                (self.facts.blocks.contains(element), self.facts.read_only_blocks.contains(element))
+            }
+            TypeKind::Struct { fields, .. } => {
+                let marked =
+                    self.syntax.decorations(id).filter(|found| found.decoration == Some(Decoration::NonWritable));
+                let members: FxHashSet<u32> = marked.filter_map(|found| found.member).collect();
+                let is_read_only = (0..fields.len() as u32).all(|member| members.contains(&member));
+                (self.syntax.decoration(id, Decoration::Block).is_some(), is_read_only)
+            }
+            _ => return,
+        };
+        if is_block {
+            self.facts.blocks.insert(ty);
+        }
+        if is_read_only {
+            self.facts.read_only_blocks.insert(ty);
         }
     }
 

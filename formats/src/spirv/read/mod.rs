@@ -20,7 +20,7 @@ use super::grammar::{Grammar, Opcode};
 use super::syntax::{Def, Syntax, VERSION_1_6};
 use super::word::InputId;
 use crate::{Position, ReadError, Source};
-use kernmill_engine::{Column, Const, Function, Id, Module, Pool, Site, Tuning, Type};
+use kernmill_engine::{Column, Const, Function, Id, IdSet, Module, Pool, Site, Tuning, Type};
 use rspirv::grammar::OperandKind;
 use std::sync::Arc;
 
@@ -164,9 +164,15 @@ struct Facts {
     environment: target::Environment,
     /// Whether arithmetic or indexing may meet a type that the IR does not see into.
     has_opaque_numbers: bool,
+    /// Whether a logical pointer may be stored or returned, as before HLSL is legalized.
+    passes_pointers_on: bool,
+    has_rounding_decorations: bool,
     ordered: globals::OrderedMemory,
+    /// The types that are decorated `Block`, those whose members are all `NonWritable`, and arrays of each.
+    blocks: IdSet<Type>,
+    read_only_blocks: IdSet<Type>,
     /// The constants that depend on specialization.
-    specializable: kernmill_engine::IdSet<Const>,
+    specializable: IdSet<Const>,
     /// What the pointers that were declared ahead point to.
     pointees: rustc_hash::FxHashMap<Type, Type>,
 }

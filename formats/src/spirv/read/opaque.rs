@@ -120,7 +120,11 @@ impl Translator<'_> {
             TypeKind::Function { parameters, .. } if is_global => exactly(words, 4 + parameters.len())?,
             _ => return Err(self.syntax.is_not(words[3], "a function")),
         }
-        let payload = *self.payloads.calls.entry(signature).or_insert_with(|| call_payload(pool, signature));
+        let payload = *self
+            .payloads
+            .calls
+            .entry(signature)
+            .or_insert_with(|| call_payload(pool, signature, self.operands.facts.passes_pointers_on));
         Ok(InstData::new(Op::Call, ty).with_payload(payload))
     }
 
@@ -223,7 +227,7 @@ impl Translator<'_> {
         if !has_pointers {
             // With no facts, every constant operand counts as immediate.
             arguments.clear();
-            effects -= Effects::READS_ARGUMENTS | Effects::WRITES_ARGUMENTS;
+            effects = if effects == effects::ACCESSES { Effects::empty() } else { effects - effects::ARGUMENTS };
         }
         for (word, kind) in self.kinds(words, 1) {
             let texel = ImageOperands::from_bits_retain(if kind == OperandKind::ImageOperands { word } else { 0 });
@@ -241,10 +245,12 @@ impl Translator<'_> {
     }
 }
 
-fn call_payload(pool: &mut Pool, signature: Type) -> Payload {
+fn call_payload(pool: &mut Pool, signature: Type, may_capture: bool) -> Payload {
+    let mut logical = Attributes::WHOLE_VARIABLE;
+    logical.set(Attributes::NO_CAPTURE, !may_capture);
     let argument = |&ty: &Type| {
         let is_logical = pool.address_space(ty).is_some() && pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER);
-        facts(if is_logical { Attributes::NO_CAPTURE | Attributes::WHOLE_VARIABLE } else { Attributes::empty() })
+        facts(if is_logical { logical } else { Attributes::empty() })
     };
     let arguments = match pool.type_kind(signature) {
         TypeKind::Function { parameters, .. } => parameters.iter().map(argument).collect(),

@@ -5,8 +5,9 @@ use super::{Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::{Code, Opcode, SetKind};
 use crate::spirv::syntax::{Body, DebugCode, Def, Keep, Marker, Place, Section, Stage, TextAt, extended};
-use crate::spirv::word::{InputId, Role};
+use crate::spirv::word::{InputId, Role, Word};
 use kernmill_engine::{FunctionTraits, Global, Id, Inst, Location, Type};
+use spirv::{Decoration, FunctionParameterAttribute};
 
 /// Instructions are counted through the whole module, and each list rises in them.
 #[derive(Default)]
@@ -35,6 +36,7 @@ struct Progress {
     place: Option<Place>,
     is_place_new: bool,
     definition: Option<TextAt>,
+    traits: FunctionTraits,
 }
 
 impl Reader<'_> {
@@ -112,6 +114,7 @@ impl Reader<'_> {
             place: None,
             is_place_new: !layout.locations.is_empty(),
             definition: None,
+            traits: FunctionTraits::empty(),
         };
         while let (opcode @ Opcode { code: Code::Line | Code::NoLine, .. }, count) = binary.instruction(at)? {
             self.scan_marker(at, opcode, None, &mut progress).map_err(|refusal| binary.error(at, refusal))?;
@@ -131,8 +134,12 @@ impl Reader<'_> {
                 .map_err(|refusal| binary.error(at, refusal))?;
             at += count;
         }
+        if layout.blocks.len() == progress.first_block {
+            return Err(binary.error(self.syntax.decls[header].offset as usize, "a function body needs a block"));
+        }
         layout.functions.push(global);
-        self.pool.globals_mut()[global].traits.set(FunctionTraits::HAS_DEBUG_INFO, progress.definition.is_some());
+        progress.traits.set(FunctionTraits::HAS_DEBUG_INFO, progress.definition.is_some());
+        self.pool.globals_mut()[global].traits |= progress.traits;
         self.syntax.bodies[global] = Some(Body {
             header,
             insts: progress.first_inst..self.syntax.inst_offsets.len(),
@@ -165,7 +172,16 @@ impl Reader<'_> {
                 progress.stage = Stage::InBlock;
                 return Ok(());
             }
-            Code::FunctionParameter if layout.blocks.len() == progress.first_block => {}
+            Code::FunctionParameter if layout.blocks.len() == progress.first_block => {
+                // The call makes the copy, and the IR does not show that.
+                let mut decorations = self.syntax.decorations(InputId::at(self.binary.word(at + 2)));
+                let by_value = [Word::literal(FunctionParameterAttribute::ByVal as u32)];
+                if decorations
+                    .any(|found| found.decoration == Some(Decoration::FuncParamAttr) && found.parameters == by_value)
+                {
+                    progress.traits |= FunctionTraits::NO_INLINE;
+                }
+            }
             code if is_extended(code) && self.scan_debug(at, opcode, count, progress)? => return Ok(()),
             _ if !is_in_block => return Err("this instruction is in no block".into()),
             code if is_terminator(code) => {

@@ -22,7 +22,12 @@ impl Reader<'_> {
         if let Def::Type(ahead, _) = self.syntax.defs[id] {
             return self.finish_pointer(ahead, &kind);
         }
-        let is_plain = self.syntax.decorations(id).next().is_none()
+        // Only these may be declared twice, so any other must serve passes even if it is decorated.
+        let can_repeat = matches!(kind, TypeKind::Struct { .. } | TypeKind::Array { .. } | TypeKind::Pointer { .. });
+        if let TypeKind::Pointer { pointee: Some(held), .. } | TypeKind::Function { result: held, .. } = kind {
+            self.facts.passes_pointers_on |= self.pool.type_traits(held).contains(TypeTraits::LOGICAL_POINTER);
+        }
+        let is_plain = !(can_repeat && self.syntax.decorations(id).next().is_some())
             && !matches!(kind, TypeKind::Array { length: ArrayLength::Specializable(_), .. });
         let unnamed = is_plain.then(|| self.pool.intern_type(kind.clone()));
         let ty = unnamed.filter(|&ty| self.syntax.type_id(ty).is_none()).unwrap_or_else(|| {
@@ -31,6 +36,7 @@ impl Reader<'_> {
         });
         self.register_type(ty, id, decl);
         self.note_ordered_members(ty, id);
+        self.note_block(ty, id);
         Ok(())
     }
 

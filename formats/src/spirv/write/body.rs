@@ -5,7 +5,7 @@
 
 use super::debug::Position;
 use super::{Context, Heir, Piece, Placed};
-use crate::spirv::grammar::{Code, Grammar};
+use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Body, Marker, Repeat, Stage, Syntax};
 use crate::spirv::word::{InputId, Role, Word, close_instruction, push_instruction, template};
 use kernmill_engine::{
@@ -97,8 +97,10 @@ impl<'a> Speller<'a> {
 
     fn header(&mut self) {
         let (function, global) = (self.function, self.function.global());
+        self.out.functions.extend(self.body.map(|body| (self.out.words.len(), self.syntax.decls[body.header].offset)));
         self.replay_markers(Inst::at(0), Stage::BeforeFunction);
         let mut control = FunctionControl::empty();
+        control.set(FunctionControl::INLINE, function.traits().contains(FunctionTraits::ALWAYS_INLINE));
         control.set(FunctionControl::DONT_INLINE, function.traits().contains(FunctionTraits::NO_INLINE));
         let control = self.body.map_or(Word::literal(control.bits()), |body| self.syntax.words(body.header)[3]);
         let (result, ty) = (self.ty(function.result_type()), self.ty(self.pool.global(global).ty));
@@ -317,8 +319,7 @@ impl<'a> Speller<'a> {
     #[inline]
     pub(super) fn end(&mut self) {
         if !close_instruction(&mut self.out.words[self.start..]) {
-            let name = Grammar::get().name(self.out.words[self.start].value());
-            self.fail(&format!("an {name} would have more than the 65535 words that an instruction can"));
+            self.fail(&super::too_long(self.out.words[self.start]));
         }
     }
 

@@ -3,10 +3,10 @@
 //! Those of the input keep their order. One that the writer makes goes before the first that names it, or else after
 //! the last type, constant or variable.
 
-use super::{Context, Piece, too_many_ids};
+use super::{Context, Piece};
 use crate::WriteError;
-use crate::spirv::grammar::{Code, Grammar, SetKind};
-use crate::spirv::syntax::{Decl, Keep, Section, Syntax, VERSION_1_4, extended};
+use crate::spirv::grammar::{Code, SetKind};
+use crate::spirv::syntax::{Decl, Def, Keep, Section, Syntax, VERSION_1_4, extended};
 use crate::spirv::word::{InputId, Role, Word, close_instruction, string};
 use kernmill_engine::{Const, GlobalKind, Id, IdSet, Module, Pool};
 use rustc_hash::FxHashMap;
@@ -47,7 +47,8 @@ pub(super) struct Declarations<'a> {
 pub(super) struct Outline {
     pub head: Vec<Word>,
     pub types: Vec<Word>,
-    pub tail: Vec<Word>,
+    /// What follows a function, each with its offset in the input.
+    pub tail: Vec<(u32, Vec<Word>)>,
     pub numbers: [Vec<u32>; Role::DECLARED],
     pub bound: u32,
 }
@@ -115,7 +116,7 @@ impl<'a> Declarations<'a> {
                 false => self.set_state(heir.of.into(), State::Named),
             }
         }
-        pieces.iter().for_each(|piece| self.need(&piece.words));
+        pieces.iter().for_each(|piece| self.need(&piece.needs));
         pieces.iter().for_each(|piece| self.need(&piece.decorations));
         for (global, data) in module.pool().globals().iter().skip(syntax.global_ids.len()) {
             if data.kind == GlobalKind::Variable && !data.is_removed {
@@ -162,7 +163,10 @@ impl<'a> Declarations<'a> {
                 let has_id = |id| self.syntax.decoration(id, Decoration::SpecId).is_some() && !self.is_specialized(id);
                 plan.keeps_specializable && declaration.result.is_some_and(has_id)
             }
-            Keep::UnlessPruned => !self.is_stripped(decl),
+            Keep::UnlessPruned => match declaration.result.map(|id| self.syntax.defs[id]) {
+                Some(Def::Import(import, _)) => !self.context.strips_set(self.syntax.imports[import].1.kind),
+                _ => !(declaration.code == Code::String && plan.strips_debug),
+            },
             Keep::Debug => !plan.strips_debug,
             Keep::Extended(set) => !self.context.strips_set(set),
             Keep::UnlessRemoved(global) => !self.pool.global(global).is_removed,
@@ -177,14 +181,7 @@ impl<'a> Declarations<'a> {
     fn is_stripped(&self, decl: Decl) -> bool {
         let (plan, words) = (self.context.plan, self.syntax.words(decl));
         match self.syntax.decls[decl].code {
-            Code::Name | Code::MemberName | Code::String => {
-                plan.strips_debug
-                    && self.syntax.decls[decl].result.is_none_or(|id| self.state(id.into()) == State::Unneeded)
-            }
-            Code::ExtInstImport => {
-                let set = self.syntax.set(words[1].value());
-                self.state(words[1]) == State::Unneeded && set.is_some_and(|set| self.context.strips_set(set.kind))
-            }
+            Code::Name | Code::MemberName => plan.strips_debug,
             Code::Extension => match &string(&words[1..])[..] {
                 b"SPV_KHR_non_semantic_info" => plan.strips_nonsemantic,
                 b"SPV_GOOGLE_hlsl_functionality1" | b"SPV_GOOGLE_user_type" => plan.strips_reflection,
@@ -193,7 +190,8 @@ impl<'a> Declarations<'a> {
             },
             _ => self.syntax.decoration_in(decl).is_some_and(|(decoration, parameters)| {
                 self.context.strips_decoration(decoration)
-                    || (decoration == Decoration::SpecId as u32 && self.is_specialized(words[1].id()))
+                    || (decoration == Decoration::SpecId as u32
+                        && words[1].as_input().is_some_and(|id| self.is_specialized(id)))
                     || parameters.iter().any(|&parameter| self.is_removed(parameter))
             }),
         }
@@ -238,6 +236,7 @@ impl<'a> Declarations<'a> {
                     return Ok(());
                 }
             }
+            // Debug information outlives what it describes.
             Keep::Extended(set) if set.is_debug() => {
                 self.debug_model.get_or_insert(decl);
                 out.extend(&words[..extended::OPERANDS]);
@@ -252,49 +251,38 @@ impl<'a> Declarations<'a> {
     pub fn arrange(mut self, module: &Module) -> Result<Outline, WriteError> {
         let mut outline = Outline { bound: 1, ..Outline::default() };
         outline.numbers = std::array::from_fn(|role| vec![0; self.states[role].len()]);
-        let mut words = Vec::new();
-        self.arrange_section(Section::Head, &mut outline, &mut words)?;
-        outline.head = std::mem::take(&mut words);
-        self.arrange_section(Section::Types, &mut outline, &mut words)?;
-        for index in 0..self.made.len() {
-            self.place(self.made[index], &mut outline, &mut words)?;
-        }
-        self.arrange_section(Section::Imports, &mut outline, &mut words)?;
-        outline.types = std::mem::take(&mut words);
+        let (decls, mut head, mut types) = (&self.syntax.decls, Vec::new(), Vec::new());
+        let within = |section| decls.ids().filter(move |&decl| decls[decl].section == section);
+        within(Section::Head).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut head))?;
+        within(Section::Types).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut types))?;
+        (0..self.made.len()).try_for_each(|index| self.place(self.made[index], &mut outline, &mut types))?;
+        within(Section::Imports).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut types))?;
         module.functions.iter().for_each(|function| outline.number(self.syntax.global_word(function.global())));
-        self.arrange_section(Section::Tail, &mut outline, &mut words)?;
-        outline.tail = words;
-        if outline.bound > crate::spirv::MAX_BOUND { Err(too_many_ids()) } else { Ok(outline) }
+        for decl in within(Section::Tail) {
+            let mut words = Vec::new();
+            self.arrange_one(decl, &mut outline, &mut words)?;
+            outline.tail.push((decls[decl].offset, words));
+        }
+        Ok(Outline { head, types, ..outline })
     }
 
-    fn arrange_section(
-        &mut self,
-        section: Section,
-        outline: &mut Outline,
-        out: &mut Vec<Word>,
-    ) -> Result<(), WriteError> {
-        let syntax = self.syntax;
-        for (decl, declaration) in syntax.decls.iter().filter(|(_, declaration)| declaration.section == section) {
-            if declaration.code == Code::MemoryModel {
-                self.place(Word::GLSL, outline, out)?;
-            }
-            if !self.is_written(decl) || self.is_idle_line(decl) {
-                continue;
-            }
-            let start = out.len();
-            self.spell(decl, out)?;
-            match declaration.result {
-                Some(result) if section == Section::Types && out[start..] != *syntax.words(decl) => {
-                    out.truncate(start);
-                    self.place(result.into(), outline, out)?;
-                }
-                Some(result) => {
-                    self.set_state(result.into(), State::Placed);
-                    outline.number(result.into());
-                }
-                None => {}
-            }
+    fn arrange_one(&mut self, decl: Decl, outline: &mut Outline, out: &mut Vec<Word>) -> Result<(), WriteError> {
+        let declaration = self.syntax.decls[decl];
+        if declaration.code == Code::MemoryModel {
+            self.place(Word::GLSL, outline, out)?;
         }
+        if !self.is_written(decl) || self.is_idle_line(decl) {
+            return Ok(());
+        }
+        let start = out.len();
+        self.spell(decl, out)?;
+        let Some(result) = declaration.result else { return Ok(()) };
+        if declaration.section == Section::Types && out[start..] != *self.syntax.words(decl) {
+            out.truncate(start);
+            return self.place(result.into(), outline, out);
+        }
+        self.set_state(result.into(), State::Placed);
+        outline.number(result.into());
         Ok(())
     }
 
@@ -349,6 +337,5 @@ pub(super) fn close(words: &mut [Word]) -> Result<(), WriteError> {
     if close_instruction(words) {
         return Ok(());
     }
-    let name = Grammar::get().name(words[0].value());
-    Err(WriteError(format!("an {name} would have more than the 65535 words that an instruction can")))
+    Err(WriteError(super::too_long(words[0])))
 }

@@ -90,8 +90,8 @@ impl Speller<'_> {
                 self.conclude(Code::CopyObject, inst, &[self.operand(inst, 0)])
             }
             Op::Binary(op) if is_boolean => self.boolean_arithmetic(inst, op),
-            Op::Binary(BinaryOp::UDiv) => self.as_unsigned(Code::UDiv, inst),
-            Op::Binary(BinaryOp::URem) => self.as_unsigned(Code::UMod, inst),
+            Op::Binary(BinaryOp::UDiv) => self.divide_unsigned(Code::UDiv, inst),
+            Op::Binary(BinaryOp::URem) => self.divide_unsigned(Code::UMod, inst),
             Op::ICmp(predicate) if is_boolean => self.boolean_order(inst, predicate),
             Op::ICmp(predicate) if predicate.is_equality() => {
                 let code = if predicate == IntPredicate::Eq { Code::PtrEqual } else { Code::PtrNotEqual };
@@ -100,8 +100,13 @@ impl Speller<'_> {
             Op::FCmp(predicate) => self.nan_test(inst, predicate),
             Op::Cast(cast) if is_boolean => self.cast_from_boolean(inst, cast),
             Op::Cast(CastOp::Trunc) => self.lowest_bit(inst),
-            Op::Cast(CastOp::ZExt) => self.to_unsigned(Code::UConvert, inst, &[self.operand(inst, 0)]),
-            Op::Cast(CastOp::FloatToUnsigned) => self.to_unsigned(Code::ConvertFToU, inst, &[self.operand(inst, 0)]),
+            Op::Cast(CastOp::ZExt) => self.with_unsigned_result(Code::UConvert, inst, &[self.operand(inst, 0)]),
+            Op::Cast(CastOp::FloatToUnsigned) => {
+                self.with_unsigned_result(Code::ConvertFToU, inst, &[self.operand(inst, 0)])
+            }
+            Op::Cast(CastOp::PointerToInt | CastOp::PointerToAddress) => {
+                self.with_unsigned_result(Code::ConvertPtrToU, inst, &[self.operand(inst, 0)])
+            }
             Op::Select => {
                 let ty = self.function.ty(inst);
                 let lanes = vec![self.operand(inst, 0); self.pool.part_count(ty).unwrap_or(0) as usize];
@@ -178,16 +183,16 @@ impl Speller<'_> {
         self.conclude(Code::IEqual, inst, &[bit, one]);
     }
 
-    fn as_unsigned(&mut self, code: Code, inst: Inst) {
+    fn divide_unsigned(&mut self, code: Code, inst: Inst) {
         let unsigned = self.unsigned(self.function.ty(inst));
         let operands = [0, 1].map(|index| {
             let (ty, word) = (self.function.type_of(self.function.operand(inst, index)), self.operand(inst, index));
             if ty == unsigned { word } else { self.step(Code::Bitcast, unsigned, &[word]) }
         });
-        self.to_unsigned(code, inst, &operands);
+        self.with_unsigned_result(code, inst, &operands);
     }
 
-    fn to_unsigned(&mut self, code: Code, inst: Inst, operands: &[Word]) {
+    fn with_unsigned_result(&mut self, code: Code, inst: Inst, operands: &[Word]) {
         let unsigned = self.unsigned(self.function.ty(inst));
         if unsigned == self.function.ty(inst) {
             return self.conclude(code, inst, operands);

@@ -15,11 +15,12 @@ mod sites;
 pub(super) use body::Speller;
 
 use super::MAX_BOUND;
+use super::grammar::Grammar;
 use super::syntax::Syntax;
 use super::word::{InputId, Role, Word};
 use crate::{Pieces, WriteError};
-use declarations::Declarations;
-use kernmill_engine::{Function, Inst, Module, OutputPlan, Pool, Renumbering, Tuning};
+use declarations::{Declarations, Outline};
+use kernmill_engine::{Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning};
 use sites::Sites;
 
 /// Instructions in a piece.
@@ -46,6 +47,10 @@ pub(super) struct Piece {
     pub words: Vec<Word>,
     /// The decorations of instructions that are not written as the input had them.
     pub decorations: Vec<Word>,
+    /// The declarations that `words` name, as they first come. Found here, since pieces are spelled in parallel.
+    needs: Vec<Word>,
+    /// Where each function of the input starts, here and there.
+    functions: Vec<(usize, u32)>,
     /// Each result in turn. The value of a `Role::Fresh` is its index here.
     results: Vec<Word>,
     heirs: Vec<Heir>,
@@ -95,18 +100,43 @@ pub fn write(module: &Module, tuning: Tuning) -> Result<Pieces, WriteError> {
     }
     let mut declarations = Declarations::new(&context, pool);
     declarations.find_needed(module, &pieces)?;
-    let outline = declarations.arrange(module)?;
-    let numbers = Numbers::new(outline.numbers, outline.bound, locals, &pieces)?;
-
+    let mut outline = declarations.arrange(module)?;
+    let numbers = Numbers::new(std::mem::take(&mut outline.numbers), outline.bound, locals, &pieces)?;
     let header = [spirv::MAGIC_NUMBER, syntax.version, syntax.generator, numbers.bound, 0].map(Word::literal);
-    let with_fresh = || pieces.iter().zip(&numbers.first_fresh);
-    let mut runs = vec![(&header[..], 0), (&outline.head[..], 0)];
-    runs.extend(with_fresh().map(|(piece, &first)| (&piece.decorations[..], first)));
-    runs.push((&outline.types, 0));
-    runs.extend(with_fresh().map(|(piece, &first)| (&piece.words[..], first)));
-    runs.push((&outline.tail, 0));
-    runs.retain(|(words, _)| !words.is_empty());
+    let runs = in_file_order(&header, &outline, &pieces, &numbers.first_fresh);
     tuning.map(size, runs, |(words, first)| numbers.encode(words, first, syntax.is_big_endian)).into_iter().collect()
+}
+
+/// Each run of words, with the first fresh id of its piece.
+fn in_file_order<'a>(
+    header: &'a [Word],
+    outline: &'a Outline,
+    pieces: &'a [Piece],
+    first_fresh: &[u32],
+) -> Vec<(&'a [Word], u32)> {
+    let mut runs = vec![(header, 0), (&outline.head, 0)];
+    runs.extend(pieces.iter().zip(first_fresh).map(|(piece, &first)| (&piece.decorations[..], first)));
+    runs.push((&outline.types, 0));
+    let mut tail = outline.tail.iter().peekable();
+    for (piece, &first) in pieces.iter().zip(first_fresh) {
+        let mut done = 0;
+        for &(start, function) in &piece.functions {
+            while let Some((_, between)) = tail.next_if(|&&(offset, _)| offset < function) {
+                runs.extend([(&piece.words[done..start], first), (between, 0)]);
+                done = start;
+            }
+        }
+        runs.push((&piece.words[done..], first));
+    }
+    runs.extend(tail.map(|(_, words)| (&words[..], 0)));
+    runs.retain(|(words, _)| !words.is_empty());
+    runs
+}
+
+/// Takes the instruction's first word.
+#[cold]
+fn too_long(first: Word) -> String {
+    format!("an {} would have more than the 65535 words that SPIR-V allows", Grammar::get().name(first.value()))
 }
 
 fn too_many_ids() -> WriteError {
@@ -177,6 +207,9 @@ fn spell(context: &Context, pool: &Pool, spans: Vec<Span>) -> Piece {
             }
         }
     }
+    let mut seen = IdSet::<InputId>::default();
+    let is_news = |word: &&Word| word.as_input().map_or(word.role.is_declared(), |id| seen.insert(id));
+    piece.needs = piece.words.iter().filter(is_news).copied().collect();
     piece
 }
 
@@ -186,6 +219,8 @@ impl Piece {
             pool: pool.fork(),
             words: Vec::with_capacity(insts * 6),
             decorations: Vec::new(),
+            needs: Vec::new(),
+            functions: Vec::new(),
             results: Vec::with_capacity(insts),
             heirs: Vec::new(),
             error: None,
@@ -193,7 +228,7 @@ impl Piece {
     }
 
     fn renumber_pooled(&mut self, moved: &Renumbering) {
-        for word in &mut self.words {
+        for word in self.words.iter_mut().chain(&mut self.needs) {
             match word.role {
                 Role::Type => *word = Word::of(Role::Type, moved.ty(word.id())),
                 Role::Const => *word = Word::of(Role::Const, moved.constant(word.id())),
