@@ -43,6 +43,8 @@ pub struct MemoryLocation {
     pub(super) notes: Notes,
     pub(super) precision: Precision,
     pub(super) trusts_scopes: bool,
+    /// Whether its object may have escaped by the time of the access that it is compared with.
+    pub(super) may_have_escaped: bool,
 }
 
 const _: () = assert!(size_of::<Option<MemoryLocation>>() == 48);
@@ -59,6 +61,7 @@ impl MemoryLocation {
             notes: Notes::NONE,
             precision: Precision::Exact,
             trusts_scopes: true,
+            may_have_escaped: true,
         }
     }
 
@@ -76,9 +79,9 @@ impl MemoryLocation {
         Self { trusts_scopes: false, ..self }
     }
 
-    /// The same bytes, with no claim from any metadata.
-    pub fn without_notes(self) -> Self {
-        Self { notes: Notes::NONE, ..self }
+    /// For comparing with an access that none of `Aliases::leaks` of its object can precede.
+    pub fn before_any_leak(self) -> Self {
+        Self { may_have_escaped: false, ..self }
     }
 
     /// In bytes.

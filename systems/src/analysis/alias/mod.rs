@@ -50,6 +50,8 @@ pub struct Aliases {
     bindings: FxHashSet<(u32, u32)>,
     /// Instructions with lower ids have been searched for escapes.
     surveyed: usize,
+    /// Each instruction that lets a function's own object escape, with that object.
+    leaks: Vec<(Inst, Value)>,
     declares_scopes: bool,
 }
 
@@ -119,8 +121,15 @@ impl Aliases {
     }
 
     /// Whether code outside the function, or a pointer of unknown origin, may reach the object.
+    #[inline]
     pub fn escapes(&self, location: &MemoryLocation) -> bool {
-        self.object_of(location).escapes
+        let object = self.object_of(location);
+        object.escapes && (location.may_have_escaped || !object.origin.belongs_to_call())
+    }
+
+    /// Each instruction that lets an object of the function's own escape, with that `object`.
+    pub fn leaks(&self) -> &[(Inst, Value)] {
+        &self.leaks
     }
 
     pub fn is_returned(&self, location: &MemoryLocation) -> bool {
@@ -191,7 +200,9 @@ impl Aliases {
             let (our_object, their_object) = (&self.objects[ours.object], &self.objects[theirs.object]);
             let is_specific = ours.space != SpaceKind::Generic && theirs.space != SpaceKind::Generic;
             (is_specific && ours.space != theirs.space)
-                || our_object.is_distinct_from(function, their_object)
+                || our_object.is_hidden_from(their_object, self.escapes(first))
+                || their_object.is_hidden_from(our_object, self.escapes(second))
+                || our_object.is_other_global_than(function, their_object)
                 || our_object.is_too_small_for(second)
                 || their_object.is_too_small_for(first)
         };
@@ -236,10 +247,11 @@ impl Aliases {
         }
         // Other lanes get the same exclusive pointer, and a barrier shows what they wrote.
         let meets_lanes = effects.intersects(Effects::ORDERED | Effects::LANE_DEPENDENT);
+        let escapes = self.escapes(location);
         let is_reachable = match object.origin {
-            Origin::Exclusive => object.escapes || meets_lanes,
-            Origin::Local => object.escapes && !function.flags(inst).intersects(Flags::TAIL | Flags::MUST_TAIL),
-            _ => object.escapes,
+            Origin::Exclusive => escapes || meets_lanes,
+            Origin::Local => escapes && !function.flags(inst).intersects(Flags::TAIL | Flags::MUST_TAIL),
+            _ => escapes,
         };
         let shared = Effects::READS_SHARED | Effects::WRITES_SHARED;
         let private = Effects::READS_PRIVATE | Effects::WRITES_PRIVATE;

@@ -30,7 +30,8 @@ pub enum Origin {
 
 impl Origin {
     /// Whether no pointer that existed before the call can point into it.
-    fn belongs_to_call(self) -> bool {
+    #[inline]
+    pub fn belongs_to_call(self) -> bool {
         matches!(self, Self::Local | Self::Allocation | Self::Copied | Self::Exclusive)
     }
 }
@@ -128,13 +129,16 @@ impl ObjectData {
         }
     }
 
+    /// Whether it belongs to this call, and a pointer into the other cannot have come from it.
     #[inline]
-    pub fn is_distinct_from(&self, function: &Function, other: &Self) -> bool {
-        let hides_from = |own: &Self, pointer: &Self| {
-            own.origin.belongs_to_call() && (pointer.origin != Origin::Unknown || !own.escapes)
-        };
+    pub fn is_hidden_from(&self, other: &Self, has_escaped: bool) -> bool {
+        self.origin.belongs_to_call() && (other.origin != Origin::Unknown || !has_escaped)
+    }
+
+    #[inline]
+    pub fn is_other_global_than(&self, function: &Function, other: &Self) -> bool {
         if (self.origin, other.origin) != (Origin::Global, Origin::Global) {
-            return hides_from(self, other) || hides_from(other, self);
+            return false;
         }
         let is_aliased = |object: &Self| {
             let global = function.pool.as_global(object.value).map(|global| function.pool.global(global));
@@ -198,7 +202,7 @@ impl Aliases {
                 Op::Load => _ = visit(function.operand(inst, 0)),
                 Op::Store => {
                     visit(function.operand(inst, 0));
-                    leaked.extend(Some(function.operand(inst, 1)).filter(is_pointer).map(visit));
+                    leaked.extend(Some(function.operand(inst, 1)).filter(is_pointer).map(|value| (inst, visit(value))));
                 }
                 Op::Phi | Op::Select if is_pointer(&inst.into()) => merges.push(inst),
                 Op::Phi | Op::Select => {}
@@ -212,19 +216,23 @@ impl Aliases {
                         let is_lent = |facts: &ValueFacts| {
                             facts.attributes.contains(Attributes::NO_CAPTURE) || facts.by_value.is_some()
                         };
-                        leaked.extend(Some(visit(value)).filter(|_| !facts.get(index).is_some_and(is_lent)));
+                        leaked.extend(Some((inst, visit(value))).filter(|_| !facts.get(index).is_some_and(is_lent)));
                     }
                 }
             }
         }
         self.follow_merges(function, &merges, first == 0, &mut leaked);
-        leaked.into_iter().for_each(|base| self.objects[self.bases[base].object].escapes = true);
+        for (inst, base) in leaked {
+            let object = &mut self.objects[self.bases[base].object];
+            object.escapes = true;
+            self.leaks.extend(object.origin.belongs_to_call().then_some((inst, object.value)));
+        }
         returned.into_iter().for_each(|base| self.objects[self.bases[base].object].is_returned = true);
     }
 
     /// Puts each phi and select whose operands all point into one object into that object. The operands of any other
     /// are `leaked`, since it stays a pointer of unknown origin.
-    fn follow_merges(&mut self, function: &Function, merges: &[Inst], may_join: bool, leaked: &mut Vec<Base>) {
+    fn follow_merges(&mut self, function: &Function, merges: &[Inst], may_join: bool, leaked: &mut Vec<(Inst, Base)>) {
         if merges.is_empty() {
             return;
         }
@@ -244,7 +252,9 @@ impl Aliases {
             }
         }
         let lost = flows.iter().filter(|&&(_, into)| !matches!(targets[into], Targets::Only(_)));
-        leaked.extend(lost.map(|&(from, _)| self.objects[from].root));
+        leaked.extend(
+            lost.filter_map(|&(from, into)| Some((self.objects[into].value.as_inst()?, self.objects[from].root))),
+        );
     }
 
     /// An optimistic solution, in which each merge changes at most twice.

@@ -256,6 +256,24 @@ impl MemorySsa {
         }
     }
 
+    /// Whether a definition may write what an instruction with no one location reads.
+    pub fn disturbs(&self, function: &Function, access: Access, reader: Inst, trusts_scopes: bool) -> bool {
+        let (Some(writer), aliases) = (self.inst(access), self.aliases()) else { return false };
+        if let Some(&written) = self.location(access) {
+            let written = if trusts_scopes { written } else { written.without_scopes() };
+            return aliases.touches(function, reader, &written, Touch::Read);
+        }
+        let (reads, writes) = (function.effects(reader), function.effects(writer));
+        let is_written = |read: Option<MemoryLocation>| {
+            read.is_none_or(|read| aliases.touches(function, writer, &read, Touch::Write))
+        };
+        writes.intersects(Effects::ORDERED | Effects::RETURNS_TWICE)
+            || (reads.contains(Effects::READS_HIDDEN) && writes.contains(Effects::WRITES_HIDDEN))
+            || (reads.intersects(Effects::READS_SHARED | Effects::READS_PRIVATE)
+                && writes.intersects(Effects::WRITES - Effects::WRITES_HIDDEN))
+            || aliases.arguments(function, reader, Touch::Read).any(is_written)
+    }
+
     /// Tells the classes under which what the access reads, or writes, belongs.
     #[inline]
     pub fn file(

@@ -6,14 +6,25 @@
 //! they make a graph in which a block needs a phi exactly if only the root dominates it, and otherwise has the state of
 //! its dominator. So the result has the very phis of a fresh build, none of them trivial, and nothing recurses.
 //!
-//! A batch costs the instructions of the edited blocks plus the region. One that removes edges also searches the whole
-//! graph once, for what is no longer reached.
+//! A batch costs the region, plus the instructions near a block's only edit or else all of that block's. One that
+//! removes edges also searches the whole graph once, for what is no longer reached.
 
 use super::{Access, AccessKind, MemorySsa, States};
 use crate::analysis::alias::Aliases;
 use crate::analysis::dominators::{Node, Solver};
-use kernmill_engine::{Block, Column, Function, Id, IdSet, Inst, ids};
-use rustc_hash::{FxHashMap, FxHashSet};
+use kernmill_engine::{Block, Buckets, Column, Function, Id, IdSet, Inst, ids};
+use rustc_hash::FxHashMap;
+use std::iter::successors;
+
+#[derive(Clone, Copy, Debug)]
+enum Edit {
+    Arrival(Inst),
+    /// Of the definition that followed that state.
+    Departure {
+        after: Access,
+    },
+    Other,
+}
 
 /// One batch of edits. Tell it of each after making it in the function, and then `finish`. Until then the analysis
 /// describes the function as it was, with removed accesses as tombstones.
@@ -21,11 +32,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 #[must_use = "the edits take effect in `finish`"]
 pub struct Updater {
     /// Blocks whose list of accesses changed.
-    edited: Vec<Block>,
+    edited: Vec<(Block, Edit)>,
     /// Blocks whose list of predecessors changed.
     rewired: Vec<Block>,
     /// Whether a phi may have become trivial.
-    has_lost_definitions: bool,
+    may_lose_phis: bool,
     has_lost_edges: bool,
     has_new_addresses: bool,
 }
@@ -36,7 +47,7 @@ impl Updater {
         memory.aliases.catch_up(function);
         memory.of_insts.grow(function.inst_bound(), None);
         let access = memory.access_of(inst).or_else(|| memory.add_access(function, inst))?;
-        self.edited.push(function.block_of(inst));
+        self.edited.push((function.block_of(inst), Edit::Arrival(inst)));
         Some(access)
     }
 
@@ -51,28 +62,35 @@ impl Updater {
     pub fn moved(&mut self, function: &Function, memory: &mut MemorySsa, inst: Inst) {
         let Some(access) = memory.access_of(inst) else { return };
         self.leave_block(memory, access);
-        self.edited.push(function.block_of(inst));
+        self.edited.push((function.block_of(inst), Edit::Arrival(inst)));
         // Moving may have cost it its notes.
         memory.locations[access] = memory.aliases.location_of(function, inst);
     }
 
     fn leave_block(&mut self, memory: &MemorySsa, access: Access) {
         if memory.kind(access) == AccessKind::Def {
-            self.edited.push(memory.block(access));
-            self.has_lost_definitions = true;
+            self.edited.push((memory.block(access), Edit::Departure { after: memory.defining(access) }));
+            self.may_lose_phis = true;
         }
     }
 
     /// Follows `Function::split_block`, which made `tail`, or `Function::split_edge`.
     pub fn split(&mut self, function: &Function, tail: Block) {
-        self.edited.extend(function.predecessors(tail).iter().map(|edge| edge.block).chain([tail]));
-        self.edge_added(tail);
+        let halves = function.predecessors(tail).iter().map(|edge| edge.block).chain([tail]);
+        self.edited.extend(halves.map(|block| (block, Edit::Other)));
+        self.rewired.extend(function.successors(tail).iter().map(|edge| edge.block).chain([tail]));
     }
 
     /// Follows `Function::merge_into_predecessor`, which returned `head`.
     pub fn merged(&mut self, function: &Function, head: Block) {
-        self.edited.push(head);
+        self.edited.push((head, Edit::Other));
         self.rewired.extend(function.successors(head).iter().map(|edge| edge.block));
+    }
+
+    /// Follows the leading of some edges into `target` through a new block, as into a preheader.
+    pub fn funnelled(&mut self, through: Block, target: Block) {
+        self.rewired.extend([through, target]);
+        self.may_lose_phis = true;
     }
 
     /// Follows a new edge into the block. New blocks need no other notice than that of their edges.
@@ -83,7 +101,7 @@ impl Updater {
     /// Follows the removal of an edge into the block.
     pub fn edge_removed(&mut self, to: Block) {
         self.rewired.push(to);
-        (self.has_lost_edges, self.has_lost_definitions) = (true, true);
+        (self.has_lost_edges, self.may_lose_phis) = (true, true);
     }
 
     /// Follows the replacement of values, or changed operands, from which addresses may be computed.
@@ -97,18 +115,23 @@ impl Updater {
         memory.version += 1;
         memory.states.grow(function.block_bound(), States::EMPTY);
         let mut steps = self.refresh_addresses(function, memory) + self.refresh_reach(function, memory);
-        self.edited.sort_unstable();
-        self.edited.dedup();
-        self.edited.retain(|&block| !function.is_block_removed(block));
+        self.edited.sort_by_key(|&(block, _)| block);
+        self.edited.retain(|&(block, _)| !function.is_block_removed(block));
         let mut seeds = std::mem::take(&mut self.rewired);
-        for &block in &self.edited {
+        for edits in self.edited.chunk_by(|first, second| first.0 == second.0) {
+            let (block, edit) = edits[0];
             let before = memory.states[block].last_def;
-            steps += memory.relink(function, block);
+            steps += match edit {
+                _ if edits.len() > 1 => memory.relink(function, block),
+                Edit::Arrival(inst) if function.block_of(inst) == block => memory.link(function, inst),
+                Edit::Departure { after } => memory.rename_after(function, block, after),
+                _ => memory.relink(function, block),
+            };
             if memory.states[block].last_def != before {
                 seeds.extend(function.successors(block).iter().map(|edge| edge.block));
             }
         }
-        let region = Region::flood(function, memory, seeds, self.has_lost_definitions);
+        let region = Region::flood(function, memory, seeds, self.may_lose_phis);
         steps + region.repair(function, memory)
     }
 
@@ -192,15 +215,41 @@ impl MemorySsa {
             self.bury(phi);
         }
         self.states[block].start = start;
+        self.rename_after(function, block, start)
+    }
+
+    /// Links the one access of its block that is not linked, and returns the instructions passed.
+    fn link(&mut self, function: &Function, inst: Inst) -> usize {
+        let Some(access) = self.access_of(inst) else { return 0 };
+        let (block, mut passed) = (function.block_of(inst), 1);
+        let earlier = successors(function.previous_inst(inst), |&inst| function.previous_inst(inst));
+        let state = match earlier.inspect(|_| passed += 1).find_map(|inst| self.access_of(inst)) {
+            Some(previous) if self.kind(previous) == AccessKind::Def => previous,
+            Some(previous) => self.defining(previous),
+            None => self.states[block].start,
+        };
+        (self.accesses[access].block, self.accesses[access].defining) = (block, state);
+        passed + if self.kind(access) == AccessKind::Def { self.rename_after(function, block, access) } else { 0 }
+    }
+
+    /// Gives the state, which is the block's start or one of its definitions, to the accesses up to the next
+    /// definition. Returns the instructions passed.
+    fn rename_after(&mut self, function: &Function, block: Block, state: Access) -> usize {
+        let own_def = Some(state).filter(|&state| state != self.states[block].start);
+        let first = match own_def.and_then(|def| self.inst(def)) {
+            Some(inst) => function.next_inst(inst),
+            None => function.insts(block).next(),
+        };
         let mut passed = 0;
-        for inst in function.insts(block) {
+        for inst in successors(first, |&inst| function.next_inst(inst)) {
             passed += 1;
             let Some(access) = self.access_of(inst) else { continue };
-            self.accesses[access].defining = start;
+            self.accesses[access].defining = state;
             if self.kind(access) == AccessKind::Def {
-                break;
+                return passed;
             }
         }
+        self.states[block].last_def = own_def;
         passed
     }
 }
@@ -218,16 +267,15 @@ struct Region {
     vertices: Column<Node, Vertex>,
     nodes: FxHashMap<Block, Node>,
     /// Blocks that nothing reaches.
-    cut_off: FxHashSet<Block>,
+    cut_off: Vec<Block>,
 }
 
 impl Region {
     fn flood(function: &Function, memory: &MemorySsa, mut pending: Vec<Block>, passes_phis: bool) -> Self {
-        let mut region =
-            Self { vertices: vec![Vertex::Root].into(), nodes: FxHashMap::default(), cut_off: FxHashSet::default() };
+        let mut region = Self { vertices: vec![Vertex::Root].into(), nodes: FxHashMap::default(), cut_off: Vec::new() };
         while let Some(block) = pending.pop() {
             if function.is_block_removed(block) || !memory.reached.contains(block) {
-                region.cut_off.insert(block);
+                region.cut_off.push(block);
                 continue;
             }
             // More definitions and more edges never make a phi trivial.
@@ -268,7 +316,7 @@ impl Region {
 
     fn repair(mut self, function: &Function, memory: &mut MemorySsa) -> usize {
         let edges = self.edges(function, memory);
-        let onward = kernmill_engine::Buckets::group(self.vertices.len(), edges.iter().copied());
+        let onward = Buckets::group(self.vertices.len(), edges.iter().copied());
         let mut solver = Solver::default();
         solver.solve(self.vertices.len(), |node, index, _| onward.of(node).get(index).map(|&next| Some(next)));
         let (mut states, mut steps) = (Column::filled(self.vertices.len(), Access::ENTRY), edges.len());

@@ -10,7 +10,7 @@ use super::{Access, AccessKind, MemorySsa};
 use crate::analysis::Dominators;
 use crate::analysis::alias::{Class, ClassList, MemoryLocation, Touch};
 use crate::{Job, OptionSpec};
-use kernmill_engine::{Block, Budget, Column, Effects, Function, Inst, Scratch, Tuning};
+use kernmill_engine::{Block, Budget, Column, Function, Inst, Scratch, Tuning};
 use rustc_hash::FxHashMap;
 
 /// The most accesses that one query looks at.
@@ -239,24 +239,10 @@ impl Query {
     /// False for a phi.
     #[inline]
     fn is_clobbered_by(&self, function: &Function, memory: &MemorySsa, access: Access) -> bool {
-        let (inst, trusts_scopes) = match *self {
-            Self::Location(ref location) => return memory.touches(function, access, location, Touch::Write),
-            Self::Reader { inst, trusts_scopes } => (inst, trusts_scopes),
-        };
-        let (Some(writer), aliases) = (memory.inst(access), memory.aliases()) else { return false };
-        if let Some(&written) = memory.location(access) {
-            let written = if trusts_scopes { written } else { written.without_scopes() };
-            return aliases.touches(function, inst, &written, Touch::Read);
+        match *self {
+            Self::Location(ref location) => memory.touches(function, access, location, Touch::Write),
+            Self::Reader { inst, trusts_scopes } => memory.disturbs(function, access, inst, trusts_scopes),
         }
-        let (reads, writes) = (function.effects(inst), function.effects(writer));
-        let is_written = |read: Option<MemoryLocation>| {
-            read.is_none_or(|read| aliases.touches(function, writer, &read, Touch::Write))
-        };
-        writes.intersects(Effects::ORDERED | Effects::RETURNS_TWICE)
-            || (reads.contains(Effects::READS_HIDDEN) && writes.contains(Effects::WRITES_HIDDEN))
-            || (reads.intersects(Effects::READS_SHARED | Effects::READS_PRIVATE)
-                && writes.intersects(Effects::WRITES - Effects::WRITES_HIDDEN))
-            || aliases.arguments(function, inst, Touch::Read).any(is_written)
     }
 
     /// The query for the accesses on the way into a block, some of which may have run on an earlier trip of a cycle.

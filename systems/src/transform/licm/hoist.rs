@@ -1,0 +1,129 @@
+//! Choosing what goes before which loop.
+//!
+//! An instruction leaves the loops that define none of its operands and write nothing that it reads. One that may trap
+//! leaves only the loops that are sure to run it, unless it is a load that may run anywhere.
+
+use super::nest::{Nest, may_leave};
+use super::traffic::Traffic;
+use crate::analysis::Loop;
+use crate::analysis::alias::Aliases;
+use crate::analysis::memory::MemorySsa;
+use kernmill_engine::{Attributes, Column, Effects, Flags, Function, Inst, Op, TypeTraits, Value, ValueFacts};
+
+pub(super) struct Move {
+    pub inst: Inst,
+    pub out_of: Loop,
+    /// Whether it may then run where it did not before.
+    pub is_speculative: bool,
+}
+
+/// A place in a loop.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub inst: Inst,
+    pub home: Loop,
+    /// The depth of the outermost loop that is never entered without running it.
+    pub sure_depth: Option<usize>,
+}
+
+impl Site {
+    pub fn is_sure_in(&self, depth: usize) -> bool {
+        self.sure_depth.is_some_and(|sure| sure <= depth)
+    }
+}
+
+pub(super) struct Hoists {
+    /// Each after those of its operands.
+    pub moves: Vec<Move>,
+    /// The stores whose address is fixed in some loop around them.
+    pub fixed_stores: Vec<Site>,
+    /// The outermost loop that each instruction leaves.
+    left: Column<Inst, Option<Loop>>,
+    /// Only asked which loads may run anywhere.
+    pub addresses: Aliases,
+}
+
+impl Hoists {
+    /// How many loops in a row that cannot have a preheader are passed over, in search of an inner one that can.
+    const MOST_REFUSALS: usize = 4;
+
+    pub fn plan(function: &Function, memory: &MemorySsa, nest: &Nest, traffic: &mut Traffic) -> Self {
+        let left = Column::filled(function.inst_bound(), None);
+        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left, addresses: Aliases::default() };
+        for &block in nest.dominators.order() {
+            let Some(home) = nest.loops.innermost(block) else { continue };
+            let mut sure_depth = nest.sure_depth(block);
+            for inst in function.insts(block) {
+                let (site, op) = (Site { inst, home, sure_depth }, function.op(inst));
+                if op == Op::Store {
+                    let is_fixed =
+                        hoists.depth_of(function, nest, home, function.operand(inst, 0)) < nest.loops.depth(home);
+                    hoists.fixed_stores.extend(is_fixed.then_some(site));
+                } else if op != Op::Phi && !op.is_terminator() {
+                    hoists.consider(function, memory, nest, traffic, site);
+                }
+                sure_depth = sure_depth.filter(|_| !may_leave(function, inst));
+            }
+        }
+        hoists
+    }
+
+    /// How many of the loops around `home` will hold the value's definition.
+    #[inline]
+    pub fn depth_of(&self, function: &Function, nest: &Nest, home: Loop, value: Value) -> usize {
+        let Some(inst) = value.as_inst() else { return 0 };
+        let defined_in =
+            self.left[inst].map_or_else(|| nest.loops.innermost(function.block_of(inst)), |l| nest.loops.parent(l));
+        nest.shared_depth(home, defined_in)
+    }
+
+    #[inline]
+    fn consider(&mut self, function: &Function, memory: &MemorySsa, nest: &Nest, traffic: &mut Traffic, site: Site) {
+        let (Site { inst, home, .. }, mut depth) = (site, 0);
+        let own_depth = nest.loops.depth(home);
+        for operand in function.operands(inst) {
+            depth = depth.max(self.depth_of(function, nest, home, operand));
+            if depth == own_depth {
+                return;
+            }
+        }
+        let effects = function.effects(inst);
+        if !can_move(function, inst, effects) {
+            return;
+        }
+        if !self.may_run_anywhere(function, inst, effects) {
+            depth = depth.max(site.sure_depth.map_or(own_depth, |sure| sure - 1));
+        }
+        if effects.reads() && depth < own_depth {
+            depth = depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.ancestor(home, depth + 1)));
+        }
+        let mut choices = (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.ancestor(home, depth));
+        if let Some(out_of) = choices.find(|&l| nest.can_leave(l)) {
+            self.left[inst] = Some(out_of);
+            self.moves.push(Move { inst, out_of, is_speculative: !site.is_sure_in(nest.loops.depth(out_of)) });
+        }
+    }
+
+    fn may_run_anywhere(&mut self, function: &Function, inst: Inst, effects: Effects) -> bool {
+        let promises =
+            |facts: &ValueFacts| facts.attributes.contains(Attributes::NO_UNDEF) || facts.dereferenceable > 0;
+        match function.op(inst) {
+            Op::Load => self.addresses.may_load_anywhere(function, inst),
+            _ if effects.intersects(Effects::MAY_TRAP | Effects::READS) => false,
+            Op::Call => {
+                let payload = function.payload_data(inst);
+                !payload.arguments.iter().chain([&payload.result]).any(promises)
+            }
+            _ => true,
+        }
+    }
+}
+
+fn can_move(function: &Function, inst: Inst, effects: Effects) -> bool {
+    let tied_to_place = TypeTraits::HANDLE | TypeTraits::TOKEN | TypeTraits::LANE_SPREAD;
+    let has_bundles = || function.payload_data(inst).result.attributes.contains(Attributes::HAS_BUNDLES);
+    (Effects::READS | Effects::MAY_TRAP | Effects::NO_MERGE).contains(effects)
+        && !function.flags(inst).contains(Flags::ATOMIC)
+        && !function.pool.type_traits(function.ty(inst)).intersects(tied_to_place)
+        && !(function.op(inst) == Op::Call && has_bundles())
+}

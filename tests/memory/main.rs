@@ -1,0 +1,7 @@
+//! Alias analysis, MemorySSA, and the passes on them.
+
+mod alias;
+mod passes;
+mod programs;
+mod updater;
+mod walker;
