@@ -5,8 +5,8 @@ use super::facts::Claim;
 use super::solve::Solver;
 use crate::simplify::{implies_in, is_never_poison, simplify};
 use kernmill_engine::{
-    Attributes, Block, Const, ConstKind, Effects, Function, FunctionTraits, Inst, InstData, Intrinsic, Meaning, Notes,
-    Op, Type, TypeTraits, Value,
+    Attributes, Block, Const, ConstKind, Edge, Effects, Function, FunctionTraits, Inst, InstData, Intrinsic, Meaning,
+    Notes, Op, Type, TypeTraits, Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,7 +165,7 @@ impl Solver<'_> {
             for (slot, number) in self.operands.iter_mut().enumerate().filter(|(_, number)| **number != Value::UNSET) {
                 *number = self.numbers.entering(self.function, phi, slot);
             }
-            only = self.only_entry(phi);
+            only = self.only_entry(phi).or_else(|| self.tested_entry(block));
         }
         if let Some(value) = only {
             return Outcome::Equal(value);
@@ -199,6 +199,17 @@ impl Solver<'_> {
         };
         (self.numbers.rank(only) < Some(self.numbers.reader) && (undef.or(poison).is_none() || fills_gaps()))
             .then_some(only)
+    }
+
+    /// The entry that every other is known to equal on its edge, as in `x == 0 ? 0 : x`.
+    fn tested_entry(&self, block: Block) -> Option<Value> {
+        let (function, numbers) = (&*self.function, &self.numbers);
+        let tested = *self.operands.iter().find(|number| !number.is_const())?;
+        let agrees = |(&number, edge): (&Value, &Edge)| {
+            number == tested || number == Value::UNSET || numbers.leaving(function, tested, edge.block) == number
+        };
+        let is_earlier = numbers.rank(tested) < Some(numbers.reader);
+        (is_earlier && self.operands.iter().zip(function.predecessors(block)).all(agrees)).then_some(tested)
     }
 
     fn memory_phi(&mut self, node: Inst, block: Block) -> Outcome {

@@ -141,7 +141,6 @@ impl Solver<'_> {
         if let Some(read) = load.and_then(|load| self.target(load, target.ty))
             && read.address == target.address
             && type_tag(self.function, read.inst) == tag
-            && !is_invariant(self.function, read.inst)
             && self.state_before(read) == state
         {
             return true;
@@ -236,10 +235,14 @@ impl Solver<'_> {
         if written == target.address {
             return Some(0);
         }
-        let ((base, offset), (written_base, written_offset)) = (self.place(target.address), self.place(written));
-        let is_wide = |space| function.pool.target().layout.pointer(space).index_bits >= 32;
-        (base == written_base && function.pool.address_space(function.type_of(base)).is_some_and(is_wide))
-            .then_some(offset - written_offset)
+        let ssa = &*self.memory.ssa;
+        let as_written = ssa.location(target.access)?.offset_from(ssa.location(ssa.access_of(state)?)?);
+        as_written.filter(|_| self.numbers.dominates(function, state, target.inst)).or_else(|| {
+            let ((base, offset), (other_base, other_offset)) = (self.place(target.address), self.place(written));
+            let is_wide = |space| function.pool.target().layout.pointer(space).index_bits >= 32;
+            (base == other_base && function.pool.address_space(function.type_of(base)).is_some_and(is_wide))
+                .then_some(offset - other_offset)
+        })
     }
 
     /// A numbered address as a base and a number of bytes that is too small to wrap.
@@ -294,7 +297,6 @@ impl Solver<'_> {
         let is_fresh = matches!(self.function.definition(object), Some((_, Op::Alloca)))
             && begun.is_none_or(|begun| begun == object)
             && !self.function.flags(object.as_inst()?).contains(Flags::SPECIAL_SLOT)
-            && !is_invariant(self.function, target.inst)
             && self.function.pool.type_traits(target.ty).is_empty();
         is_fresh.then(|| self.function.pool.undef(target.ty).into())
     }
@@ -329,10 +331,4 @@ fn type_tag(function: &Function, access: Inst) -> Option<AccessTag> {
         Meaning::Access(tag) => Some(tag),
         _ => None,
     })
-}
-
-/// Whether the walker takes the load's word that nothing writes what it reads.
-fn is_invariant(function: &Function, load: Inst) -> bool {
-    function.has_note(load, Meaning::Invariant)
-        || type_tag(function, load).is_some_and(|tag| function.pool.alias_facts().tags[tag].is_immutable)
 }

@@ -6,7 +6,7 @@ use super::order::{Order, Rank};
 use super::touched::Readers;
 use crate::analysis::Dominators;
 use crate::simplify::View;
-use kernmill_engine::{Column, ConstKind, Function, Id, Inst, Op, Value, ids};
+use kernmill_engine::{Block, Column, ConstKind, Function, Id, Inst, Op, Value, ids};
 use std::cell::RefCell;
 use std::ops::Range;
 
@@ -87,9 +87,13 @@ impl<'a> Numbers<'a> {
         if !self.may_be_refined(value, number) {
             return number;
         }
-        let block = function.predecessors(function.block_of(phi))[slot].block;
-        let number = self.refine(function, value, number, Site { block, rank: self.order.last_rank(block) });
+        let number = self.leaving(function, value, function.predecessors(function.block_of(phi))[slot].block);
         self.facts.on_edge(phi, slot).map_or(number, |other| self.lower(function, number, other))
+    }
+
+    /// The value's number, given what is known at the end of the block.
+    pub fn leaving(&self, function: &Function, value: Value, block: Block) -> Value {
+        self.refine(function, value, self.of(value), Site { block, rank: self.order.last_rank(block) })
     }
 
     #[inline]
