@@ -1,9 +1,64 @@
-//! The pass `globaldce`.
+//! `globaldce`: removes the functions and variables that nothing needs, and asks the writer to leave out the types,
+//! constants, names and decorations that only they needed.
+//!
+//! An entry point keeps its inputs and outputs even if it does not use them, since stages are matched by them.
 
-use crate::{Functions, Pass, system};
+mod reach;
+mod strip;
 
-pub const PASS: Pass = Pass { name: "globaldce", summary: "", options: &[], system: || system(run) };
+pub(crate) use reach::{Reach, edit_pool};
+pub use strip::{STRIP_DEBUG_PASS, STRIP_NONSEMANTIC_PASS, STRIP_REFLECT_PASS};
 
-fn run(functions: Functions) {
-    functions.for_each(|_, (), _| {});
+use crate::{Job, OptionSpec, Pass, WholeModule, system};
+use kernmill_engine::{Function, GlobalData, GlobalKind, Linkage, Pool, Shared, SpaceKind};
+
+pub const PASS: Pass = Pass {
+    name: "globaldce",
+    summary: "Remove unused functions, variables and declarations",
+    options: &[
+        OptionSpec::switch("preserve-bindings", false),
+        OptionSpec::switch("preserve-interface", false),
+        OptionSpec::switch("preserve-spec-constants", false),
+    ],
+    system: || system(remove_unused_globals),
+};
+
+fn remove_unused_globals(module: WholeModule) {
+    let [keeps_bindings, keeps_interface, keeps_specializable] =
+        ["preserve-bindings", "preserve-interface", "preserve-spec-constants"]
+            .map(|name| module.options().switch(name));
+    module.edit(|shared, functions, job| {
+        remove_all_but(shared, functions, job, |pool, data| {
+            let may_go = data.linkage.is_discardable() || data.linkage == Linkage::Imported;
+            !may_go || (keeps_bindings && data.binding.is_some()) || (keeps_interface && is_interface(pool, data))
+        });
+        shared.output.prunes_declarations = true;
+        shared.output.keeps_specializable |= keeps_specializable;
+    });
+}
+
+/// Whether the host or another stage sees the variable.
+fn is_interface(pool: &Pool, data: &GlobalData) -> bool {
+    let kind = pool.address_space(data.address_type).map(|space| pool.target().space_kind(space));
+    data.kind == GlobalKind::Variable && matches!(kind, Some(SpaceKind::Input | SpaceKind::Output | SpaceKind::Buffer))
+}
+
+/// Leaves variables and declarations alone, and the pools merged.
+pub(crate) fn remove_unused_functions(shared: &mut Shared, functions: &mut [&mut Function], job: &mut Job) -> Reach {
+    remove_all_but(shared, functions, job, |_, data| {
+        data.kind != GlobalKind::Function || !data.linkage.is_discardable()
+    })
+}
+
+fn remove_all_but(
+    shared: &mut Shared,
+    functions: &mut [&mut Function],
+    job: &mut Job,
+    is_root: impl Fn(&Pool, &GlobalData) -> bool,
+) -> Reach {
+    edit_pool(shared, functions, job, |_| {});
+    let reach = Reach::new(&shared.pool, functions, job, |data| is_root(&shared.pool, data));
+    let removed = reach.remove_rest(shared, functions, job);
+    job.count("removed", removed);
+    reach
 }

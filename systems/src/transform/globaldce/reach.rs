@@ -1,0 +1,164 @@
+//! Which globals the module still needs.
+
+use crate::Job;
+use kernmill_engine::{Column, Const, ConstKind, Function, Global, GlobalData, IdSet, Op, Pool, Shared, Value, ids};
+
+/// How often each global is named by what is needed.
+pub(crate) struct Reach {
+    /// An operand that is the global's own address counts once, and any other mention twice.
+    mentions: Column<Global, u32>,
+}
+
+impl Reach {
+    /// Needs merged pools. Debug records keep nothing alive but the declaration that they call.
+    pub fn new(pool: &Pool, functions: &[&mut Function], job: &mut Job, is_root: impl Fn(&GlobalData) -> bool) -> Self {
+        let naming = constants_naming(pool, |_| true);
+        let present: Vec<&Function> =
+            functions.iter().map(|f| &**f).filter(|f| !pool.global(f.global()).is_removed).collect();
+        let size = present.iter().map(|function| function.inst_count()).sum();
+        let mut bodies: Column<Global, Named> = pool.globals().ids().map(|_| Named::default()).collect();
+        for (global, named) in job.tuning.map(size, present, |f| (f.global(), Named::in_body(f, &naming))) {
+            bodies[global] = named;
+        }
+        job.work(size + pool.globals().len());
+
+        let mut search = Search::new(pool);
+        let roots = pool.globals().iter().filter(|(_, data)| !data.is_removed && (data.is_pinned || is_root(data)));
+        roots.for_each(|(global, _)| search.mention(global, 2));
+        while let Some(global) = search.pending.pop() {
+            let (data, body) = (pool.global(global), &bodies[global]);
+            data.keeps_alive.iter().chain(&body.declarations).for_each(|&kept| search.mention(kept, 2));
+            data.initializer.iter().chain(&data.personality).for_each(|&constant| search.enter(constant, &naming));
+            for &constant in &body.constants {
+                match pool.as_global(constant) {
+                    Some(named) => search.mention(named, 1),
+                    None => search.enter(constant, &naming),
+                }
+            }
+        }
+        Self { mentions: search.mentions }
+    }
+
+    pub fn is_needed(&self, global: Global) -> bool {
+        self.mentions[global] > 0
+    }
+
+    /// Whether one operand is all that needs the global.
+    pub fn is_named_once(&self, global: Global) -> bool {
+        self.mentions[global] == 1
+    }
+
+    /// Marks all that is not needed as removed, and returns how many globals that was.
+    pub fn remove_rest(&self, shared: &mut Shared, functions: &mut [&mut Function], job: &mut Job) -> usize {
+        let globals =
+            shared.pool.globals().iter().filter(|(global, data)| !data.is_removed && !self.is_needed(*global));
+        let doomed: IdSet<Global> = globals.map(|(global, _)| global).collect();
+        let count = doomed.count();
+        if count == 0 {
+            return 0;
+        }
+        let naming = constants_naming(&shared.pool, |global| doomed.contains(global));
+        let described = functions.iter_mut().filter(|f| f.has_debug_records() && self.is_needed(f.global()));
+        described.for_each(|function| poison_records(function, &naming));
+        edit_pool(shared, functions, job, |pool| {
+            doomed.iter().for_each(|global| pool.globals_mut()[global].is_removed = true);
+        });
+        count
+    }
+}
+
+/// `Shared::edit_pool` for the functions as `WholeModule::edit` lends them.
+pub(crate) fn edit_pool<R>(
+    shared: &mut Shared,
+    functions: &mut [&mut Function],
+    job: &Job,
+    edit: impl FnOnce(&mut Pool) -> R,
+) -> R {
+    shared.edit_pool(functions.iter_mut().map(|function| &mut **function).collect(), job.tuning, edit)
+}
+
+/// The constants that are, or are made from, the address of such a global.
+fn constants_naming(pool: &Pool, is_wanted: impl Fn(Global) -> bool) -> IdSet<Const> {
+    let mut naming = IdSet::new(pool.const_bound());
+    for constant in ids(pool.const_bound()) {
+        let names_one = match pool.const_kind(constant) {
+            ConstKind::Global(global) => is_wanted(*global),
+            kind => kind.children().iter().any(|&child| naming.contains(child)),
+        };
+        if names_one {
+            naming.insert(constant);
+        }
+    }
+    naming
+}
+
+fn poison_records(function: &mut Function, naming: &IdSet<Const>) {
+    for record in function.insts_where(Op::is_debug).collect::<Vec<_>>() {
+        for index in 0..function.operand_count(record) {
+            if let Some(gone) = function.operand(record, index).as_const().filter(|&c| naming.contains(c)) {
+                let poison = function.pool.poison(function.pool.const_type(gone));
+                function.set_operand(record, index, poison);
+            }
+        }
+    }
+}
+
+/// What one body names.
+#[derive(Default)]
+struct Named {
+    /// One per operand.
+    constants: Vec<Const>,
+    declarations: Vec<Global>,
+}
+
+impl Named {
+    fn in_body(function: &Function, naming: &IdSet<Const>) -> Self {
+        let mut named = Self::default();
+        for inst in function.insts_where(|op| op != Op::Removed) {
+            let op = function.op(inst);
+            if matches!(op, Op::Intrinsic(_) | Op::Debug(_) | Op::Opaque) {
+                let declaration = function.payload_data(inst).declaration;
+                named.declarations.extend(declaration.filter(|global| named.declarations.last() != Some(global)));
+            }
+            if !op.is_debug() {
+                let constants = function.operands(inst).filter_map(Value::as_const);
+                constants.filter(|&c| naming.contains(c)).for_each(|constant| named.constants.push(constant));
+            }
+        }
+        named
+    }
+}
+
+struct Search<'a> {
+    pool: &'a Pool,
+    mentions: Column<Global, u32>,
+    pending: Vec<Global>,
+    entered: IdSet<Const>,
+    path: Vec<Const>,
+}
+
+impl<'a> Search<'a> {
+    fn new(pool: &'a Pool) -> Self {
+        let mentions = Column::filled(pool.globals().len(), 0);
+        Self { pool, mentions, pending: Vec::new(), entered: IdSet::default(), path: Vec::new() }
+    }
+
+    fn mention(&mut self, global: Global, times: u32) {
+        if self.mentions[global] == 0 {
+            self.pending.push(global);
+        }
+        self.mentions[global] = self.mentions[global].saturating_add(times);
+    }
+
+    fn enter(&mut self, constant: Const, naming: &IdSet<Const>) {
+        self.path.push(constant);
+        while let Some(constant) = self.path.pop() {
+            if naming.contains(constant) && self.entered.insert(constant) {
+                match self.pool.const_kind(constant) {
+                    ConstKind::Global(global) => self.mention(*global, 2),
+                    kind => self.path.extend(kind.children()),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Which calls of a function are inlined.
+
+use super::body::{Body, Clauses, Extent, Shape, Site};
+use super::nesting::{MAX_DEPTH, Nesting, Spot};
+use super::schedule::Callees;
+use kernmill_engine::{Attributes, Const, Flags, Function, FunctionTraits, Global, Inst, Op, TypeKind};
+
+/// The callee, if the call should be inlined as far as the call and the callee's declaration tell.
+pub(super) fn wanted_callee(caller: &Function, call: Inst) -> Option<Global> {
+    let global = caller.callee(call)?;
+    let (callee, payload) = (caller.pool.global(global), caller.payload_data(call));
+    let (site, by_default) = (payload.result.attributes, caller.pool.target().inlines_by_default);
+    let asks = callee.traits.contains(FunctionTraits::ALWAYS_INLINE) || site.contains(Attributes::ALWAYS_INLINE);
+    if !asks && !by_default {
+        return None;
+    }
+    let forbids = callee.traits.contains(FunctionTraits::NO_INLINE)
+        || site.intersects(Attributes::NO_INLINE | Attributes::HAS_BUNDLES)
+        || payload.arguments.iter().any(|facts| facts.attributes.contains(Attributes::SPECIAL));
+    // Where calls are inlined by default, modes belong to the entry point and hold for all that it calls.
+    let modes = FunctionTraits::NULL_IS_VALID
+        | FunctionTraits::STRICT_FLOATS
+        | FunctionTraits::FLUSHES_DENORMALS
+        | FunctionTraits::ASYNC_UNWIND;
+    let agrees = callee.inline_class == caller.pool.global(caller.global()).inline_class
+        && (by_default || callee.traits & modes == caller.traits() & modes);
+    (!forbids && agrees && callee.linkage.is_definitive() && payload.ty == Some(callee.ty)).then_some(global)
+}
+
+/// The calls to inline in one function, and what comes of it.
+pub(super) struct Plan {
+    pub sites: Vec<Site>,
+    /// Of the inlined code alone.
+    pub extent: Extent,
+    pub personality: Option<Const>,
+    pub refused: usize,
+}
+
+impl Plan {
+    pub fn new(caller: &Function, nesting: &Nesting, callees: &Callees) -> Self {
+        let personality = caller.pool.global(caller.global()).personality;
+        let mut plan = Self { sites: Vec::new(), extent: Extent::default(), personality, refused: 0 };
+        for &block in &nesting.order {
+            for call in caller.insts(block).filter(|&inst| matches!(caller.op(inst), Op::Call | Op::Invoke)) {
+                let Some(global) = wanted_callee(caller, call) else { continue };
+                let spot = nesting.spots[block];
+                match callees.offer(global).filter(|(_, body)| plan.accepts(caller, call, spot, global, body)) {
+                    Some((callee, body)) => plan.add(Site { call, callee }, spot, body.extent),
+                    None => plan.refused += 1,
+                }
+            }
+        }
+        plan
+    }
+
+    fn add(&mut self, site: Site, spot: Spot, inlined: Extent) {
+        self.sites.push(site);
+        self.extent.size += inlined.size;
+        self.extent.depth = self.extent.depth.max(spot.depth + inlined.depth);
+        self.extent.shape |= inlined.shape - Shape::HAS_FINAL_CALL;
+    }
+
+    /// If so, it takes on the personality that the callee needs.
+    fn accepts(&mut self, caller: &Function, call: Inst, spot: Spot, global: Global, body: &Body) -> bool {
+        let (callee, shape) = (caller.pool.global(global), body.extent.shape);
+        // The back edge would no longer post-dominate the continue target.
+        let breaks_loop = spot.is_in_continue && shape.contains(Shape::HAS_DEAD_END);
+        let is_too_deep = spot.depth + body.extent.depth > MAX_DEPTH;
+        let may_be_endless = shape.contains(Shape::HAS_CYCLE) && !callee.traits.contains(FunctionTraits::MUST_PROGRESS);
+        let loses_loop = may_be_endless && caller.traits().contains(FunctionTraits::MUST_PROGRESS);
+        let is_variadic = matches!(caller.pool.type_kind(callee.ty), TypeKind::Function { variadic: true, .. });
+        let needs_final_call = is_variadic || caller.flags(call).contains(Flags::MUST_TAIL);
+        if breaks_loop || is_too_deep || loses_loop || (needs_final_call && shape.contains(Shape::HAS_FINAL_CALL)) {
+            return false;
+        }
+        if !shape.contains(Shape::HAS_PADS) {
+            return true;
+        }
+        let agrees = self.personality == callee.personality;
+        let is_accepted = agrees && (caller.op(call) == Op::Call || catches_alike(caller, call, body));
+        if is_accepted {
+            self.personality = callee.personality;
+        }
+        is_accepted
+    }
+}
+
+/// Whether the callee's pads already stop for every exception that the invoke's pad stops for.
+fn catches_alike(caller: &Function, invoke: Inst, body: &Body) -> bool {
+    let first = caller.body(caller.successor(caller.block_of(invoke), 1)).next();
+    first.is_some_and(|pad| caller.op(pad) == Op::LandingPad && body.clauses == Some(Clauses::of(caller, pad)))
+}
