@@ -19,7 +19,8 @@ pub trait View {
         self.leader(function.operand(inst, index))
     }
 
-    /// Whether the flags and notes of the instructions looked through will stay. The operation's own always count.
+    /// Whether the flags and notes of the instructions looked through will stay. The operation's own always count, and
+    /// so do the attributes of calls and parameters.
     fn trusts_flags(&self) -> bool {
         true
     }

@@ -230,8 +230,7 @@ impl<V: View> Lens<'_, V> {
         };
         match op {
             Op::Alloca => null_is_invalid,
-            Op::Param => is_declared(),
-            Op::Call | Op::Invoke => self.view.trusts_flags() && is_declared(),
+            Op::Param | Op::Call | Op::Invoke => is_declared(),
             Op::Load => self.view.trusts_flags() && self.function.has_note(inst, Meaning::NonNull),
             _ => false,
         }

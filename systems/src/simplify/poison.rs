@@ -59,8 +59,7 @@ impl<V: View> Lens<'_, V> {
         let says_so = || self.function.payload_data(inst).result.attributes.contains(Attributes::NO_UNDEF);
         match self.function.op(inst) {
             Op::Freeze | Op::Alloca => true,
-            Op::Param => says_so(),
-            Op::Call | Op::Invoke => self.view.trusts_flags() && says_so(),
+            Op::Param | Op::Call | Op::Invoke => says_so(),
             Op::Load => self.view.trusts_flags() && self.function.has_note(inst, Meaning::NoUndef),
             _ => false,
         }
