@@ -1,6 +1,6 @@
 //! Reading and writing modules.
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 use kernmill_engine::Tuning;
 use std::sync::Arc;
 
@@ -51,6 +51,15 @@ impl Module {
         Ok(Self { ir, threading })
     }
 
+    /// Reads SPIR-V from words, in either byte order.
+    pub fn from_words(words: &[u32]) -> Result<Self, Error> {
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        if !kernmill_formats::spirv::has_magic_number(&bytes) {
+            return Err(Error::new(ErrorKind::Input, "the words do not start with SPIR-V's magic number"));
+        }
+        Self::parse(bytes)
+    }
+
     /// The format that it was read from, and will be written in.
     pub fn format(&self) -> Format {
         match kernmill_formats::Format::of(&self.ir) {
@@ -67,6 +76,26 @@ impl Module {
     /// The module as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         Ok(self.to_chunks()?.concat())
+    }
+
+    /// A SPIR-V module as words in the machine's byte order.
+    pub fn to_words(&self) -> Result<Vec<u32>, Error> {
+        let bytes = self.to_bytes_of(Format::Spirv)?;
+        let is_big_endian = bytes.starts_with(&[0x07]);
+        let word = |&word| if is_big_endian { u32::from_be_bytes(word) } else { u32::from_le_bytes(word) };
+        Ok(bytes.as_chunks().0.iter().map(word).collect())
+    }
+
+    /// An LLVM module as text.
+    pub fn to_text(&self) -> Result<String, Error> {
+        String::from_utf8(self.to_bytes_of(Format::Llvm)?).map_err(|error| Error::new(ErrorKind::Output, error))
+    }
+
+    fn to_bytes_of(&self, format: Format) -> Result<Vec<u8>, Error> {
+        if self.format() != format {
+            return Err(Error::new(ErrorKind::Usage, format!("the module is {:?}, not {format:?}", self.format())));
+        }
+        self.to_bytes()
     }
 
     /// As [`to_bytes`](Self::to_bytes), in pieces to be written one after another, which spares a large module a copy.

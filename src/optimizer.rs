@@ -1,13 +1,28 @@
 //! Running passes.
 
-use crate::{Error, ErrorKind, Module};
-use kernmill_systems::{Failure, PassStats, Pipeline, Settings};
+use crate::ir::Editor;
+use crate::{Error, ErrorKind, Module, SpecValue};
+use kernmill_systems::{CustomAnalyses, CustomPass, Failure, Job, PassStats, Pipeline, Settings, Step};
+use std::fmt;
 use std::time::Duration;
 
-/// A list of passes, to be run on any number of modules. Keep one per thread: it holds on to its schedule.
+/// A list of passes, to be run on any number of modules. It holds on to its schedule, so keep one per thread.
+///
+/// ```
+/// use kernmill::{Module, Optimizer};
+///
+/// let mut module = Module::parse("define void @f() {\n %unused = alloca i32\n ret void\n}")?;
+/// let reports = Optimizer::with_passes("mem2reg,adce")?.run(&mut module)?;
+/// assert_eq!((reports[0].name(), module.instruction_count()), ("mem2reg", 1));
+/// # Ok::<(), kernmill::Error>(())
+/// ```
 pub struct Optimizer {
     pipeline: Pipeline,
+    /// Options that hold for every pass that has them.
+    shared_options: Vec<String>,
     verifies_each: bool,
+    pub(crate) frozen: Vec<(u32, SpecValue)>,
+    pub(crate) defaults: Vec<(u32, SpecValue)>,
     /// Built by the first run, and again when what it was built for has changed.
     scheduled: Option<(Settings, kernmill_systems::Optimizer)>,
 }
@@ -18,15 +33,101 @@ impl Default for Optimizer {
     }
 }
 
+impl Clone for Optimizer {
+    fn clone(&self) -> Self {
+        Self {
+            pipeline: self.pipeline.clone(),
+            shared_options: self.shared_options.clone(),
+            verifies_each: self.verifies_each,
+            frozen: self.frozen.clone(),
+            defaults: self.defaults.clone(),
+            scheduled: None,
+        }
+    }
+}
+
+impl fmt::Debug for Optimizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Optimizer").field(&self.pipeline()).finish()
+    }
+}
+
 impl Optimizer {
     /// The passes of `-O`.
     pub fn new() -> Self {
-        Self { pipeline: Pipeline::optimize(), verifies_each: false, scheduled: None }
+        Self { pipeline: Pipeline::optimize(), ..Self::empty() }
     }
 
-    /// The passes listed, as in `mem2reg,simplifycfg<no-keep-loops>,adce`. An empty list runs none.
+    /// No pass at all.
+    pub fn empty() -> Self {
+        Self {
+            pipeline: Pipeline::default(),
+            shared_options: Vec::new(),
+            verifies_each: false,
+            frozen: Vec::new(),
+            defaults: Vec::new(),
+            scheduled: None,
+        }
+    }
+
+    /// The passes listed, as in `mem2reg,simplifycfg<no-keep-loops>,adce`.
     pub fn with_passes(passes: &str) -> Result<Self, Error> {
-        Ok(Self { pipeline: passes.parse().map_err(Error::usage)?, verifies_each: false, scheduled: None })
+        Ok(Self { pipeline: passes.parse().map_err(Error::usage)?, ..Self::empty() })
+    }
+
+    /// Appends the passes listed.
+    pub fn add_passes(&mut self, passes: &str) -> Result<&mut Self, Error> {
+        self.add_steps(passes.parse::<Pipeline>().map_err(Error::usage)?.0);
+        Ok(self)
+    }
+
+    /// Appends a pass of your own. Like the built-in ones it is called once per function, on several threads at once
+    /// in a large module, and not for functions marked `optnone`. What it leaves is verified.
+    ///
+    /// ```
+    /// use kernmill::ir::{BinaryOp, Opcode};
+    /// use kernmill::{Module, Optimizer};
+    ///
+    /// let mut optimizer = Optimizer::empty();
+    /// optimizer.add_pass("double-by-adding", |f| {
+    ///     for inst in f.blocks().flat_map(|block| f.instructions(block)).collect::<Vec<_>>() {
+    ///         if f.opcode(inst) == Opcode::Binary(BinaryOp::Mul) && f.as_int(f.operand(inst, 1)) == Some(2) {
+    ///             let x = f.operand(inst, 0);
+    ///             let sum = f.binary(inst, BinaryOp::Add, x, x);
+    ///             f.replace(inst, sum);
+    ///         }
+    ///     }
+    /// });
+    /// let mut module = Module::parse("define i8 @f(i8 noundef %x) {\n %y = mul i8 %x, 2\n ret i8 %y\n}")?;
+    /// optimizer.run(&mut module)?;
+    /// assert!(module.to_text()?.contains("add i8 %x, %x"));
+    /// # Ok::<(), kernmill::Error>(())
+    /// ```
+    pub fn add_pass(&mut self, name: &'static str, pass: impl Fn(&mut Editor<'_>) + Send + Sync + 'static) -> &mut Self {
+        let run = move |function: &mut kernmill_engine::Function, analyses: &mut CustomAnalyses, job: &mut Job| {
+            if let Err(fault) = Editor::lend(function, analyses, job.tuning, &pass) {
+                job.fail(fault);
+            }
+        };
+        self.add_steps([Step::custom(CustomPass { name, run: Box::new(run) })]);
+        self
+    }
+
+    pub(crate) fn add_steps(&mut self, steps: impl IntoIterator<Item = Step>) {
+        self.pipeline.0.extend(steps);
+        self.spread_options();
+    }
+
+    pub(crate) fn set_everywhere(&mut self, option: &str) {
+        self.shared_options.push(option.into());
+        self.spread_options();
+    }
+
+    fn spread_options(&mut self) {
+        for step in &mut self.pipeline.0 {
+            self.shared_options.iter().for_each(|option| _ = step.options.set(option));
+        }
+        self.scheduled = None;
     }
 
     /// Whether to verify the module, and every analysis that is kept, after each pass.
@@ -40,12 +141,22 @@ impl Optimizer {
         self.pipeline.to_string()
     }
 
-    /// Runs the passes, and reports on each. Input that is not valid is refused and left unchanged.
+    /// Runs the passes, and reports on each. Input that is not valid is refused before any pass runs; after any other
+    /// error the module is only fit to be dropped.
     pub fn run(&mut self, module: &mut Module) -> Result<Vec<PassReport>, Error> {
+        if !self.defaults.is_empty() {
+            module.set_spec_defaults(&self.defaults)?;
+        }
+        if !self.frozen.is_empty() {
+            module.specialize(self.frozen.iter().cloned())?;
+        }
         let settings = Settings { tuning: module.threading.tuning(), verifies_each: self.verifies_each };
-        self.scheduled.take_if(|(built_for, _)| *built_for != settings);
-        let schedule = || (settings, kernmill_systems::Optimizer::new(&self.pipeline, settings));
-        match self.scheduled.get_or_insert_with(schedule).1.run(&mut module.ir) {
+        // Taken out while it runs, so that a custom pass that panics leaves no half-filled world behind.
+        let kept = self.scheduled.take().filter(|(built_for, _)| *built_for == settings);
+        let mut scheduled = kept.unwrap_or_else(|| (settings, kernmill_systems::Optimizer::new(&self.pipeline, settings)));
+        let outcome = scheduled.1.run(&mut module.ir);
+        self.scheduled = Some(scheduled);
+        match outcome {
             Ok(stats) => Ok(stats.into_iter().map(PassReport).collect()),
             Err(Failure::Input { function, fault }) => {
                 Err(Error::input(kernmill_formats::locate(&module.ir, &module.ir.functions[function], fault)))

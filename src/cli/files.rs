@@ -22,6 +22,12 @@ pub fn fault_in(path: &Path, fault: impl Display) -> anyhow::Error {
     anyhow::anyhow!("{}:{gap}{fault}", input_name(path))
 }
 
+/// As `fault_in`. A value that does not suit the input makes it a wrong call.
+pub fn error_in(path: &Path, error: kernmill::Error) -> anyhow::Error {
+    let fault = fault_in(path, &error);
+    if error.kind() == kernmill::ErrorKind::Usage { crate::WrongCall::of(fault).into() } else { fault }
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let outcome = if is_standard(path) {

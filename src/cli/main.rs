@@ -3,10 +3,15 @@
 mod analyze;
 mod files;
 mod opt;
+mod passes;
 mod scene;
+mod spirv_opt;
 mod threads;
+mod view;
 
 use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 #[global_allocator]
@@ -28,6 +33,14 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Write a generated kernel
     Scene(scene::Arguments),
+    /// Write a web page that shows the code before and after each pass
+    View(view::Arguments),
+    /// Take the flags of spirv-opt; the same happens when the program is called through a link of that name
+    #[command(disable_help_flag = true)]
+    SpirvOpt {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 /// The command was called wrongly, whatever its input holds.
@@ -35,15 +48,24 @@ enum Command {
 #[error("{0}")]
 struct WrongCall(String);
 
+impl WrongCall {
+    fn of(cause: impl ToString) -> Self {
+        Self(cause.to_string())
+    }
+}
+
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let mut words = std::env::args_os();
+    let is_stand_in = words.next().is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "spirv-opt"));
+    let command = if is_stand_in { Command::SpirvOpt { arguments: words.collect() } } else { Arguments::parse().command };
+    let outcome = match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Scene(arguments) => scene::run(&arguments),
+        Command::View(arguments) => view::run(&arguments),
+        Command::SpirvOpt { arguments } => spirv_opt::run(arguments),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     files::report(format_args!("kernmill: {error:#}"));
-    let is_usage =
-        error.downcast_ref::<kernmill::Error>().is_some_and(|error| error.kind() == kernmill::ErrorKind::Usage);
-    ExitCode::from(if is_usage || error.is::<WrongCall>() { 2 } else { 1 })
+    ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
 }

@@ -37,6 +37,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let is_spirv = arguments.format.map_or(is_named_spirv, |format| format == Format::Spv);
     let scene = kernmill_scenes::scene(&arguments.name).ok_or_else(|| WrongCall("there is no such scene".into()))?;
     let module = scene.build(arguments.size, arguments.seed, if is_spirv { Dialect::Spirv } else { Dialect::Llvm });
-    let module = module.map_err(|too_large| WrongCall(too_large.to_string()))?;
+    let module = module.map_err(WrongCall::of)?;
     files::write(&arguments.output, &kernmill_formats::write(&module, Tuning::default())?)
 }

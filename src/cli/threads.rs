@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use kernmill::Threading;
+use kernmill_engine::Tuning;
 use std::num::NonZeroU16;
 
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -24,5 +25,10 @@ impl Threads {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread();
         pool.build_global().context("cannot start threads")?;
         Ok(Threading::Pool)
+    }
+
+    /// As `start`, for work on the inner crates.
+    pub fn start_tuned(self, input_bytes: usize) -> Result<Tuning> {
+        Ok(Tuning { parallel: self.start(input_bytes)? == Threading::Pool, ..Tuning::default() })
     }
 }

@@ -79,7 +79,7 @@ impl Run {
     }
 
     fn record(&mut self, job: Job, started: Instant, instructions: usize) {
-        let name = self.step().pass.name;
+        let name = self.step().name();
         self.failure = job.failure.map(|message| Failure::Pass { pass: name, message });
         self.stats.push(PassStats { name, time: started.elapsed(), instructions, counters: job.counters });
     }
@@ -111,6 +111,10 @@ pub struct Functions<'w, 's, D: IterQueryData + 'static = ()> {
 impl<D: IterQueryData + 'static> Functions<'_, '_, D> {
     pub fn options(&self) -> &Options {
         &self.run.step().options
+    }
+
+    pub(crate) fn step(&self) -> &Step {
+        self.run.step()
     }
 
     /// Runs the pass on each function, in parallel where that pays, and settles it afterwards.

@@ -5,6 +5,7 @@
 
 pub mod analysis;
 mod context;
+mod custom;
 mod optimizer;
 mod options;
 mod pipeline;
@@ -15,6 +16,7 @@ pub mod transform;
 mod verify;
 
 pub use context::{Functions, Job, PassStats, Uses, WholeModule};
+pub use custom::{CustomAnalyses, CustomPass};
 pub use optimizer::{Failure, Optimizer, Settings};
 pub use options::{OptionKind, OptionSpec, Options, ParseError};
 pub use pipeline::{Pass, Pipeline, Step, system};

@@ -2,7 +2,7 @@
 
 use crate::context::{Rank, Run, Seen, is_removed};
 use crate::verify::{admit_input, audit_analyses, release_debug_records};
-use crate::{PassStats, Pipeline, analysis, system};
+use crate::{CustomAnalyses, PassStats, Pipeline, analysis, system};
 use bevy_ecs::prelude::*;
 use kernmill_engine::{Fault, Function, Module, Shared, Tuning};
 
@@ -51,11 +51,6 @@ impl Optimizer {
         Self { world, schedule, is_empty: pipeline.0.is_empty() && !settings.verifies_each }
     }
 
-    /// For parts that need to add their own resources and components.
-    pub fn world_mut(&mut self) -> &mut World {
-        &mut self.world
-    }
-
     /// Leaves the module settled and with its pools merged, ready to be written.
     pub fn run(&mut self, module: &mut Module) -> Result<Vec<PassStats>, Failure> {
         if self.is_empty {
@@ -63,7 +58,7 @@ impl Optimizer {
         }
         self.world.insert_resource(std::mem::take(&mut module.shared));
         let ranked = module.functions.drain(..).enumerate();
-        let bundles = ranked.map(|(rank, function)| (Rank(rank), function, Seen::default(), analysis::empty_caches()));
+        let bundles = ranked.map(|(rank, function)| (Rank(rank), function, Seen::default(), CustomAnalyses::default(), analysis::empty_caches()));
         let entities: Vec<Entity> = self.world.spawn_batch(bundles).collect();
 
         self.schedule.run(&mut self.world);

@@ -62,7 +62,7 @@ impl Options {
     pub fn parse(owner: &str, specs: &[OptionSpec], text: &str) -> Result<Self, ParseError> {
         let mut options = Self::defaults(specs);
         for item in text.split(';').map(str::trim).filter(|item| !item.is_empty()) {
-            if options.0.iter_mut().any(|option| option.accept(item)) {
+            if options.set(item) {
                 continue;
             }
             return Err(ParseError(match specs {
@@ -71,6 +71,11 @@ impl Options {
             }));
         }
         Ok(options)
+    }
+
+    /// Takes one item such as `limit=2`, and tells whether it is that of one of these options.
+    pub fn set(&mut self, item: &str) -> bool {
+        self.0.iter_mut().any(|option| option.accept(item))
     }
 
     fn kind(&self, name: &str) -> Option<OptionKind> {

@@ -1,11 +1,13 @@
 //! Passes, and lists of them.
 
+use crate::custom::{self, CustomPass};
 use crate::table::{OPTIMIZE, PASSES};
 use crate::{OptionSpec, Options, ParseError};
 use bevy_ecs::schedule::{IntoScheduleConfigs, ScheduleConfigs};
 use bevy_ecs::system::ScheduleSystem;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 #[derive(Debug)]
 pub struct Pass {
@@ -27,17 +29,27 @@ pub fn system<Marker>(system: impl IntoScheduleConfigs<ScheduleSystem, Marker>) 
 pub struct Step {
     pub pass: &'static Pass,
     pub options: Options,
+    pub(crate) custom: Option<Arc<CustomPass>>,
 }
 
 impl Step {
     pub fn new(pass: &'static Pass) -> Self {
-        Self { pass, options: Options::defaults(pass.options) }
+        Self { pass, options: Options::defaults(pass.options), custom: None }
+    }
+
+    pub fn custom(pass: CustomPass) -> Self {
+        Self { custom: Some(Arc::new(pass)), ..Self::new(&custom::PASS) }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.custom.as_ref().map_or(self.pass.name, |custom| custom.name)
     }
 }
 
 impl PartialEq for Step {
     fn eq(&self, other: &Self) -> bool {
-        self.pass.name == other.pass.name && self.options == other.options
+        let identity = |step: &Self| step.custom.as_ref().map(Arc::as_ptr);
+        self.name() == other.name() && self.options == other.options && identity(self) == identity(other)
     }
 }
 
@@ -50,13 +62,13 @@ impl FromStr for Step {
             let known: Vec<&str> = PASSES.iter().map(|pass| pass.name).collect();
             return Err(ParseError(format!("there is no pass `{name}`; the passes are {}", known.join(", "))));
         };
-        Ok(Self { pass, options: Options::parse(name, pass.options, options)? })
+        Ok(Self { pass, options: Options::parse(name, pass.options, options)?, custom: None })
     }
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.pass.name, self.options)
+        write!(f, "{}{}", self.name(), self.options)
     }
 }
 

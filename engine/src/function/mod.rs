@@ -135,6 +135,14 @@ pub struct Revision {
     pub insts: u64,
 }
 
+impl Revision {
+    /// Whether an analysis built then still holds: one of the CFG alone, or one that also reads instructions.
+    #[inline]
+    pub fn is_unchanged_since(self, then: Self, reads_insts: bool) -> bool {
+        self.cfg == then.cfg && (!reads_insts || self.insts == then.insts)
+    }
+}
+
 /// All of an instruction but its operands, its place and its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstData {

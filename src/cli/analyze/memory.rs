@@ -7,7 +7,7 @@ use kernmill_systems::analysis::memory::{Access, AccessKind, MemorySsa, WALK_LIM
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-pub const MEMORY: Printer = Printer {
+pub(super) const MEMORY: Printer = Printer {
     name: "memory",
     options: &[WALK_LIMIT],
     text: |subject| {

@@ -1,13 +1,13 @@
 //! `kernmill analyze`
 
 mod flow;
-mod memory;
+pub mod memory;
 mod scev;
 
 use crate::threads::Threads;
 use crate::{WrongCall, files};
 use anyhow::Result;
-use kernmill_engine::{Block, Function, Tuning};
+use kernmill_engine::{Block, Function};
 use kernmill_formats::Listing;
 use kernmill_systems::analysis::{Cached, Dominators};
 use kernmill_systems::{OptionSpec, Options, verify_input};
@@ -35,11 +35,11 @@ pub struct Arguments {
 }
 
 /// The function that a report is about.
-struct Subject<'a> {
-    function: &'a Function,
-    dominators: &'a Dominators,
-    listing: &'a Listing,
-    options: &'a Options,
+pub struct Subject<'a> {
+    pub function: &'a Function,
+    pub dominators: &'a Dominators,
+    pub listing: &'a Listing,
+    pub options: &'a Options,
 }
 
 impl Subject<'_> {
@@ -86,8 +86,7 @@ fn member(key: &str, value: &impl serde::Serialize) -> String {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (printer, options) = choose_printer(&arguments.print).map_err(WrongCall)?;
     let bytes = files::read(&arguments.input)?;
-    let tuning =
-        Tuning { parallel: arguments.threads.start(bytes.len())? == kernmill::Threading::Pool, ..Tuning::default() };
+    let tuning = arguments.threads.start_tuned(bytes.len())?;
     let in_input = |error| files::fault_in(&arguments.input, error);
     let module = kernmill_formats::read(Arc::new(bytes), tuning).map_err(in_input)?;
     let functions = choose_functions(&module.functions, arguments.function.as_deref())?;

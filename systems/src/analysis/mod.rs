@@ -42,8 +42,7 @@ impl<A: Analysis> Default for Cached<A> {
 impl<A: Analysis> Cached<A> {
     pub fn fresh(&self, function: &Function) -> Option<&A> {
         let (then, analysis) = &**self.0.as_ref()?;
-        let now = function.revision();
-        (then.cfg == now.cfg && (!A::READS_INSTS || then.insts == now.insts)).then_some(analysis)
+        function.revision().is_unchanged_since(*then, A::READS_INSTS).then_some(analysis)
     }
 
     /// The result does not borrow the function, so a pass may keep reading it while it edits.

@@ -1,0 +1,79 @@
+//! `kernmill opt`
+
+mod batch;
+mod stats;
+
+use crate::passes::{self, Passes};
+use crate::threads::Threads;
+use crate::{WrongCall, files};
+use anyhow::Result;
+use kernmill::{Module, Optimizer, Threading};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+#[derive(clap::Args)]
+#[command(after_long_help = passes::list())]
+pub struct Arguments {
+    /// SPIR-V or textual LLVM IR, or - for standard input
+    #[arg(value_name = "IN", required_unless_present = "print_pipeline")]
+    inputs: Vec<PathBuf>,
+    /// Where to write the result, in the input's format; it may be the input, or - for standard output
+    #[arg(short, value_name = "OUT", required_unless_present_any = ["print_pipeline", "out_dir"])]
+    output: Option<PathBuf>,
+    /// Optimize all inputs in parallel, and write each under its own name in this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "output")]
+    out_dir: Option<PathBuf>,
+    /// Print the pipeline with all its options, and do nothing else
+    #[arg(long)]
+    print_pipeline: bool,
+    /// Print time, instructions and work counters for each pass on standard error
+    #[arg(long)]
+    stats: bool,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    passes: Passes,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut optimizer = arguments.passes.optimizer()?;
+    if arguments.print_pipeline {
+        return files::print(|out| writeln!(out, "{}", optimizer.pipeline()));
+    }
+    match (&arguments.inputs[..], &arguments.output, &arguments.out_dir) {
+        (_, _, Some(folder)) => batch::run(arguments, folder, &optimizer),
+        ([input], Some(output), _) => {
+            let done = optimize_file(input, output, &mut optimizer, |size| arguments.threads.start(size))?;
+            if arguments.stats {
+                files::report(&done.stats);
+            }
+            // The process is about to end, which frees all of it at once.
+            std::mem::forget((done, optimizer));
+            Ok(())
+        }
+        _ => Err(WrongCall::of("-o takes one input; for several, use --out-dir").into()),
+    }
+}
+
+struct Done {
+    stats: String,
+    /// Handed on, so that the caller decides whether it is worth freeing.
+    _module: Module,
+}
+
+fn optimize_file(
+    input: &Path,
+    output: &Path,
+    optimizer: &mut Optimizer,
+    threading_for: impl FnOnce(usize) -> Result<Threading>,
+) -> Result<Done> {
+    let (started, in_input) = (Instant::now(), |error| files::error_in(input, error));
+    let bytes = files::read(input)?;
+    let threading = threading_for(bytes.len())?;
+    let mut module = Module::parse_with(bytes, threading).map_err(in_input)?;
+    let (read, size) = (started.elapsed(), module.instruction_count());
+    let reports = optimizer.run(&mut module).map_err(in_input)?;
+    let optimized = started.elapsed();
+    files::write(output, &module.to_chunks().map_err(in_input)?)?;
+    Ok(Done { stats: stats::table(size, &reports, [read, optimized, started.elapsed()]), _module: module })
+}
