@@ -30,8 +30,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let make_variants = |thread: u64| {
         let (mut optimizer, started) = (Optimizer::new(), Instant::now());
-        let keys = (0..VARIANTS_PER_THREAD).map(|n| (thread * VARIANTS_PER_THREAD + n + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let words: usize = keys.map(|key| variant(&shader, &mut optimizer, key).map(|words| words.len())).sum::<Result<_, _>>()?;
+        let keys = (0..VARIANTS_PER_THREAD)
+            .map(|n| (thread * VARIANTS_PER_THREAD + n + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let words: usize =
+            keys.map(|key| variant(&shader, &mut optimizer, key).map(|words| words.len())).sum::<Result<_, _>>()?;
         let each = started.elapsed() / VARIANTS_PER_THREAD as u32;
         println!(
             "thread {thread}: {VARIANTS_PER_THREAD} variants of {} words on average, {each:.2?} each, {} ns per input instruction",

@@ -100,7 +100,9 @@ impl Optimizer {
 
 fn spec_pair(text: &str, separator: char) -> Result<(u32, SpecValue), Error> {
     let pair = text.split_once(separator).and_then(|(id, value)| Some((id.trim().parse().ok()?, value.trim().into())));
-    pair.ok_or_else(|| Error::new(ErrorKind::Usage, format!("`{text}` is not of the form ID{separator}VALUE, with a number as ID")))
+    pair.ok_or_else(|| {
+        Error::new(ErrorKind::Usage, format!("`{text}` is not of the form ID{separator}VALUE, with a number as ID"))
+    })
 }
 
 #[cfg(test)]

@@ -103,7 +103,11 @@ impl Optimizer {
     /// assert!(module.to_text()?.contains("add i8 %x, %x"));
     /// # Ok::<(), kernmill::Error>(())
     /// ```
-    pub fn add_pass(&mut self, name: &'static str, pass: impl Fn(&mut Editor<'_>) + Send + Sync + 'static) -> &mut Self {
+    pub fn add_pass(
+        &mut self,
+        name: &'static str,
+        pass: impl Fn(&mut Editor<'_>) + Send + Sync + 'static,
+    ) -> &mut Self {
         let run = move |function: &mut kernmill_engine::Function, analyses: &mut CustomAnalyses, job: &mut Job| {
             if let Err(fault) = Editor::lend(function, analyses, job.tuning, &pass) {
                 job.fail(fault);
@@ -153,7 +157,8 @@ impl Optimizer {
         let settings = Settings { tuning: module.threading.tuning(), verifies_each: self.verifies_each };
         // Taken out while it runs, so that a custom pass that panics leaves no half-filled world behind.
         let kept = self.scheduled.take().filter(|(built_for, _)| *built_for == settings);
-        let mut scheduled = kept.unwrap_or_else(|| (settings, kernmill_systems::Optimizer::new(&self.pipeline, settings)));
+        let mut scheduled =
+            kept.unwrap_or_else(|| (settings, kernmill_systems::Optimizer::new(&self.pipeline, settings)));
         let outcome = scheduled.1.run(&mut module.ir);
         self.scheduled = Some(scheduled);
         match outcome {

@@ -56,8 +56,10 @@ impl WrongCall {
 
 fn main() -> ExitCode {
     let mut words = std::env::args_os();
-    let is_stand_in = words.next().is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "spirv-opt"));
-    let command = if is_stand_in { Command::SpirvOpt { arguments: words.collect() } } else { Arguments::parse().command };
+    let is_stand_in =
+        words.next().is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "spirv-opt"));
+    let command =
+        if is_stand_in { Command::SpirvOpt { arguments: words.collect() } } else { Arguments::parse().command };
     let outcome = match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),

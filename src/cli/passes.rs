@@ -47,7 +47,11 @@ impl Passes {
             (self.verify_each, "--verify-each"),
         ];
         let flags = switches.into_iter().filter(|&(is_on, _)| is_on).map(|(_, flag)| flag.into());
-        let valued = self.passes.iter().map(|list| format!("--passes={list}")).chain(self.spec.iter().map(|pair| format!("--spec={pair}")));
+        let valued = self
+            .passes
+            .iter()
+            .map(|list| format!("--passes={list}"))
+            .chain(self.spec.iter().map(|pair| format!("--spec={pair}")));
         let mut optimizer = Optimizer::empty();
         flags.chain(valued).try_for_each(|flag: String| optimizer.add_flag(&flag).map(drop)).map_err(WrongCall::of)?;
         Ok(optimizer)

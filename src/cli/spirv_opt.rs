@@ -61,7 +61,11 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     call.optimizer.run(&mut module).map_err(in_input)?;
     let bytes = module.to_bytes().map_err(in_input)?;
     if let Some(bound) = header_word(&bytes, 3).filter(|&bound| bound > call.max_id_bound) {
-        bail!("{}: the result needs an id bound of {bound}, past --max-id-bound={}", files::input_name(&input), call.max_id_bound);
+        bail!(
+            "{}: the result needs an id bound of {bound}, past --max-id-bound={}",
+            files::input_name(&input),
+            call.max_id_bound
+        );
     }
     std::mem::forget(module);
     files::write(&output, &[bytes])
@@ -74,7 +78,14 @@ fn header_word(bytes: &[u8], index: usize) -> Option<u32> {
 
 impl Call {
     fn parse(arguments: Vec<OsString>) -> Result<Self> {
-        let mut call = Self { optimizer: Optimizer::empty(), input: None, output: None, environment: None, max_id_bound: u32::MAX, answer: None };
+        let mut call = Self {
+            optimizer: Optimizer::empty(),
+            input: None,
+            output: None,
+            environment: None,
+            max_id_bound: u32::MAX,
+            answer: None,
+        };
         let mut words = VecDeque::from(arguments);
         while let Some(word) = words.pop_front() {
             match word.to_str().and_then(|flag| flag.strip_prefix("-Oconfig=")) {
@@ -100,7 +111,9 @@ impl Call {
         let value = || given.or_else(|| rest.pop_front()).ok_or_else(|| WrongCall(format!("{name} needs a value")));
         match name {
             "-h" | "--help" => self.answer = Some(HELP.into()),
-            "--version" => self.answer = Some(format!("kernmill {} (standing in for spirv-opt)", env!("CARGO_PKG_VERSION"))),
+            "--version" => {
+                self.answer = Some(format!("kernmill {} (standing in for spirv-opt)", env!("CARGO_PKG_VERSION")))
+            }
             "-o" => self.output = Some(value()?.into()),
             "-Oconfig" => return Err(WrongCall::of("-Oconfig=FILE needs a file, and may not be used inside one")),
             "--target-env" => self.environment = Some(environment(&value()?.to_string_lossy())?),

@@ -88,10 +88,12 @@ impl Function<'_> {
             (.., Some(global)) => format!("@{}", pool.global_name(global)),
             _ => format!("%{value:?}"),
         };
-        let block = |block| self.block_name(Block(block)).map_or_else(|| format!("%{block:?}"), |name| format!("%{name}"));
+        let block =
+            |block| self.block_name(Block(block)).map_or_else(|| format!("%{block:?}"), |name| format!("%{name}"));
         let mut options = Options::defaults(scev::OPTIONS);
         options.set(&format!("max-values={max_values}"));
-        let report = scev::report(self.ir(), &options, Names { value: &value, block: &block }, &mut Job::new(self.tuning));
+        let report =
+            scev::report(self.ir(), &options, Names { value: &value, block: &block }, &mut Job::new(self.tuning));
         Evolution {
             values: report.values.into_iter().map(|value| (value.inst, (value.expression, value.at_exit))).collect(),
             loops: report.loops.into_iter().map(|l| (l.header, l)).collect(),

@@ -59,7 +59,8 @@ impl Editor<'_> {
         if fault.is_none() && function.revision() != before {
             unreachable::prune(function);
             function.settle();
-            let verdict = verify_structure(function).and_then(|()| verify_input(function, &mut Cached::default(), tuning));
+            let verdict =
+                verify_structure(function).and_then(|()| verify_input(function, &mut Cached::default(), tuning));
             fault = verdict.err().map(|fault| format!("{:?} is not valid: {fault}", fault.site));
         }
         fault.map_or(Ok(result), |fault| Err(format!("in {}: {fault}", function.name())))
@@ -117,7 +118,8 @@ impl Editor<'_> {
 
     /// A constant of an integer type or of `Bool`, with the low bits of the value.
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
-        let is_int = self.require(matches!(ty, Type::Bool | Type::Int(_) | Type::SignedInt(_)), "an integer needs an integer type");
+        let is_int = self
+            .require(matches!(ty, Type::Bool | Type::Int(_) | Type::SignedInt(_)), "an integer needs an integer type");
         let ty = if is_int { self.intern(ty) } else { engine::Type::I32 };
         Value(self.ir_mut().pool.int(ty, value).into())
     }
@@ -132,13 +134,25 @@ impl Editor<'_> {
     }
 
     /// Adds arithmetic, with the type of `left`.
-    pub fn binary(&mut self, at: impl Into<Place>, op: BinaryOp, left: impl Into<Value>, right: impl Into<Value>) -> Inst {
+    pub fn binary(
+        &mut self,
+        at: impl Into<Place>,
+        op: BinaryOp,
+        left: impl Into<Value>,
+        right: impl Into<Value>,
+    ) -> Inst {
         let operands = [left.into(), right.into()];
         self.insert(at.into(), InstData::new(Op::Binary(op.inner()), self.ir().type_of(operands[0].0)), &operands)
     }
 
     /// Adds a comparison of integers or pointers.
-    pub fn compare(&mut self, at: impl Into<Place>, how: Predicate, left: impl Into<Value>, right: impl Into<Value>) -> Inst {
+    pub fn compare(
+        &mut self,
+        at: impl Into<Place>,
+        how: Predicate,
+        left: impl Into<Value>,
+        right: impl Into<Value>,
+    ) -> Inst {
         let operands = [left.into(), right.into()];
         let compared = self.ir().type_of(operands[0].0);
         let ty = self.ir_mut().pool.shaped_like(compared, engine::Type::BOOL);
@@ -146,7 +160,13 @@ impl Editor<'_> {
     }
 
     /// Adds a choice between two values.
-    pub fn select(&mut self, at: impl Into<Place>, condition: impl Into<Value>, yes: impl Into<Value>, no: impl Into<Value>) -> Inst {
+    pub fn select(
+        &mut self,
+        at: impl Into<Place>,
+        condition: impl Into<Value>,
+        yes: impl Into<Value>,
+        no: impl Into<Value>,
+    ) -> Inst {
         let operands = [condition.into(), yes.into(), no.into()];
         self.insert(at.into(), InstData::new(Op::Select, self.ir().type_of(operands[1].0)), &operands)
     }
@@ -162,10 +182,17 @@ impl Editor<'_> {
     }
 
     /// Adds the address of element `index` of an array of `element` that starts at `base`. Only in LLVM IR.
-    pub fn element_address(&mut self, at: impl Into<Place>, element: Type, base: impl Into<Value>, index: impl Into<Value>) -> Inst {
+    pub fn element_address(
+        &mut self,
+        at: impl Into<Place>,
+        element: Type,
+        base: impl Into<Value>,
+        index: impl Into<Value>,
+    ) -> Inst {
         self.require(!self.ir().pool.target().has_typed_memory, "SPIR-V has no pointer arithmetic");
         let (operands, element) = ([base.into(), index.into()], self.intern(element));
-        let data = InstData::new(Op::Offset, self.ir().type_of(operands[0].0)).with_payload(self.ir_mut().pool.type_payload(element));
+        let data = InstData::new(Op::Offset, self.ir().type_of(operands[0].0))
+            .with_payload(self.ir_mut().pool.type_payload(element));
         self.insert(at.into(), data, &operands)
     }
 
@@ -247,13 +274,21 @@ impl Editor<'_> {
 
     fn terminate(&mut self, Block(block): Block, op: Op, operand: Option<Value>, targets: &[engine::Block]) {
         let exist = targets.iter().chain([&block]).all(|&block| !self.ir().is_block_removed(block));
-        if !self.require(exist && !targets.contains(&engine::Block::ENTRY), "an edge may not touch a removed block or lead to the entry") {
+        if !self.require(
+            exist && !targets.contains(&engine::Block::ENTRY),
+            "an edge may not touch a removed block or lead to the entry",
+        ) {
             return;
         }
         let (old, old_targets) = (self.ir().terminator(block), self.ir().successors(block).to_vec());
         let function = self.cfg_mut();
         function.remove_terminator(block);
-        let new = function.terminate(block, InstData::new(op, engine::Type::VOID), operand.map(|value| value.0).as_slice(), targets);
+        let new = function.terminate(
+            block,
+            InstData::new(op, engine::Type::VOID),
+            operand.map(|value| value.0).as_slice(),
+            targets,
+        );
         self.update_memory(|updater, function, memory| {
             updater.removed(memory, old);
             updater.inserted(function, memory, new);

@@ -3,19 +3,27 @@
 use super::function::Body;
 use super::{Editor, Function, Type};
 use crate::{Error, ErrorKind, Module, Threading};
-use kernmill_engine::{self as engine, Draft, GlobalData, GlobalKind, InstData, Op, PhiEntries, Pool, Target, TypeKind};
+use kernmill_engine::{
+    self as engine, Draft, GlobalData, GlobalKind, InstData, Op, PhiEntries, Pool, Target, TypeKind,
+};
 use kernmill_systems::analysis::Cached;
 use kernmill_systems::{CustomAnalyses, verify_input};
 
 impl Module {
     /// Makes a module of LLVM IR with one function, whose entry block holds only `Unreachable` until `body` edits it.
-    pub fn build(name: &str, parameters: &[Type], result: Type, body: impl FnOnce(&mut Editor<'_>)) -> Result<Self, Error> {
+    pub fn build(
+        name: &str,
+        parameters: &[Type],
+        result: Type,
+        body: impl FnOnce(&mut Editor<'_>),
+    ) -> Result<Self, Error> {
         let misuse = |message| Error::new(ErrorKind::Usage, message);
         if parameters.contains(&Type::Void) || name.is_empty() {
             return Err(misuse("a function needs a name, and a type for each parameter".into()));
         }
         let mut pool = Pool::new(Target::default());
-        let parameters: Box<[_]> = parameters.iter().map(|ty| ty.intern(&mut pool)).collect::<Result<_, _>>().map_err(misuse)?;
+        let parameters: Box<[_]> =
+            parameters.iter().map(|ty| ty.intern(&mut pool)).collect::<Result<_, _>>().map_err(misuse)?;
         let mut draft = Draft::default();
         parameters.iter().for_each(|&ty| _ = draft.push(InstData::new(Op::Param, ty), None, &[]));
         draft.begin_block(None);

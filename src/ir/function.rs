@@ -34,7 +34,14 @@ impl std::fmt::Debug for Function<'_> {
 
 impl<'a> Function<'a> {
     pub(super) fn new(body: Body<'a>, tuning: Tuning) -> Self {
-        Self { body, tuning, flow: FlowAnalyses::default(), memory: RefCell::default(), custom: RefCell::default(), listing: OnceCell::new() }
+        Self {
+            body,
+            tuning,
+            flow: FlowAnalyses::default(),
+            memory: RefCell::default(),
+            custom: RefCell::default(),
+            listing: OnceCell::new(),
+        }
     }
 
     pub(super) fn ir(&self) -> &engine::Function {

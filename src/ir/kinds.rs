@@ -194,12 +194,16 @@ impl Type {
             Self::Bool => Some(TypeKind::Int { bits: 1, signed: false }),
             Self::Int(bits) | Self::SignedInt(bits) => {
                 let signed = self == Self::SignedInt(bits) && target.has_typed_memory;
-                ((1..=WIDEST).contains(&bits) && target.computes_ints_of(bits)).then_some(TypeKind::Int { bits, signed })
+                ((1..=WIDEST).contains(&bits) && target.computes_ints_of(bits))
+                    .then_some(TypeKind::Int { bits, signed })
             }
             Self::Float(bits) => FLOATS.into_iter().find(|kind| kind.bits() == bits).map(TypeKind::Float),
-            Self::Pointer if !target.has_typed_memory => Some(TypeKind::Pointer { space: Default::default(), pointee: None }),
+            Self::Pointer if !target.has_typed_memory => {
+                Some(TypeKind::Pointer { space: Default::default(), pointee: None })
+            }
             Self::Pointer | Self::Other => None,
         };
-        kind.map(|kind| pool.intern_type(kind)).ok_or_else(|| format!("the type {self:?} cannot be made in this module"))
+        kind.map(|kind| pool.intern_type(kind))
+            .ok_or_else(|| format!("the type {self:?} cannot be made in this module"))
     }
 }

@@ -102,9 +102,17 @@ impl Memory<'_> {
 
     /// False only if the two loads or stores are known to touch different bytes, or one touches no memory.
     pub fn may_alias(&self, first: Inst, second: Inst) -> bool {
-        let (Some(first), Some(second)) = (self.ssa.access_of(first.0), self.ssa.access_of(second.0)) else { return false };
-        let is_plain = |access| self.ssa.inst(access).is_some_and(|inst| matches!(self.function.ir().op(inst), engine::Op::Load | engine::Op::Store));
-        let locations = self.ssa.location(first).zip(self.ssa.location(second)).filter(|_| is_plain(first) && is_plain(second));
-        locations.is_none_or(|(first, second)| self.ssa.aliases().overlap(self.function.ir(), first, second) != Overlap::No)
+        let (Some(first), Some(second)) = (self.ssa.access_of(first.0), self.ssa.access_of(second.0)) else {
+            return false;
+        };
+        let is_plain = |access| {
+            self.ssa
+                .inst(access)
+                .is_some_and(|inst| matches!(self.function.ir().op(inst), engine::Op::Load | engine::Op::Store))
+        };
+        let locations =
+            self.ssa.location(first).zip(self.ssa.location(second)).filter(|_| is_plain(first) && is_plain(second));
+        locations
+            .is_none_or(|(first, second)| self.ssa.aliases().overlap(self.function.ir(), first, second) != Overlap::No)
     }
 }

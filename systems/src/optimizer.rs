@@ -58,7 +58,9 @@ impl Optimizer {
         }
         self.world.insert_resource(std::mem::take(&mut module.shared));
         let ranked = module.functions.drain(..).enumerate();
-        let bundles = ranked.map(|(rank, function)| (Rank(rank), function, Seen::default(), CustomAnalyses::default(), analysis::empty_caches()));
+        let bundles = ranked.map(|(rank, function)| {
+            (Rank(rank), function, Seen::default(), CustomAnalyses::default(), analysis::empty_caches())
+        });
         let entities: Vec<Entity> = self.world.spawn_batch(bundles).collect();
 
         self.schedule.run(&mut self.world);

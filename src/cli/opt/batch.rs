@@ -19,7 +19,9 @@ pub(super) fn run(arguments: &Arguments, folder: &Path, optimizer: &Optimizer) -
     let has_failed = |optimizer: &mut Optimizer, (input, output): &(&Path, PathBuf)| {
         let outcome = optimize_file(input, output, optimizer, |_| Ok(threading));
         match &outcome {
-            Ok(done) if arguments.stats => progress.suspend(|| files::report(format_args!("{}\n{}", input.display(), done.stats))),
+            Ok(done) if arguments.stats => {
+                progress.suspend(|| files::report(format_args!("{}\n{}", input.display(), done.stats)))
+            }
             Ok(_) => {}
             Err(error) => progress.suspend(|| files::report(format_args!("kernmill: {error:#}"))),
         }
@@ -43,9 +45,12 @@ fn pair_with_outputs<'a>(inputs: &'a [PathBuf], folder: &Path) -> Result<Vec<(&'
     let mut owners = HashMap::new();
     let pair = |input: &'a PathBuf| {
         let name = input.file_name().filter(|&name| name != "-");
-        let name = name.ok_or_else(|| WrongCall(format!("--out-dir needs files with names, not {}", input.display())))?;
+        let name =
+            name.ok_or_else(|| WrongCall(format!("--out-dir needs files with names, not {}", input.display())))?;
         match owners.insert(name, input) {
-            Some(other) => Err(WrongCall(format!("{} and {} would be written to the same file", other.display(), input.display()))),
+            Some(other) => {
+                Err(WrongCall(format!("{} and {} would be written to the same file", other.display(), input.display())))
+            }
             None => Ok((input.as_path(), folder.join(name))),
         }
     };

@@ -57,12 +57,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let pipeline: Pipeline = arguments.passes.optimizer()?.pipeline().parse()?;
     let bytes = files::read(&arguments.input)?;
     let tuning = arguments.threads.start_tuned(bytes.len())?;
-    let mut module = kernmill_formats::read(Arc::new(bytes), tuning).map_err(|error| files::fault_in(&arguments.input, error))?;
+    let mut module =
+        kernmill_formats::read(Arc::new(bytes), tuning).map_err(|error| files::fault_in(&arguments.input, error))?;
     run_passes(arguments, &mut module, &Pipeline::default(), Settings { tuning, verifies_each: true })?;
     freeze(&mut module, &arguments.passes.spec, tuning)?;
 
     let mut chosen = choose_functions(&module.functions, arguments.function.as_deref())?;
-    let is_entry = |function: &kernmill_engine::Function| function.traits().contains(kernmill_engine::FunctionTraits::ENTRY_POINT);
+    let is_entry =
+        |function: &kernmill_engine::Function| function.traits().contains(kernmill_engine::FunctionTraits::ENTRY_POINT);
     chosen.sort_by_key(|function| std::cmp::Reverse((is_entry(function), function.inst_count())));
     let mut page = Page {
         title: files::input_name(&arguments.input),
@@ -74,14 +76,23 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for step in pipeline.0 {
         let settings = Settings { tuning, verifies_each: arguments.passes.verify_each };
         for stats in run_passes(arguments, &mut module, &Pipeline(vec![step]), settings)? {
-            page.steps.push(StepRow { name: stats.name, milliseconds: stats.time.as_secs_f64() * 1e3, instructions: stats.instructions });
+            page.steps.push(StepRow {
+                name: stats.name,
+                milliseconds: stats.time.as_secs_f64() * 1e3,
+                instructions: stats.instructions,
+            });
         }
         page.functions.iter_mut().for_each(|history| history.record(&module, window, tuning));
     }
     files::write(&arguments.output, &[page.to_html()?.into_bytes()])
 }
 
-fn run_passes(arguments: &Arguments, module: &mut Module, pipeline: &Pipeline, settings: Settings) -> Result<Vec<kernmill_systems::PassStats>> {
+fn run_passes(
+    arguments: &Arguments,
+    module: &mut Module,
+    pipeline: &Pipeline,
+    settings: Settings,
+) -> Result<Vec<kernmill_systems::PassStats>> {
     Optimizer::new(pipeline, settings).run(module).map_err(|failure| match failure {
         Failure::Input { function, fault } => {
             files::fault_in(&arguments.input, kernmill_formats::locate(module, &module.functions[function], fault))
@@ -92,9 +103,15 @@ fn run_passes(arguments: &Arguments, module: &mut Module, pipeline: &Pipeline, s
 
 /// Takes pairs that the optimizer has accepted.
 fn freeze(module: &mut Module, pairs: &[String], tuning: Tuning) -> Result<(), WrongCall> {
-    let value = |pair: &String| pair.split_once('=').and_then(|(id, text)| Some((id.trim().parse().ok()?, SpecValue::Text(text.trim().into()))));
+    let value = |pair: &String| {
+        pair.split_once('=').and_then(|(id, text)| Some((id.trim().parse().ok()?, SpecValue::Text(text.trim().into()))))
+    };
     let values: Vec<_> = pairs.iter().filter_map(value).collect();
-    if values.is_empty() { Ok(()) } else { specialize::apply(module, &values, Others::StaySpecializable, tuning).map_err(WrongCall::of) }
+    if values.is_empty() {
+        Ok(())
+    } else {
+        specialize::apply(module, &values, Others::StaySpecializable, tuning).map_err(WrongCall::of)
+    }
 }
 
 impl Page {

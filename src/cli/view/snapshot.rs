@@ -72,7 +72,8 @@ impl Snapshot {
             None => text.into(),
         };
         let (dominators, listing) = (&Dominators::new(function, tuning), &kernmill_formats::list(module, function));
-        let accesses = memory::Report::new(&Subject { function, dominators, listing, options: &Options::defaults(&[WALK_LIMIT]) });
+        let accesses =
+            memory::Report::new(&Subject { function, dominators, listing, options: &Options::defaults(&[WALK_LIMIT]) });
         let access = |row: &Option<memory::Row>| row.as_ref().map(|row| clip(&row.to_string()));
         let name = |block: Block| listing.block_names[block].clone();
 
@@ -88,7 +89,10 @@ impl Snapshot {
                 idom: dominators.idom(block).map(name),
                 successors: function.successors(block).iter().take(MOST_EDGES).map(|edge| name(edge.block)).collect(),
                 memory: access(&accesses.of_blocks[block]),
-                lines: insts.iter().map(|&inst| (clip(&listing.lines[inst].text), access(&accesses.of_insts[inst]))).collect(),
+                lines: insts
+                    .iter()
+                    .map(|&inst| (clip(&listing.lines[inst].text), access(&accesses.of_insts[inst])))
+                    .collect(),
             }
         };
         let blocks = shown.chunk_by(|&a, &b| function.block_of(a) == function.block_of(b)).map(block_row).collect();
