@@ -54,9 +54,14 @@ impl SsaBatch {
         let definitions = Buckets::group(types.len(), definitions.iter().copied());
         let uses = Buckets::group(types.len(), uses.iter().copied());
         let mut repair = Repair::new(function, dominators);
-        for (variable, &ty) in types.iter().filter(|(variable, _)| !uses.of(*variable).is_empty()) {
-            repair.place(function, definitions.of(variable), uses.of(variable));
-            repair.rewrite(function, ty, uses.of(variable));
+        let tree = dominators.tree();
+        let scoped = |variable| (scope_of(function, tree, definitions.of(variable), uses.of(variable)), variable);
+        let mut order: Vec<_> = types.ids().filter(|&variable| !uses.of(variable).is_empty()).map(scoped).collect();
+        // This is the order that `Frontiers::iterated_below` asks for.
+        order.sort_by_key(|&(scope, _)| scope.map(|scope| tree.subtree(scope).start));
+        for (scope, variable) in order {
+            repair.place(scope, definitions.of(variable));
+            repair.rewrite(function, types[variable], uses.of(variable));
         }
         self.steps += function.block_count() + repair.steps + repair.frontiers.steps();
         repair.finish(function)
@@ -65,6 +70,17 @@ impl SsaBatch {
 
 /// An instruction and the index of one of its operands.
 type Use = (Inst, u32);
+
+/// The block of a definition that comes before all other accesses, outside whose subtree the variable is dead.
+fn scope_of(function: &Function, tree: &Tree, definitions: &[(Block, Value)], uses: &[Use]) -> Option<Block> {
+    let mut blocks = definitions.iter().map(|&(block, _)| block).filter(|&block| tree.contains(block));
+    let first = blocks.clone().min_by_key(|&block| tree.subtree(block).start)?;
+    let is_after = |&(user, index): &Use| {
+        let site = UseSite::of(function, user, index as usize);
+        site != UseSite::Within(first) && tree.is_ancestor(first, site.block())
+    };
+    (blocks.all(|block| tree.is_ancestor(first, block)) && uses.iter().all(is_after)).then_some(first)
+}
 
 struct Repair<'a> {
     tree: &'a Tree,
@@ -94,7 +110,7 @@ impl<'a> Repair<'a> {
         }
     }
 
-    fn place(&mut self, function: &Function, definitions: &[(Block, Value)], uses: &[Use]) {
+    fn place(&mut self, scope: Option<Block>, definitions: &[(Block, Value)]) {
         let tree = self.tree;
         self.definitions.clear();
         self.joins.clear();
@@ -103,21 +119,14 @@ impl<'a> Repair<'a> {
             self.definitions.insert(block, value);
             self.marked.push(block);
         }
-        // If one definition comes before all the rest, the variable is dead outside what that one dominates.
-        let first = self.marked.iter().copied().min_by_key(|&block| tree.subtree(block).start);
-        let scope = first.filter(|&first| {
-            let is_after = |&(user, index): &Use| {
-                let site = UseSite::of(function, user, index as usize);
-                site != UseSite::Within(first) && tree.is_ancestor(first, site.block())
-            };
-            uses.iter().all(is_after)
-        });
-        let mut joins = smallvec::SmallVec::<[Block; 8]>::new();
-        self.frontiers.iterated(self.marked.iter().copied(), |block| {
-            let may_be_live = scope.is_none_or(|scope| scope != block && tree.is_ancestor(scope, block));
-            joins.extend(may_be_live.then_some(block));
-            may_be_live
-        });
+        let (blocks, mut joins) = (self.marked.iter().copied(), smallvec::SmallVec::<[Block; 8]>::new());
+        match scope {
+            Some(scope) => self.frontiers.iterated_below(scope, blocks, |block| joins.push(block)),
+            None => self.frontiers.iterated(blocks, |block| {
+                joins.push(block);
+                true
+            }),
+        }
         joins.iter().for_each(|&block| _ = self.joins.insert(block, None));
         self.marked.extend(joins);
         self.nearest.mark(tree, &mut self.marked);

@@ -12,6 +12,8 @@ const FOLD_DEPTH: usize = 3;
 const FACT_DEPTH: usize = 4;
 /// The most instructions that an edge is threaded past.
 const MAX_THREADED: usize = 4;
+/// How many operands are searched for the uses of such a block's values.
+const MAX_USE_SEARCH: usize = 256;
 
 /// A scalar integer comparison with a constant.
 pub(super) fn as_comparison(function: &Function, condition: Value) -> Option<(IntPredicate, Value, Value)> {
@@ -135,7 +137,7 @@ impl Simplifier<'_> {
 
     /// Leads each edge into the block straight to the successor that it is known to take. Lowers the distance.
     ///
-    /// Nothing is copied, so the block must do no more than compute its condition and values for its successors' phis.
+    /// Nothing is copied, so the block must be short and have no effects.
     pub fn thread(&mut self, block: Block) -> bool {
         let function = &*self.function;
         if self.is_structured || function.predecessors(block).len() < 2 || self.headers.contains(block) {
@@ -148,12 +150,16 @@ impl Simplifier<'_> {
             }
             body.insert(0, inst);
         }
-        let (mut is_private, mut has_changed) = (None, false);
+        let mut has_changed = false;
+        // For each target, whether the block may be skipped on the way there.
+        self.marks.clear();
         for slot in (0..function.predecessors(block).len()).rev() {
             let edge = self.function.predecessors(block)[slot];
             let Some((target, values)) = self.destination(block, slot, &body) else { continue };
-            if !*is_private.get_or_insert_with(|| self.keeps_values_private(block) && !self.depends_on_lanes()) {
-                break;
+            let may_skip = self.marks.get(target).unwrap_or_else(|| usize::from(self.may_skip(block, target)));
+            self.marks.insert(target, may_skip);
+            if may_skip == 0 {
+                continue;
             }
             if self.may_link(edge.block, target, &values) {
                 self.redirect(edge.block, edge.slot(), target, &values);
@@ -193,14 +199,27 @@ impl Simplifier<'_> {
         Some((target, values?))
     }
 
-    /// Whether the block's values are used only in it, and by phis on its edges.
-    fn keeps_values_private(&mut self, block: Block) -> bool {
+    /// Whether the block still dominates the uses of its values once edges lead past it to `target`. Those are sought
+    /// in the block, on its edges, and in the blocks that can only be reached along its other edges.
+    fn may_skip(&mut self, block: Block, target: Block) -> bool {
         let function = &*self.function;
         let is_own = |value: &Value| value.as_inst().is_some_and(|inst| function.block_of(inst) == block);
-        let on_edges = (0..function.successors(block).len()).flat_map(|index| function.phi_values(block, index));
-        let seen = function.body(block).flat_map(|inst| function.operands(inst)).chain(on_edges);
-        let (cost, own) = seen.fold((0, 0), |(cost, own), value| (cost + 1, own + usize::from(is_own(&value))));
-        let uses: usize = function.insts(block).map(|inst| function.use_count(inst)).sum();
-        self.spend(cost) && own == uses
+        let mut unseen: usize = function.insts(block).map(|inst| function.use_count(inst)).sum();
+        let (mut pending, mut searched, mut cost) = (SmallVec::<[Block; 8]>::from_elem(block, 1), 0, 0);
+        while let Some(&current) =
+            pending.get(searched).filter(|_| unseen > 0 && (searched == 0 || cost < MAX_USE_SEARCH))
+        {
+            let edges = function.successors(current);
+            let on_edges =
+                edges.iter().flat_map(|edge| function.phis(edge.block).map(|phi| function.operand(phi, edge.slot())));
+            let inside = function.body(current).take(MAX_USE_SEARCH).flat_map(|inst| function.operands(inst));
+            for value in inside.chain(on_edges) {
+                (unseen, cost) = (unseen - usize::from(is_own(&value)), cost + 1);
+            }
+            let is_below = |&next: &Block| next != target && function.predecessors(next).len() == 1;
+            pending.extend(edges.iter().map(|edge| edge.block).filter(is_below));
+            (searched, cost) = (searched + 1, cost + edges.len());
+        }
+        self.spend(cost) && unseen == 0 && !self.depends_on_lanes()
     }
 }

@@ -23,17 +23,45 @@ fn may_merge(function: &Function, inst: Inst) -> bool {
 fn are_alike(function: &Function, first: Inst, second: Inst) -> bool {
     let shape = |inst| {
         let flags = function.flags(inst) - Flags::PROMISES;
-        (function.op(inst), function.ty(inst), function.payload(inst), flags, function.operand_count(inst))
+        (function.ty(inst), function.payload(inst), flags, function.operand_count(inst))
     };
     let identity = |inst| function.pool.notes(function.notes(inst)).iter().filter(|note| note.meaning.is_identity());
-    shape(first) == shape(second) && identity(first).eq(identity(second)) && may_merge(function, second)
+    function.op(first) == function.op(second)
+        && shape(first) == shape(second)
+        && identity(first).eq(identity(second))
+        && may_merge(function, second)
+}
+
+/// Whether two short blocks do the same and then jump to the same place.
+fn are_same_arms(function: &Function, first: Block, second: Block) -> bool {
+    const SHORT: usize = 32;
+    let join = |block| ends_in(function, block, Op::Jump).then(|| function.successor(block, 0));
+    if join(first).is_none() || join(first) != join(second) {
+        return false;
+    }
+    let mut pairs: SmallVec<[(Value, Value); 8]> = SmallVec::new();
+    for (ours, theirs) in function.insts(first).zip(function.insts(second)).take(SHORT) {
+        if function.op(ours) == Op::Jump {
+            return function.op(theirs) == Op::Jump;
+        }
+        let mut operands = function.operands(ours).zip(function.operands(theirs));
+        if !are_alike(function, ours, theirs) || !operands.all(|pair| pair.0 == pair.1 || pairs.contains(&pair)) {
+            return false;
+        }
+        pairs.push((ours.into(), theirs.into()));
+    }
+    false
 }
 
 impl Simplifier<'_> {
+    /// Without the option, only arms that are the same throughout are hoisted, so that the branch goes too.
     pub fn hoist_common(&mut self, head: Block) -> bool {
-        let function = &*self.function;
-        let arms: SmallVec<[Block; 4]> = function.successors(head).iter().map(|edge| edge.block).collect();
-        if arms.len() < 2 || !arms.iter().all(|&arm| is_arm(function, arm) && arm != head) {
+        let (function, edges) = (&*self.function, self.function.successors(head));
+        if edges.len() < 2 || !edges.iter().all(|edge| is_arm(function, edge.block) && edge.block != head) {
+            return false;
+        }
+        let arms: SmallVec<[Block; 4]> = edges.iter().map(|edge| edge.block).collect();
+        if !self.rules.hoists && !arms[1..].iter().all(|&arm| are_same_arms(function, arms[0], arm)) {
             return false;
         }
         let mut hoisted = 0;
@@ -104,7 +132,9 @@ impl Simplifier<'_> {
             copy.into_iter().for_each(|copy| self.function.move_to(copy, Place::After(kept)));
         }
         self.clean.remove(join);
-        (0..twins.len()).for_each(|slot| self.queue_with_predecessors(self.function.predecessors(join)[slot].block));
+        for slot in 0..twins.len() {
+            self.queue_with_predecessors(self.function.predecessors(join)[slot].block);
+        }
         self.did("sunk")
     }
 

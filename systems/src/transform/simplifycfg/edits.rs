@@ -107,7 +107,7 @@ impl Simplifier<'_> {
         self.function.redirect(from, index, to, values);
         self.spend(values.len());
         self.note_edge(from, to);
-        self.queue(from);
+        self.queue_with_predecessors(from);
     }
 
     /// A block that needs a terminator, and that ranks with `near`.

@@ -1,11 +1,11 @@
 //! The ways out of a function: returns, unwinding, and code that is undefined to reach.
 
-use super::edits::{ends_in, inner_insts, is_empty};
+use super::edits::{ends_in, incoming, inner_insts, is_empty};
 use super::worklist::Simplifier;
 use crate::Job;
 use crate::transform::unreachable;
 use kernmill_engine::{
-    AddressSpace, Attributes, Block, Const, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic,
+    AddressSpace, Attributes, Block, Const, Edge, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic,
     Meaning, Op, Place, Type, Value,
 };
 use smallvec::SmallVec;
@@ -17,7 +17,8 @@ pub(super) fn prepare(function: &mut Function, job: &mut Job) -> Option<usize> {
     let (mut phi_operands, mut fatal, mut leaving) = (0, Vec::new(), SmallVec::<[Inst; 4]>::new());
     let is_notable = |op| {
         use Op::*;
-        let is_exit = matches!(op, Call | Store | Intrinsic(self::Intrinsic::Assume) | Return | Resume | FuncletPad);
+        let is_exit =
+            matches!(op, Call | Invoke | Store | Intrinsic(self::Intrinsic::Assume) | Return | Resume | FuncletPad);
         op == Phi || (is_exit && !is_structured)
     };
     for inst in function.insts_where(is_notable) {
@@ -51,27 +52,19 @@ fn is_no_address(function: &Function, value: Value) -> bool {
     value.is_const() && (function.pool.is_undefined(value) || is_null())
 }
 
-/// Whether the instruction is undefined behaviour if that operand has this value.
-fn is_fatal_operand(function: &Function, inst: Inst, index: usize, value: Value) -> bool {
-    match function.op(inst) {
-        Op::Load | Op::Store => {
-            index == 0 && !function.flags(inst).contains(Flags::VOLATILE) && is_no_address(function, value)
-        }
-        Op::Call => index + 1 == function.operand_count(inst) && is_no_address(function, value),
-        Op::Intrinsic(Intrinsic::Assume) => value == Const::FALSE.into() || function.pool.is_undefined(value),
-        _ => false,
-    }
-}
-
 /// The instruction if it is undefined behaviour, or the next one if it never returns.
 #[inline]
 fn first_never_reached(function: &Function, inst: Inst) -> Option<Inst> {
-    let is_call = function.op(inst) == Op::Call;
-    let index = if is_call { function.operand_count(inst) - 1 } else { 0 };
-    if is_fatal_operand(function, inst, index, function.operand(inst, index)) {
+    let (op, first) = (function.op(inst), function.operand(inst, 0));
+    let is_fatal = match op {
+        Op::Store => is_no_address(function, first) && !function.flags(inst).contains(Flags::VOLATILE),
+        Op::Call | Op::Invoke => is_no_address(function, function.operand(inst, function.operand_count(inst) - 1)),
+        _ => first == Const::FALSE.into() || function.pool.is_undefined(first),
+    };
+    if is_fatal {
         return Some(inst);
     }
-    let never_returns = is_call && function.payload_data(inst).result.attributes.contains(Attributes::NO_RETURN);
+    let never_returns = op == Op::Call && function.payload_data(inst).result.attributes.contains(Attributes::NO_RETURN);
     let next = (never_returns && !ends_frame(function, inst)).then(|| function.next_inst(inst))?;
     next.filter(|&next| function.op(next) != Op::Unreachable)
 }
@@ -147,10 +140,8 @@ impl Simplifier<'_> {
             self.discard(last);
             has_changed = true;
         }
-        if inner_insts(self.function, block).all(|inst| self.function.op(inst).is_pad()) && self.dead_ends.insert(block)
-        {
-            (0..self.function.predecessors(block).len())
-                .for_each(|slot| self.queue(self.function.predecessors(block)[slot].block));
+        if is_empty(self.function, block) && self.announced.insert(block) {
+            self.queue_predecessors(block);
         }
         has_changed
     }
@@ -158,7 +149,7 @@ impl Simplifier<'_> {
     /// A jump or branch does not take an edge to undefined behaviour. Lowers the size at least.
     pub fn avoid_dead_end(&mut self, block: Block) -> bool {
         let count = self.function.successors(block).len();
-        match (0..count).find(|&index| self.is_fatal_edge(block, index)) {
+        match (0..count).find(|&index| is_dead_end(self.function, self.function.successor(block, index))) {
             Some(index) if count == 2 => self.take_edge(block, 1 - index),
             Some(_) if !self.is_structured => {
                 self.replace_terminator(block, Op::Unreachable, &[], &[]);
@@ -168,9 +159,14 @@ impl Simplifier<'_> {
         }
     }
 
+    /// A pad comes after its invokes in the order, and may become idle long after they were looked at.
     #[inline]
-    pub fn is_fatal_edge(&self, block: Block, index: usize) -> bool {
-        is_dead_end(self.function, self.function.successor(block, index))
+    pub fn announce_idle_pad(&mut self, block: Block) {
+        let is_unwound_to = |edge: &Edge| edge.slot() == 1 && ends_in(self.function, edge.block, Op::Invoke);
+        let is_pad = self.function.predecessors(block).first().is_some_and(is_unwound_to);
+        if is_pad && is_idle_pad(self.function, block) && self.announced.insert(block) {
+            self.queue_predecessors(block);
+        }
     }
 
     /// Lowers the invokes.
@@ -216,12 +212,7 @@ fn is_idle_pad(function: &Function, block: Block) -> bool {
             if !ends_in(function, edge.block, Op::Resume) || !is_empty(function, edge.block) {
                 return false;
             }
-            super::edits::incoming(
-                function,
-                function.operand(function.terminator(edge.block), 0),
-                edge.block,
-                edge.slot(),
-            )
+            incoming(function, function.operand(function.terminator(edge.block), 0), edge.block, edge.slot())
         }
         _ => return false,
     };

@@ -1,6 +1,6 @@
 //! Running a little code in vain so that a branch can go. Both rules lower the blocks with several successors.
 
-use super::edits::{ends_in, inner_insts, is_empty};
+use super::edits::{ends_in, inner_insts, is_empty, is_loop_note};
 use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
 use crate::simplify::is_never_poison;
@@ -182,7 +182,7 @@ impl Simplifier<'_> {
         };
         let end = self.function.terminator(second);
         self.function.set_operand(end, 0, joined);
-        self.function.retain_notes(end, super::edits::is_loop_note);
+        self.function.retain_notes(end, is_loop_note);
         self.take_edge(head, side) && self.did("joined-branches")
     }
 

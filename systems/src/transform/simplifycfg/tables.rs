@@ -5,8 +5,8 @@ use super::exits::is_dead_end;
 use super::switches::outcome;
 use super::worklist::Simplifier;
 use kernmill_engine::{
-    AddressSpace, ArrayLength, BinaryOp, Block, CastOp, Const, ConstKind, Flags, Function, InstData, Int, IntPredicate,
-    Op, PhiValues, Type, TypeKind, Value,
+    AddressSpace, ArrayLength, Attributes, BinaryOp, Block, CastOp, Const, ConstKind, Flags, Function, GlobalKind,
+    InstData, Int, IntPredicate, Op, PhiValues, Type, TypeKind, Value,
 };
 
 const MIN_CASES: usize = 3;
@@ -33,8 +33,7 @@ fn is_storable(function: &Function, value: Value) -> bool {
     );
     let is_fixed_address = |global| {
         let global = function.pool.global(global);
-        global.kind == kernmill_engine::GlobalKind::Function
-            || global.facts.attributes.contains(kernmill_engine::Attributes::NOT_WRITTEN)
+        global.kind == GlobalKind::Function || global.facts.attributes.contains(Attributes::NOT_WRITTEN)
     };
     is_scalar
         && match function.pool.kind_of(value) {

@@ -40,8 +40,8 @@ pub(super) struct Simplifier<'a> {
     pub unmerged: Vec<Block>,
     /// Empty blocks whose turn was brought forward once.
     pub hastened: IdSet<Block>,
-    /// Dead ends whose predecessors were told.
-    pub dead_ends: IdSet<Block>,
+    /// Dead ends and idle pads whose predecessors were told.
+    pub announced: IdSet<Block>,
     /// Blocks that lost an edge or a role in a construct during the current rule.
     pub suspects: Vec<Block>,
     /// Values that lost a use during the current rule.
@@ -72,7 +72,7 @@ impl<'a> Simplifier<'a> {
             grown: IdSet::default(),
             unmerged: Vec::new(),
             hastened: IdSet::default(),
-            dead_ends: IdSet::default(),
+            announced: IdSet::default(),
             suspects: Vec::new(),
             orphans: Vec::new(),
             edge_hints: FxHashMap::default(),
@@ -151,11 +151,16 @@ impl<'a> Simplifier<'a> {
 
     /// Queues the block, and the predecessors that may see an arm or a dead end in it now.
     pub fn queue_with_predecessors(&mut self, block: Block) {
-        let count = self.function.predecessors(block).len();
-        if count <= WIDE {
-            (0..count).for_each(|slot| self.queue(self.function.predecessors(block)[slot].block));
+        if self.function.predecessors(block).len() <= WIDE {
+            self.queue_predecessors(block);
         }
         self.queue(block);
+    }
+
+    pub fn queue_predecessors(&mut self, block: Block) {
+        for slot in 0..self.function.predecessors(block).len() {
+            self.queue(self.function.predecessors(block)[slot].block);
+        }
     }
 
     fn visit(&mut self, block: Block) {
@@ -168,11 +173,7 @@ impl<'a> Simplifier<'a> {
             for index in (0..self.function.successors(block).len()).rev() {
                 self.queue(self.function.successor(block, index));
             }
-            if let [_] | [_, _] = self.function.predecessors(block) {
-                for slot in 0..self.function.predecessors(block).len() {
-                    self.queue(self.function.predecessors(block)[slot].block);
-                }
-            }
+            self.queue_predecessors(block);
         }
     }
 
@@ -193,6 +194,7 @@ impl<'a> Simplifier<'a> {
         if (self.is_structured && self.dissolve_constructs_at(block)) || (self.rules.sinks && self.sink_common(block)) {
             return true;
         }
+        self.announce_idle_pad(block);
         match self.function.op(self.function.terminator(block)) {
             Op::Jump => self.merge_successors(block) || self.avoid_dead_end(block) || self.forward_empty(block),
             Op::Branch => self.simplify_branch(block),
@@ -206,7 +208,7 @@ impl<'a> Simplifier<'a> {
     fn simplify_branch(&mut self, block: Block) -> bool {
         self.fold_decided(block)
             || self.avoid_dead_end(block)
-            || (self.rules.hoists && self.hoist_common(block))
+            || self.hoist_common(block)
             || self.thread(block)
             || self.absorb_equality_tests(block)
             || self.flatten(block)
@@ -217,7 +219,7 @@ impl<'a> Simplifier<'a> {
     fn simplify_switch(&mut self, block: Block) -> bool {
         self.fold_decided(block)
             || self.remove_needless_cases(block)
-            || (self.rules.hoists && self.hoist_common(block))
+            || self.hoist_common(block)
             || self.thread(block)
             || self.absorb_equality_tests(block)
             || self.switch_to_branch(block)
