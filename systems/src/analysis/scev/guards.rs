@@ -75,16 +75,17 @@ pub(super) fn conjuncts(function: &Function, literal: Literal) -> SmallVec<[Lite
 }
 
 impl ScalarEvolution<'_> {
-    /// What an integer comparison gives wherever it is not poison, if ranges and guards decide that.
+    /// What a comparison with a recurrence gives wherever it is not poison, if ranges and guards decide that.
     pub fn decide(&mut self, compare: Inst) -> Option<bool> {
         let (function, block) = (self.function, self.function.block_of(compare));
         function.pool.int_width(function.ty(compare))?;
         let Comparison { predicate, left, right } =
             self.solve(|this| this.comparison((compare.into(), true), block))?;
-        let mut facts = self.solve(|this| this.guards(block));
+        let (mut facts, mut recurs) = (Facts::default(), false);
         for (value, side) in function.operands(compare).zip([left, right]) {
-            self.bound_iterations(value, side, &mut facts);
+            recurs |= self.bound_iterations(value, side, &mut facts);
         }
+        facts.comparisons = recurs.then(|| self.solve(|this| this.guards(block)))?.comparisons;
         let mut proves = |predicate| self.proves(predicate, left.expr, right.expr, &facts);
         if proves(predicate) { Some(true) } else { proves(predicate.negated()).then_some(false) }
     }
@@ -97,8 +98,8 @@ impl ScalarEvolution<'_> {
         Some(self.range_under(evolution.expr, &facts))
     }
 
-    /// This asks for counts, so no value or count may depend on it.
-    fn bound_iterations(&mut self, value: Value, evolution: Evolution, facts: &mut Facts) {
+    /// Tells whether the value has any iterations. This asks for counts, so no value or count may depend on it.
+    fn bound_iterations(&mut self, value: Value, evolution: Evolution, facts: &mut Facts) -> bool {
         facts.ranges.push((evolution.expr, self.range_by_promise(value, evolution)));
         let mut iterations: SmallVec<[_; 4]> = SmallVec::new();
         let note = |exprs: &mut Exprs, expr, _: &[()]| {
@@ -110,7 +111,7 @@ impl ScalarEvolution<'_> {
         self.exprs.fold(evolution.expr, |_, _| true, note);
         iterations.sort_by(|a, b| self.exprs.compare(a.0, b.0));
         iterations.dedup();
-        for (expr, l, degree) in iterations {
+        for &(expr, l, degree) in &iterations {
             let choose = |most: u64| {
                 (1..=i128::from(degree))
                     .try_fold(1i128, |ways, k| Some(ways.checked_mul(i128::from(most) + 1 - k)? / k))
@@ -118,6 +119,7 @@ impl ScalarEvolution<'_> {
             let greatest = self.counts(l).constant_max.and_then(choose);
             facts.ranges.extend(greatest.map(|greatest| (expr, Range::between(self.exprs.width(expr), 0, greatest))));
         }
+        !iterations.is_empty()
     }
 
     /// The literal as a comparison, as a user in that block sees it.

@@ -131,6 +131,18 @@ impl<'a> ScalarEvolution<'a> {
         }
     }
 
+    pub fn function(&self) -> &'a Function {
+        self.function
+    }
+
+    pub fn dominators(&self) -> &'a Dominators {
+        self.dominators
+    }
+
+    pub fn loops(&self) -> &'a Loops {
+        self.loops
+    }
+
     /// Reports the work done, and hands over the expressions, which do not borrow the function.
     pub fn finish(self, job: &mut Job) -> Exprs {
         job.work(self.work);
@@ -144,10 +156,9 @@ impl<'a> ScalarEvolution<'a> {
         Some(self.solve(|this| this.seen_from(value, View::Plain, user)).expr)
     }
 
-    /// What a value of the loop's own blocks is once the loop has ended, if that depends on nothing inside it.
-    pub fn exit_value(&mut self, inst: Inst) -> Option<Expr> {
-        let block = self.function.block_of(inst);
-        let (l, expr) = (self.loops.innermost(block)?, self.expression(inst.into(), block)?);
+    /// What a value is in the last iteration of a loop around it, if that depends on nothing inside the loop.
+    pub fn exit_value(&mut self, inst: Inst, l: Loop) -> Option<Expr> {
+        let expr = self.expression(inst.into(), self.loops.header(l))?;
         self.solve(|this| this.after_loop(expr, l))
     }
 

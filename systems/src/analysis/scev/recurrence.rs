@@ -108,7 +108,7 @@ impl ScalarEvolution<'_> {
 
     /// Whether the value may be a header phi of the loop plus something. Most are not, and this tells so without
     /// building an expression.
-    pub(crate) fn may_advance(&self, value: Value, l: Loop) -> bool {
+    fn may_advance(&self, value: Value, l: Loop) -> bool {
         use {BinaryOp::*, CastOp::*};
         let function = self.function;
         let mut pending: SmallVec<[Value; 8]> = smallvec![value];

@@ -99,12 +99,14 @@ impl Printer<'_> {
         let range = self.scev.range(inst)?;
         let evolution = self.scev.solve(|scev| scev.ask(inst, View::Plain));
         let (unsigned, signed) = (range.bounds(Sign::Unsigned), range.bounds(Sign::Signed));
+        let innermost = self.scev.loops.innermost(self.scev.function.block_of(inst));
+        let at_exit = innermost.and_then(|l| self.scev.exit_value(inst, l));
         Some(ValueReport {
             inst,
             expression: self.spell_or_label(evolution.expr, evolution.no_wrap),
             unsigned: unsigned.least as u64..=unsigned.greatest as u64,
             signed: signed.least as i64..=signed.greatest as i64,
-            at_exit: self.scev.exit_value(inst).map(|last| self.spell_or_label(last, NoWrap::empty())),
+            at_exit: at_exit.map(|last| self.spell_or_label(last, NoWrap::empty())),
         })
     }
 

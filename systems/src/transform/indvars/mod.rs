@@ -1,9 +1,151 @@
-//! The pass `indvars`.
+//! The pass `indvars`: what scalar evolution knows of a loop's values replaces computing them.
+//!
+//! - A comparison that ranges and guards decide becomes a constant.
+//! - After a loop, a value that is then a constant or an earlier value is replaced by it.
+//! - A loop that only computes values with closed forms is replaced by those.
+//!
+//! Only the last adds instructions. Counters are not widened, merged or rewritten.
 
-use crate::{Functions, Pass, system};
+mod expand;
 
-pub const PASS: Pass = Pass { name: "indvars", summary: "", options: &[], system: || system(run) };
+use super::loop_deletion::{Escapes, MOST_ROUNDS, find_idle_loops};
+use crate::analysis::scev::{self, Expr, Exprs, Kind, MaxValues, ScalarEvolution};
+use crate::analysis::{Dominators, Loop, Loops};
+use crate::{Functions, Job, Pass, Uses, system};
+use expand::ClosedForms;
+use kernmill_engine::{BinaryOp, Const, Function, Id, IdSet, Inst, Op, Value};
+use rustc_hash::FxHashMap;
 
-fn run(functions: Functions) {
-    functions.for_each(|_, (), _| {});
+pub const PASS: Pass = Pass {
+    name: "indvars",
+    summary: "Replace what loops compute by closed forms, and fold comparisons of their counters",
+    options: scev::OPTIONS,
+    system: || system(simplify_induction),
+};
+
+fn simplify_induction(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
+    let max_values = MaxValues::of(functions.options());
+    functions.for_each(|function, (mut dominators, mut loops), job| {
+        for _ in 0..MOST_ROUNDS {
+            if function.block_count() == 1 {
+                return;
+            }
+            let dominators = dominators.get(function, job.tuning);
+            let loops = loops.get(function, dominators);
+            if loops.is_empty() || !run_round(function, dominators, loops, max_values, job) {
+                return;
+            }
+        }
+    });
+}
+
+/// Tells whether another round may find more.
+fn run_round(function: &mut Function, dominators: &Dominators, loops: &Loops, max: MaxValues, job: &mut Job) -> bool {
+    let mut scev = ScalarEvolution::new(function, dominators, loops, max, job.tuning);
+    let idle = find_idle_loops(&mut scev, job, ClosedForms::find);
+    let doomed: IdSet<Loop> = idle.loops.iter().flat_map(|(idle, _)| loops.nest(idle.l)).map(Loop::new).collect();
+    let mut findings = Findings::default();
+    for l in loops.all().filter(|&l| !doomed.contains(l) && loops.is_reducible(l)) {
+        findings.search(&mut scev, l);
+    }
+    let mut exprs = scev.finish(job);
+    job.work(findings.steps);
+    findings.replace_exit_values(function, loops, &exprs, job);
+    for (idle, forms) in &idle.loops {
+        forms.replace_loop(function, loops, *idle, &mut exprs);
+    }
+    job.count("folded-comparisons", findings.decided.len());
+    for (compare, holds) in findings.decided {
+        function.replace(compare, Const::of_bool(holds));
+    }
+    idle.finish(function, job)
+}
+
+/// What can be replaced in loops that stay.
+#[derive(Default)]
+struct Findings {
+    decided: Vec<(Inst, bool)>,
+    /// Each a constant or an unknown.
+    exit_values: Vec<(Inst, Expr)>,
+    escapes: Escapes,
+    steps: usize,
+}
+
+impl Findings {
+    fn search(&mut self, scev: &mut ScalarEvolution<'_>, l: Loop) {
+        let (function, loops) = (scev.function(), scev.loops());
+        // The only test of a loop comes out both ways, unless it ends the first iteration.
+        let only_test = match loops.exits(l) {
+            Some([exit]) => function.operands(function.terminator(exit.from)).next(),
+            _ => None,
+        };
+        for inst in loops.own_blocks(l).iter().flat_map(|&block| function.insts(block)) {
+            self.steps += 1;
+            let is_worth_asking = matches!(function.op(inst), Op::ICmp(_))
+                && only_test != Some(inst.into())
+                && function.operands(inst).any(|side| comes_from_counter(function, loops, side));
+            if is_worth_asking && let Some(holds) = scev.decide(inst) {
+                self.decided.push((inst, holds));
+            }
+        }
+        for inst in self.escapes.find(function, loops.own_blocks(l), &[]) {
+            let is_integer = function.pool.int_width(function.ty(inst)).is_some();
+            if is_integer
+                && comes_from_counter(function, loops, inst.into())
+                && let Some(last) = scev.exit_value(inst, l)
+                && matches!(scev.exprs.kind(last), Kind::Constant(_) | Kind::Unknown(_))
+            {
+                self.exit_values.push((inst, last));
+            }
+        }
+    }
+
+    fn replace_exit_values(&self, function: &mut Function, loops: &Loops, exprs: &Exprs, job: &mut Job) {
+        let mut heirs: FxHashMap<Inst, Value> = FxHashMap::default();
+        for &(inst, last) in &self.exit_values {
+            let heir = match exprs.kind(last) {
+                Kind::Constant(value) => function.pool.int(function.ty(inst), value as i64).into(),
+                Kind::Unknown(value) => value,
+                _ => continue,
+            };
+            if function.type_of(heir) == function.ty(inst) && !function.would_lose_mark(inst, heir) {
+                heirs.insert(inst, heir);
+            }
+        }
+        if heirs.is_empty() {
+            return;
+        }
+        let replaced: IdSet<Inst> = heirs.keys().copied().collect();
+        let mut uses = Vec::new();
+        for user in function.all_insts() {
+            let has_left = |inst| {
+                loops.innermost(function.block_of(inst)).is_some_and(|l| !loops.contains(l, function.block_of(user)))
+            };
+            let operands = function.operands(user).map(Value::as_inst).enumerate();
+            uses.extend(operands.filter_map(|(index, used)| {
+                used.filter(|&used| replaced.contains(used) && has_left(used)).map(|used| (user, index, heirs[&used]))
+            }));
+        }
+        job.work(function.inst_count());
+        job.count("exit-values", uses.len());
+        uses.into_iter().for_each(|(user, index, heir)| function.set_operand(user, index, heir));
+    }
+}
+
+/// Whether a few steps of arithmetic lead to the value from a header phi. Other values are not worth asking about.
+fn comes_from_counter(function: &Function, loops: &Loops, value: Value) -> bool {
+    use BinaryOp::*;
+    const MOST_VISITS: usize = 8;
+    let mut pending: smallvec::SmallVec<[Value; 8]> = smallvec::smallvec![value];
+    for _ in 0..MOST_VISITS {
+        match pending.pop().map(|value| function.definition(value)) {
+            None => break,
+            Some(Some((phi, Op::Phi))) if loops.headed_by(function.block_of(phi)).is_some() => return true,
+            Some(Some((inst, Op::Binary(Add | Sub | Mul | Shl | UDiv | SDiv) | Op::Cast(_) | Op::Offset))) => {
+                pending.extend(function.operands(inst).take(2).filter(|operand| !operand.is_const()));
+            }
+            _ => {}
+        }
+    }
+    false
 }

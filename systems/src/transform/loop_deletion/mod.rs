@@ -1,9 +1,170 @@
-//! The pass `loop-deletion`.
+//! The pass `loop-deletion`: a loop goes if it does nothing, is known to end, and leads to one place with values that
+//! it did not compute.
+//!
+//! It is known to end if it has a greatest count or must make progress, and so does each loop in it. `indvars` removes
+//! loops in the same way, once it has closed forms for what they compute.
 
-use crate::{Functions, Pass, system};
+mod escapes;
 
-pub const PASS: Pass = Pass { name: "loop-deletion", summary: "", options: &[], system: || system(run) };
+pub(super) use escapes::Escapes;
 
-fn run(functions: Functions) {
-    functions.for_each(|_, (), _| {});
+use super::unreachable;
+use crate::analysis::scev::{self, MaxValues, ScalarEvolution};
+use crate::analysis::{Dominators, Exit, Loop, Loops};
+use crate::{Functions, Job, Pass, Uses, system};
+use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning};
+
+pub const PASS: Pass = Pass {
+    name: "loop-deletion",
+    summary: "Remove loops that end and have no effect",
+    options: scev::OPTIONS,
+    system: || system(delete_loops),
+};
+
+/// Removing a loop can free those around and before it, so the search is repeated this often at most.
+pub(super) const MOST_ROUNDS: usize = 4;
+
+fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
+    let max_values = MaxValues::of(functions.options());
+    functions.for_each(|function, (mut dominators, mut loops), job| {
+        for _ in 0..MOST_ROUNDS {
+            if function.block_count() == 1 {
+                return;
+            }
+            let dominators = dominators.get(function, job.tuning);
+            let loops = loops.get(function, dominators);
+            let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
+            let found = find_idle_loops(&mut scev, job, |_, _, escaping| escaping.is_empty().then_some(()));
+            scev.finish(job);
+            for (idle, ()) in &found.loops {
+                idle.remove(function, loops);
+            }
+            if !found.finish(function, job) {
+                return;
+            }
+        }
+    });
+}
+
+/// A loop that has no effect and ends, and all of whose exits are like this one.
+#[derive(Clone, Copy)]
+pub(super) struct IdleLoop {
+    pub l: Loop,
+    exit: Exit,
+}
+
+pub(super) struct IdleLoops<T> {
+    /// In preorder. None is inside another.
+    pub loops: Vec<(IdleLoop, T)>,
+    /// Whether some loop stays only for its values.
+    has_held_loops: bool,
+}
+
+/// `replace` gets the values that a loop gives to the rest of the function, and says how to do without them.
+pub(super) fn find_idle_loops<T>(
+    scev: &mut ScalarEvolution<'_>,
+    job: &mut Job,
+    mut replace: impl FnMut(&mut ScalarEvolution<'_>, Loop, &[Inst]) -> Option<T>,
+) -> IdleLoops<T> {
+    let (function, loops) = (scev.function(), scev.loops());
+    let mut search = Search::new(function, loops, job.tuning);
+    let mut found = IdleLoops { loops: Vec::new(), has_held_loops: false };
+    let mut next = 0;
+    while next < loops.len() {
+        let l = Loop::new(next);
+        next += 1;
+        let Some((exit, escaping)) = search.candidate(function, loops, l) else { continue };
+        let Some(replacement) = replace(scev, l, &escaping) else {
+            found.has_held_loops = true;
+            continue;
+        };
+        if loops.nest(l).map(Loop::new).all(|l| scev.must_progress(l) || scev.counts(l).constant_max.is_some()) {
+            found.loops.push((IdleLoop { l, exit }, replacement));
+            next = loops.nest(l).end;
+        }
+    }
+    job.work(function.block_count() + search.steps);
+    job.count("search-over-budget", search.budget.ran_out().into());
+    found
+}
+
+struct Search {
+    /// The instructions of each loop and those in it, or `None` if one of them must run.
+    idle_sizes: Column<Loop, Option<usize>>,
+    escapes: Escapes,
+    /// Each loop of a nest is searched with all that is in it.
+    budget: Budget,
+    steps: usize,
+}
+
+impl Search {
+    fn new(function: &Function, loops: &Loops, tuning: Tuning) -> Self {
+        let mut idle_sizes = Column::filled(loops.len(), Some(0));
+        for l in loops.all().rev() {
+            let inner = idle_sizes[l].filter(|_| loops.is_reducible(l));
+            let add_block = |size, &block| Some(size + idle_size(function, block)?);
+            idle_sizes[l] = inner.and_then(|inner| loops.own_blocks(l).iter().try_fold(inner, add_block));
+            if let Some(parent) = loops.parent(l) {
+                idle_sizes[parent] = idle_sizes[parent].zip(idle_sizes[l]).map(|(others, size)| others + size);
+            }
+        }
+        Self { idle_sizes, escapes: Escapes::default(), budget: tuning.budget(16 * function.inst_count()), steps: 0 }
+    }
+
+    fn candidate(&mut self, function: &Function, loops: &Loops, l: Loop) -> Option<(Exit, Vec<Inst>)> {
+        let size = self.idle_sizes[l]?;
+        let (&exit, others) = loops.exits(l)?.split_first()?;
+        if !self.budget.spend(size) {
+            return None;
+        }
+        self.steps += size;
+        // Blocks between an exit and the merge may need the construct to break from.
+        let merges_there = function.construct(loops.header(l)).is_none_or(|construct| construct.merge() == exit.to);
+        let values_on = |exit: &Exit| function.phi_values(exit.from, exit.index as usize);
+        let is_alike = |other: &Exit| other.to == exit.to && values_on(other) == values_on(&exit);
+        (merges_there && others.iter().all(is_alike)).then(|| (exit, self.escapes.find(function, loops.blocks(l), &[])))
+    }
+}
+
+/// How many instructions the block has, unless one of them must run.
+fn idle_size(function: &Function, block: Block) -> Option<usize> {
+    if function.is_address_taken(block) || !function.op(function.terminator(block)).is_plain_branch() {
+        return None;
+    }
+    let is_idle = |inst| !function.effects(inst).is_observable() && !function.op(inst).is_pad();
+    function.insts(block).try_fold(0, |size, inst| is_idle(inst).then_some(size + 1))
+}
+
+impl IdleLoop {
+    /// Leaves of the loop an empty header that jumps to the exit. Its other blocks can no longer be reached.
+    pub fn remove(self, function: &mut Function, loops: &Loops) {
+        let header = loops.header(self.l);
+        let values = function.phi_values(self.exit.from, self.exit.index as usize);
+        let location = function.location(function.terminator(header));
+        function.set_construct(header, None);
+        empty_block(function, header);
+        let jump = function.jump(header, self.exit.to, &values);
+        function.set_location(jump, location);
+    }
+}
+
+/// Removes all of a block's instructions and the edges that leave it.
+fn empty_block(function: &mut Function, block: Block) {
+    function.remove_terminator(block);
+    let mut cursor = function.cursor(block);
+    while let Some(inst) = cursor.next_with_debug(function) {
+        function.remove(inst);
+    }
+}
+
+impl<T> IdleLoops<T> {
+    /// Sweeps up after the loops were removed, and tells whether another round may find more.
+    pub fn finish(&self, function: &mut Function, job: &mut Job) -> bool {
+        if self.loops.is_empty() {
+            return false;
+        }
+        unreachable::prune(function);
+        job.count("deleted-loops", self.loops.len());
+        self.has_held_loops
+    }
 }

@@ -1,0 +1,410 @@
+//! Writing out a loop's iterations one after another.
+//!
+//! Only the blocks that an iteration reaches are copied, and instructions and branches are folded on the way. The
+//! header stays, empty, as the way in, so whatever named it is still right.
+//!
+//! In structured code, the breaks and continues that folding leaves need constructs to leave. An iteration with a
+//! continue gets a switch around it that has only a default. Breaks get such a switch around all iterations, or a loop
+//! that runs once if one of them is inside another switch.
+
+use super::region::Region;
+use crate::analysis::scev::CountedExit;
+use crate::simplify::{Plain, simplify};
+use crate::ssa::{inherit_lane_mark, only_input};
+use kernmill_engine::{
+    Block, Const, Construct, Edge, Function, Inst, InstData, Meaning, Notes, Op, PhiValues, Place, Scratch, Type, Value,
+};
+use smallvec::SmallVec;
+
+/// What breaks need around all the iterations.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Wrapper {
+    #[default]
+    None,
+    Switch,
+    Loop,
+}
+
+/// The block that a copy was made from, and the one edge that it kept if its branch was folded.
+#[derive(Clone, Copy)]
+struct Origin {
+    block: Block,
+    taken: Option<usize>,
+}
+
+/// The tables that serve one loop after another.
+#[derive(Default)]
+pub struct Copier {
+    /// Each block's index in its region.
+    positions: Scratch<Block, usize>,
+    /// What each instruction is in the latest iteration that reached it.
+    values: Scratch<Inst, Value>,
+    /// Each block's copy in the current iteration. That of the header is where the next iteration starts.
+    copies: Scratch<Block, Block>,
+    origins: Scratch<Block, Origin>,
+    pub steps: usize,
+}
+
+/// The state of unrolling one loop.
+struct Unrolling<'a> {
+    function: &'a mut Function,
+    tables: &'a mut Copier,
+    region: &'a Region,
+    counted: CountedExit,
+    /// Every new block, each after its forward predecessors.
+    made: Vec<Block>,
+    wrapper: Wrapper,
+    iteration: Iteration,
+}
+
+#[derive(Default)]
+struct Iteration {
+    number: u64,
+    /// The merge of each copied construct around the current block, and whether it or one around it is a switch.
+    open: Vec<(Block, bool)>,
+    /// The phis of inner loops' headers and their copies, which get their operands last.
+    cyclic_phis: Vec<(Inst, Inst)>,
+    has_continue: bool,
+    breaks_before_continue_target: bool,
+}
+
+impl Copier {
+    /// Values may escape only if all exits lead to one block. Blocks may be left that nothing reaches.
+    pub fn unroll(&mut self, function: &mut Function, region: &Region, counted: CountedExit, escaping: &[Inst]) {
+        self.positions.clear();
+        self.values.clear();
+        for (position, &block) in region.blocks.iter().enumerate() {
+            self.positions.insert(block, position);
+        }
+        let (made, wrapper, iteration) = Default::default();
+        let mut unrolling = Unrolling { function, tables: self, region, counted, made, wrapper, iteration };
+        let carriers: Vec<Inst> = escaping.iter().map(|&inst| unrolling.carry_out(inst)).collect();
+        let first = unrolling.copy_iterations();
+        unrolling.replace_original(first);
+        for (&inst, &phi) in escaping.iter().zip(&carriers) {
+            unrolling.function.replace_uses(inst, phi);
+            if let Some(value) = only_input(unrolling.function, phi) {
+                unrolling.function.replace(phi, value);
+            }
+        }
+        unrolling.merge_chains();
+    }
+}
+
+impl Unrolling<'_> {
+    fn is_inside(&self, block: Block) -> bool {
+        self.tables.positions.contains(block)
+    }
+
+    fn mapped(&self, value: Value) -> Value {
+        value.as_inst().and_then(|inst| self.tables.values.get(inst)).unwrap_or(value)
+    }
+
+    /// A phi for an escaping value in the block after the loop. Any other edge into that block closes a cycle there.
+    fn carry_out(&mut self, inst: Inst) -> Inst {
+        let target = self.region.exits[0].to;
+        let phi = self.function.add_unset_phi(target, self.function.ty(inst));
+        for slot in 0..self.function.predecessors(target).len() {
+            let is_exit = self.is_inside(self.function.predecessors(target)[slot].block);
+            self.function.set_operand(phi, slot, if is_exit { inst } else { phi });
+        }
+        inherit_lane_mark(self.function, phi);
+        phi
+    }
+
+    /// Returns the block where the first iteration starts.
+    fn copy_iterations(&mut self) -> Block {
+        let header = self.region.header();
+        let entries = self.function.predecessors(header).iter().enumerate();
+        let entries: SmallVec<[usize; 2]> = entries.filter(|(_, edge)| !self.is_inside(edge.block)).map(|(slot, _)| slot).collect();
+        for phi in self.phis_from_last(header) {
+            let operands = self.function.operand_list(phi);
+            let value = self.copy_phi(phi, header, &operands, entries.iter().map(|&slot| operands[slot]));
+            self.tables.values.insert(phi, value);
+        }
+        let first = self.function.add_block();
+        let mut gate = first;
+        for number in 0..=self.counted.count {
+            self.iteration = Iteration { number, ..Iteration::default() };
+            self.copy_iteration(gate);
+            let Some(next) = self.tables.copies.get(header) else { return first };
+            gate = next;
+            if number < self.counted.count {
+                self.copy_phis(header, gate);
+            }
+        }
+        self.end_unreachably(gate);
+        first
+    }
+
+    /// The gate holds the iteration's phis, and heads the switch around it if it needs one.
+    fn copy_iteration(&mut self, gate: Block) {
+        let (header, start) = (self.region.header(), self.function.add_block());
+        self.tables.copies.clear();
+        self.function.jump(gate, start, &[]);
+        self.made.push(gate);
+        self.copy_body(header, start);
+        for (position, &block) in self.region.blocks.iter().enumerate().skip(1) {
+            self.iteration.open.pop_if(|(merge, _)| *merge == block);
+            let Some(copy) = self.tables.copies.get(block) else { continue };
+            if self.function.predecessors(copy).is_empty() {
+                self.end_unreachably(copy);
+                continue;
+            }
+            let closes_cycle = |source| self.tables.positions.get(source).is_some_and(|from| from >= position);
+            if self.function.predecessors(block).iter().any(|edge| closes_cycle(edge.block)) {
+                self.begin_cyclic_phis(block, copy);
+            } else {
+                self.copy_phis(block, copy);
+            }
+            self.copy_body(block, copy);
+        }
+        self.tables.steps += self.region.blocks.len();
+        for (phi, copy) in std::mem::take(&mut self.iteration.cyclic_phis) {
+            let operands = self.incoming(phi, self.function.block_of(copy));
+            self.function.rewrite(copy, self.function.data(phi), &operands);
+        }
+        let continue_target = self.region.construct.and_then(Construct::continue_target);
+        if let Some(end) = continue_target.and_then(|target| self.tables.copies.get(target))
+            && self.iteration.has_continue
+        {
+            self.head_switch(gate, end);
+            if self.iteration.breaks_before_continue_target {
+                self.wrapper = Wrapper::Loop;
+            }
+        }
+    }
+
+    fn end_unreachably(&mut self, block: Block) {
+        self.function.terminate(block, InstData::new(Op::Unreachable, Type::VOID), &[], &[]);
+    }
+
+    /// Turns the block's jump into a switch that has only a default.
+    fn head_switch(&mut self, block: Block, merge: Block) {
+        let (jump, zero) = (self.function.terminator(block), self.function.pool.index(0));
+        let switch = InstData::new(Op::Switch, Type::VOID).located(self.function.location(jump));
+        self.function.rewrite(jump, switch, &[zero.into()]);
+        self.function.set_construct(block, Some(Construct::selection(merge)));
+    }
+
+    /// New phis go before the others, so this is the order in which to copy them.
+    fn phis_from_last(&self, block: Block) -> SmallVec<[Inst; 8]> {
+        let mut phis: SmallVec<[Inst; 8]> = self.function.phis(block).collect();
+        phis.reverse();
+        phis
+    }
+
+    /// What the phi gets on each edge into the copy of its block.
+    fn incoming(&self, phi: Inst, copy: Block) -> PhiValues {
+        let on_edge = |edge: &Edge| {
+            let origin = self.tables.origins.get(edge.block).expect("only copies lead to a copy");
+            let slot = self.function.successors(origin.block)[origin.taken.unwrap_or(edge.slot())].slot();
+            self.mapped(self.function.operand(phi, slot))
+        };
+        self.function.predecessors(copy).iter().map(on_edge).collect()
+    }
+
+    /// The header's phis may name each other, so all are read before any changes.
+    fn copy_phis(&mut self, block: Block, copy: Block) {
+        let read: SmallVec<[_; 4]> = self.phis_from_last(block).into_iter().map(|phi| (phi, self.incoming(phi, copy))).collect();
+        for (phi, operands) in read {
+            let value = self.copy_phi(phi, copy, &operands, operands.iter().copied());
+            self.tables.values.insert(phi, value);
+        }
+    }
+
+    /// The one value that the `live` operands have, or else a new phi.
+    fn copy_phi(&mut self, phi: Inst, copy: Block, operands: &[Value], mut live: impl Iterator<Item = Value>) -> Value {
+        self.tables.steps += operands.len();
+        let only = live.next().filter(|&first| live.all(|other| other == first));
+        only.filter(|&value| !self.function.would_lose_mark(phi, value)).unwrap_or_else(|| {
+            let new = self.function.add_phi(copy, self.function.ty(phi), operands);
+            self.function.rewrite(new, self.function.data(phi), operands);
+            new.into()
+        })
+    }
+
+    fn begin_cyclic_phis(&mut self, block: Block, copy: Block) {
+        for phi in self.phis_from_last(block) {
+            let new = self.function.add_unset_phi(copy, self.function.ty(phi));
+            self.function.set_notes(new, self.function.notes(phi));
+            self.tables.values.insert(phi, new.into());
+            self.iteration.cyclic_phis.push((phi, new));
+        }
+    }
+
+    /// Copies what follows the phis.
+    fn copy_body(&mut self, block: Block, copy: Block) {
+        self.made.push(copy);
+        let mut cursor = self.function.cursor(block);
+        while let Some(inst) = cursor.next_with_debug(self.function) {
+            let mut data = self.function.data(inst);
+            if data.op == Op::Phi {
+                continue;
+            }
+            self.tables.steps += usize::from(!data.op.is_debug());
+            if data.notes != Notes::NONE {
+                // A scope that begins in the loop holds within one iteration only.
+                let is_scope = |meaning| matches!(meaning, Meaning::InScopes(_) | Meaning::OutsideScopes(_));
+                data.notes = self.function.pool.retain_notes(data.notes, |meaning| !is_scope(meaning));
+            }
+            let operands: SmallVec<[Value; 4]> = self.function.operands(inst).map(|value| self.mapped(value)).collect();
+            let value = if data.op.is_terminator() {
+                self.copy_terminator(block, copy, data, operands).into()
+            } else {
+                simplify(self.function, data, &operands, &Plain)
+                    .filter(|&simpler| !self.function.would_lose_mark(inst, simpler))
+                    .unwrap_or_else(|| self.function.insert(Place::End(copy), data, &operands).into())
+            };
+            self.tables.values.insert(inst, value);
+        }
+    }
+
+    fn copy_terminator(&mut self, block: Block, copy: Block, mut data: InstData, mut operands: SmallVec<[Value; 4]>) -> Inst {
+        let header = self.region.header();
+        if let Some(condition) = self.counted_condition(block) {
+            operands[0] = condition.into();
+        }
+        let taken = self.taken_edge(block, data.op, &operands).filter(|_| self.may_fold(block));
+        let mut construct = self.function.construct(block).filter(|_| block != header);
+        let repeats = self.function.successors(block).iter().any(|edge| edge.block == header);
+        data.notes = self.function.pool.retain_notes(data.notes, |meaning| match meaning {
+            Meaning::Loop(_) => !repeats,
+            _ => taken.is_none(),
+        });
+        match (taken, construct) {
+            (None, _) => {}
+            (Some(_), Some(_)) if data.op == Op::Switch => operands.truncate(1),
+            (Some(_), _) => {
+                construct = construct.filter(|construct| construct.is_loop());
+                data = InstData { notes: data.notes, ..InstData::new(Op::Jump, Type::VOID).located(data.location) };
+                operands.clear();
+            }
+        }
+        if let Some(construct) = construct {
+            let is_in_switch = data.op == Op::Switch || self.iteration.open.last().is_some_and(|open| open.1);
+            self.iteration.open.push((construct.merge(), is_in_switch));
+            let copied = construct.map_blocks(|target| if target == block { copy } else { self.copy_of(target) });
+            self.function.set_construct(copy, Some(copied));
+        }
+        let edges = taken.map_or(0..self.function.successors(block).len(), |index| index..index + 1);
+        let targets: SmallVec<[Block; 2]> = edges.clone().map(|index| self.follow(block, index, data.op)).collect();
+        let terminator = self.function.terminate(copy, data, &operands, &targets);
+        self.tables.values.insert(self.function.terminator(block), terminator.into());
+        self.tables.origins.insert(copy, Origin { block, taken });
+        for (new_index, index) in edges.enumerate() {
+            if !self.is_inside(self.function.successor(block, index)) {
+                let values: PhiValues = self.function.phi_values(block, index).iter().map(|&it| self.mapped(it)).collect();
+                self.function.set_phi_values(copy, new_index, &values);
+            }
+        }
+        terminator
+    }
+
+    /// What the count says of the block's branch in this iteration, where folding might not find it.
+    fn counted_condition(&self, block: Block) -> Option<Const> {
+        let CountedExit { exit, count, is_exact } = self.counted;
+        let leaves = self.iteration.number == count;
+        let is_known = exit.from == block && self.function.op(self.function.terminator(block)) == Op::Branch && (leaves || is_exact);
+        is_known.then(|| Const::of_bool(leaves == (exit.index == 0)))
+    }
+
+    fn taken_edge(&self, block: Block, op: Op, operands: &[Value]) -> Option<usize> {
+        let value = self.function.pool.as_int(*operands.first()?)?;
+        match op {
+            Op::Branch => Some(value.is_zero().into()),
+            Op::Switch => {
+                let case = |index: &usize| self.function.pool.as_int(operands[*index]) == Some(value);
+                Some((1..self.function.successors(block).len()).find(case).unwrap_or(0))
+            }
+            _ => None,
+        }
+    }
+
+    /// An inner construct keeps its back edge, and a selection stays if an unmerged branch needs it to leave.
+    fn may_fold(&self, block: Block) -> bool {
+        let function = &*self.function;
+        let op_of = |block| function.op(function.terminator(block));
+        let closes_inner_loop = |target: Block| {
+            let is_earlier = self.tables.positions.get(target) <= self.tables.positions.get(block);
+            target != self.region.header() && self.is_inside(target) && is_earlier && function.construct(target).is_some()
+        };
+        match function.construct(block) {
+            _ if function.successors(block).iter().any(|edge| closes_inner_loop(edge.block)) => false,
+            Some(Construct::Selection { merge, .. }) if op_of(block) == Op::Branch => {
+                function.predecessors(merge).iter().all(|edge| edge.block == block || op_of(edge.block) == Op::Jump)
+            }
+            _ => true,
+        }
+    }
+
+    fn copy_of(&mut self, block: Block) -> Block {
+        self.tables.copies.get(block).unwrap_or_else(|| {
+            let copy = self.function.add_block();
+            self.tables.copies.insert(block, copy);
+            copy
+        })
+    }
+
+    /// Where the copy of an edge leads. Notes what constructs it will need.
+    fn follow(&mut self, block: Block, index: usize, op: Op) -> Block {
+        let target = self.function.successor(block, index);
+        let continue_target = self.region.construct.and_then(Construct::continue_target);
+        let is_in_line = op == Op::Jump && self.iteration.open.is_empty();
+        if self.is_inside(target) {
+            self.iteration.has_continue |= !is_in_line && continue_target == Some(target) && target != self.region.header();
+            return self.copy_of(target);
+        }
+        if let Some(continue_target) = continue_target {
+            let position = |block| self.tables.positions.get(block);
+            self.iteration.breaks_before_continue_target |= position(block) < position(continue_target);
+            self.wrapper = self.wrapper.max(match self.iteration.open.last() {
+                Some((_, true)) => Wrapper::Loop,
+                _ if is_in_line => Wrapper::None,
+                _ => Wrapper::Switch,
+            });
+        }
+        target
+    }
+
+    /// Removes the loop, and lets its header lead to the copies.
+    fn replace_original(&mut self, first: Block) {
+        let (function, header) = (&mut *self.function, self.region.header());
+        let location = function.location(function.terminator(header));
+        self.region.blocks.iter().for_each(|&block| function.set_construct(block, None));
+        function.remove_terminator(header);
+        self.region.blocks[1..].iter().for_each(|&block| function.remove_block(block));
+        // The phis that were made for the first iteration have no copies, and stay.
+        let mut cursor = function.cursor(header);
+        while let Some(inst) = cursor.next_with_debug(function) {
+            if self.tables.values.contains(inst) {
+                function.remove(inst);
+            }
+        }
+        let jump = function.jump(header, first, &[]);
+        function.set_location(jump, location);
+        match (self.wrapper, self.region.construct) {
+            (Wrapper::Switch, Some(construct)) => self.head_switch(header, construct.merge()),
+            (Wrapper::Loop, Some(construct)) => {
+                let stub = self.function.add_block();
+                self.end_unreachably(stub);
+                self.function.set_construct(header, Some(Construct::plain_loop(construct.merge(), stub)));
+            }
+            _ => {}
+        }
+    }
+
+    fn merge_chains(&mut self) {
+        let function = &mut *self.function;
+        for &block in &self.made {
+            let &[edge] = function.predecessors(block) else { continue };
+            let is_free = function.construct(edge.block).is_none()
+                && !function.is_construct_target(block)
+                && !function.construct(block).is_some_and(Construct::is_loop)
+                && !function.has_phis(block);
+            if is_free && function.op(function.terminator(edge.block)) == Op::Jump {
+                function.merge_into_predecessor(block);
+            }
+        }
+    }
+}
