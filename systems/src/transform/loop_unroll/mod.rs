@@ -68,6 +68,7 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
 fn choose(scev: &mut ScalarEvolution<'_>, max_size: usize, budget: &mut Budget, job: &mut Job) -> (Vec<Plan>, usize) {
     let (function, loops) = (scev.function(), scev.loops());
     let mut surveyor = Surveyor::new(function, scev.dominators(), loops, job.tuning);
+    let max_fan = function.pool.target().max_fan;
     let (mut plans, mut too_large, mut waiting) = (Vec::new(), 0, IdSet::<Loop>::default());
     for l in loops.all().rev() {
         let hints = function.loop_hints(loops.header(l), loops.latches(function, l));
@@ -78,7 +79,7 @@ fn choose(scev: &mut ScalarEvolution<'_>, max_size: usize, budget: &mut Budget, 
         {
             let copies = usize::try_from(counted.count).unwrap_or(usize::MAX).saturating_add(1);
             match surveyor.survey(l, max_size / copies) {
-                Ok(region) if budget.spend(region.size * copies) => {
+                Ok(region) if region.exits.len() * copies <= max_fan && budget.spend(region.size * copies) => {
                     surveyor.claim(&region);
                     plans.push(Plan { l, region, counted });
                     waiting.insert(l);

@@ -1,0 +1,17 @@
+; passes: loop-unroll<max-size=100>
+; unchanged
+define i32 @f(ptr %p, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store i32 %i, ptr %p
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, 50
+  br i1 %more, label %loop, label %done, !llvm.loop !0
+done:
+  ret i32 %next
+}
+
+!0 = distinct !{!0, !1}
+!1 = !{!"llvm.loop.unroll.full"}
