@@ -105,7 +105,11 @@ impl Writer {
         match self.rng.u8(..12) {
             0..4 => format!("{} {flags} i8 {x}, {y}", self.pick(&["add", "add", "sub", "mul"])),
             4 => format!("{} i8 {x}, {}", self.pick(&["and", "or", "xor"]), self.pick(&[1, 3, 7, 12, -1, -4, -128])),
-            5 => format!("{} i8 {x}, {}", self.pick(&["lshr", "ashr", "udiv", "sdiv", "urem", "srem"]), self.rng.u8(1..8)),
+            5 => format!(
+                "{} i8 {x}, {}",
+                self.pick(&["lshr", "ashr", "udiv", "sdiv", "urem", "srem"]),
+                self.rng.u8(1..8)
+            ),
             6 => format!("shl {flags} i8 {x}, {}", self.rng.u8(..8)),
             7 => {
                 let name = self.pick(&["smin", "smax", "umin", "umax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"]);

@@ -4,7 +4,7 @@ use super::equations::{Setting, Solution};
 use super::expr::{Expr, Operands};
 use super::guards::{Comparison, Literal, conjuncts};
 use super::range::Sign;
-use super::{Ready, ScalarEvolution};
+use super::{Evolution, NoWrap, Ready, ScalarEvolution, View};
 use crate::analysis::{Exit, Loop};
 use kernmill_engine::{Column, Effects, FunctionTraits, IntPredicate, Op};
 use smallvec::SmallVec;
@@ -62,6 +62,7 @@ impl ScalarEvolution<'_> {
         let (mut counts, mut known) = (Counts::default(), Operands::new());
         for (test, comparison) in tests.iter().zip(comparisons) {
             let solved = comparison.and_then(|comparison| self.solve_test(comparison, &setting));
+            let solved = self.in_whole_numbers(*test, comparison, &setting)?.or(solved);
             let at_most = match self.or_simulated(solved, test.literal, l) {
                 Some(Solution::Never) => continue,
                 Some(Solution::Exactly { count, at_most }) if self.is_within_budget(count) => {
@@ -95,6 +96,36 @@ impl ScalarEvolution<'_> {
             counts.symbolic_max = counts.exact;
         }
         Ok(counts)
+    }
+
+    /// From `x` up to `x + 3` is three steps only if the sum does not wrap, which shows when both sides are extended.
+    fn in_whole_numbers(
+        &mut self,
+        test: Test,
+        narrow: Option<Comparison>,
+        setting: &Setting,
+    ) -> Ready<Option<Solution>> {
+        let (Some(Comparison { predicate, left, right }), Some((condition, _))) = (narrow, test.literal) else {
+            return Ok(None);
+        };
+        let Some((compare, Op::ICmp(_))) = self.function.definition(condition) else { return Ok(None) };
+        let [ours, theirs] =
+            [left, right].map(|side| self.affine(side.expr, setting.l).map_or(side.expr, |it| it.start));
+        let is_window = self.exprs.as_constant(ours).is_none() && self.exprs.difference(ours, theirs).is_some();
+        if !is_window
+            || predicate.is_equality()
+            || self.exprs.width(ours) > 32
+            || self.is_pointer(self.function.operand(compare, 0))
+        {
+            return Ok(None);
+        }
+        let extend = |this: &mut Self, side| this.resized(side, Sign::of(predicate), 64, View::Plain, test.exit.from);
+        let no_wrap = if predicate.is_signed() { NoWrap::SIGNED } else { NoWrap::MIXED };
+        let sides = self.ask_each(self.function.operands(compare), extend)?;
+        let [left, right] = [sides[0], sides[1]].map(|expr| Evolution { expr, no_wrap });
+        let solved = self.solve_test(Comparison { predicate, left, right }, setting);
+        Ok(solved
+            .filter(|it| matches!(*it, Solution::Exactly { count, .. } if self.exprs.as_constant(count).is_some())))
     }
 
     fn or_simulated(&mut self, solved: Option<Solution>, literal: Option<Literal>, l: Loop) -> Option<Solution> {

@@ -112,7 +112,9 @@ impl ScalarEvolution<'_> {
         let constant = self.exprs.as_constant(stride);
         let twos = constant.map(u64::trailing_zeros);
         let divides = twos.is_some_and(|twos| self.exprs.zeros(distance) >= twos);
-        if constant.is_some() && !divides && self.exprs.as_constant(distance).is_some() {
+        if let Some((distance, stride)) = self.exprs.as_constant(distance).zip(constant)
+            && (!divides || (cannot_lap && distance % stride != 0))
+        {
             return Some(Solution::Never);
         }
         let is_settled =
@@ -163,7 +165,9 @@ impl ScalarEvolution<'_> {
         let (sign, width, facts) = (Sign::of(predicate), self.exprs.width(start), &setting.facts);
         let (rises, is_inclusive) =
             (matches!(predicate, Ult | Ule | Slt | Sle), matches!(predicate, Ule | Uge | Sle | Sge));
-        let only_rises = sign == Sign::Unsigned && rises && no_wrap.contains(NoWrap::UNSIGNED);
+        let stays_positive =
+            no_wrap.contains(NoWrap::SIGNED) && [start, step].iter().all(|&it| self.exprs.range(it).is_non_negative());
+        let only_rises = sign == Sign::Unsigned && rises && (no_wrap.contains(NoWrap::UNSIGNED) || stays_positive);
         let is_promised =
             only_rises || no_wrap.contains(if sign == Sign::Signed { NoWrap::SIGNED } else { NoWrap::MIXED });
         let forward = |bounds: Bounds| if rises { bounds } else { bounds.negated() };
@@ -181,6 +185,8 @@ impl ScalarEvolution<'_> {
         let starts = forward(self.range_under(start, facts).bounds(sign));
         let end = forward(self.range_under(limit, facts).bounds(sign)).greatest + i128::from(is_inclusive);
         let (edge, distance) = (forward(sign.limits(width)).greatest, (end - starts.least).max(0));
+        let lead = if rises { self.exprs.difference(limit, start) } else { self.exprs.difference(start, limit) };
+        let distance = lead.map_or(distance, |lead| distance.min(i128::from(lead) + i128::from(is_inclusive)));
         let most = (distance + strides.least - 1) / strides.least;
         let is_regular = starts.least == starts.greatest && strides.least == strides.greatest;
         let farthest = if is_regular { starts.least + most * strides.least } else { end + strides.greatest - 1 };

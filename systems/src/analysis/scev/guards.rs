@@ -1,10 +1,13 @@
-//! Conditions as comparisons of expressions, and what the branches on the way to a block prove there.
+//! Conditions as comparisons of expressions, and what the branches and assumptions before a block prove there.
 
 use super::expr::{Expr, Exprs, Kind, range_from};
 use super::range::{Range, Sign, mask};
 use super::recognize::checked_operation;
 use super::{Evolution, Ready, ScalarEvolution, View};
-use kernmill_engine::{BinaryOp, Block, Const, Edge, Function, Inst, IntPredicate, Op, UnaryOp, Value};
+use crate::analysis::Dominators;
+use kernmill_engine::{
+    BinaryOp, Block, Buckets, Const, Edge, Function, Inst, IntPredicate, Intrinsic, Op, UnaryOp, Value,
+};
 use smallvec::{SmallVec, smallvec};
 
 /// How many dominators are searched for guards, and how many guards are used.
@@ -176,24 +179,26 @@ impl ScalarEvolution<'_> {
         Ok(Some(Comparison { predicate, left, right: self.exprs.constant(width, limit as u64).into() }))
     }
 
-    /// The one edge by which control comes to the block from outside what the block dominates.
-    fn only_way_in(&self, block: Block) -> Option<Edge> {
-        let edges = Some(self.function.predecessors(block)).filter(|edges| edges.len() <= 4)?;
-        let mut entering = edges.iter().filter(|edge| !self.dominators.dominates(block, edge.block));
-        entering.next().copied().filter(|edge| entering.next().is_none() && self.dominators.is_reachable(edge.block))
-    }
-
     pub(super) fn guards(&mut self, block: Block) -> Ready<Facts> {
         let (function, loops, dominators) = (self.function, self.loops, self.dominators);
         let above = std::iter::successors(Some(block), |&block| dominators.idom(block)).take(FARTHEST_GUARD);
+        let assumptions = self.assumptions.get_or_insert_with(|| {
+            let assumes = function.insts_where(|op| op == Op::Intrinsic(Intrinsic::Assume));
+            Buckets::group(function.block_bound(), assumes.map(|it| (function.block_of(it), function.operand(it, 0))))
+        });
+        let known_at = |at: Block| {
+            let assumed =
+                assumptions.of(at).iter().filter(move |_| at != block).map(move |&condition| ((condition, true), at));
+            let edge = only_way_in(function, dominators, at);
+            let branch = edge.filter(|edge| function.op(function.terminator(edge.block)) == Op::Branch);
+            let taken =
+                |edge: Edge| ((function.operand(function.terminator(edge.block), 0), edge.slot() == 0), edge.block);
+            assumed.take(MOST_GUARDS).chain(branch.map(taken))
+        };
         let literals: SmallVec<[(Literal, Block); MOST_GUARDS]> = above
-            .filter_map(|block| self.only_way_in(block))
-            .filter(|edge| loops.innermost(edge.block).is_none_or(|l| loops.contains(l, block)))
-            .filter(|edge| function.op(function.terminator(edge.block)) == Op::Branch)
-            .flat_map(|edge| {
-                let taken = (function.operand(function.terminator(edge.block), 0), edge.slot() == 0);
-                conjuncts(function, taken).into_iter().map(move |literal| (literal, edge.block))
-            })
+            .flat_map(known_at)
+            .filter(|&(_, at)| loops.innermost(at).is_none_or(|l| loops.contains(l, block)))
+            .flat_map(|(literal, at)| conjuncts(function, literal).into_iter().map(move |literal| (literal, at)))
             .filter(|((value, _), _)| matches!(function.definition(*value), Some((_, Op::ICmp(_)))))
             .take(MOST_GUARDS)
             .collect();
@@ -255,8 +260,20 @@ impl ScalarEvolution<'_> {
                 _ => false,
             }
         };
-        by_structure
-            || facts.comparisons.iter().any(by_guard)
-            || self.range_under(left, facts).always(predicate, self.range_under(right, facts))
+        if by_structure || facts.comparisons.iter().any(by_guard) {
+            return true;
+        }
+        let (width, lead) = (exprs.width(left), exprs.difference(right, left));
+        let (ours, theirs) = (self.range_under(left, facts), self.range_under(right, facts));
+        let has_room = |lead: u64| ours.bounds(sign).greatest + i128::from(lead) <= sign.limits(width).greatest;
+        let is_behind = !predicate.is_equality() && lead.is_some_and(|lead| lead > 0 && has_room(lead));
+        is_behind || ours.always(predicate, theirs)
     }
+}
+
+/// The one edge by which control comes to the block from outside what the block dominates.
+fn only_way_in(function: &Function, dominators: &Dominators, block: Block) -> Option<Edge> {
+    let edges = Some(function.predecessors(block)).filter(|edges| edges.len() <= 4)?;
+    let mut entering = edges.iter().filter(|edge| !dominators.dominates(block, edge.block));
+    entering.next().copied().filter(|edge| entering.next().is_none() && dominators.is_reachable(edge.block))
 }

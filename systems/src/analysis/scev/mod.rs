@@ -31,7 +31,7 @@ pub use report::{LoopReport, Names, Report, ValueReport, report};
 
 use super::{Dominators, Loop, Loops};
 use crate::{Job, OptionSpec, Options};
-use kernmill_engine::{Block, Column, Function, Inst, Tuning, Type, Value};
+use kernmill_engine::{Block, Buckets, Column, Function, Inst, Tuning, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub const MAX_VALUES: OptionSpec = OptionSpec::number("max-values", 100);
@@ -103,6 +103,8 @@ pub struct ScalarEvolution<'a> {
     counts: FxHashMap<Loop, Counts>,
     /// Empty until a count depends on it.
     conduct: Column<Loop, counts::Conduct>,
+    /// The conditions that each block assumes, once a guard was looked for.
+    assumptions: Option<Buckets<Block, Value>>,
     questions: Vec<Question>,
     work: usize,
     over_budget: usize,
@@ -125,6 +127,7 @@ impl<'a> ScalarEvolution<'a> {
             values: FxHashMap::default(),
             counts: FxHashMap::default(),
             conduct: Column::default(),
+            assumptions: None,
             questions: Vec::new(),
             work: 0,
             over_budget: 0,

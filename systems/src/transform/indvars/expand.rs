@@ -34,7 +34,8 @@ impl ClosedForms {
         // A step counts for nothing if no step is taken, and an exit's limit if an earlier exit is taken at once.
         let mut to_freeze = FxHashSet::default();
         for &(_, form) in &forms {
-            to_freeze.extend(unknowns_below(&scev.exprs, form, |kind| matches!(kind, Kind::Product | Kind::SequentialMin)));
+            to_freeze
+                .extend(unknowns_below(&scev.exprs, form, |kind| matches!(kind, Kind::Product | Kind::SequentialMin)));
         }
         // What a loop's only test depends on is no poison, or branching on it would be undefined.
         if !to_freeze.is_empty()
@@ -139,9 +140,9 @@ impl Expander<'_> {
             (Kind::Extend(Sign::Unsigned), _) => self.emit(Op::Cast(CastOp::ZExt), ty, operands),
             (Kind::Extend(Sign::Signed), _) => self.emit(Op::Cast(CastOp::SExt), ty, operands),
             (Kind::Sum(constant), _) => self.sum(exprs, expr, constant, operands),
-            (Kind::Product, _) => {
-                operands[1..].iter().fold(operands[0], |all, &next| self.emit(Op::Binary(BinaryOp::Mul), ty, &[all, next]))
-            }
+            (Kind::Product, _) => operands[1..]
+                .iter()
+                .fold(operands[0], |all, &next| self.emit(Op::Binary(BinaryOp::Mul), ty, &[all, next])),
             (Kind::UDiv, Some(power)) => self.with_constant(BinaryOp::LShr, operands[0], power.ilog2().into()),
             (Kind::URem, Some(power)) => self.with_constant(BinaryOp::And, operands[0], power - 1),
             (Kind::UDiv, None) => self.emit(Op::Binary(BinaryOp::UDiv), ty, operands),
@@ -173,7 +174,8 @@ impl Expander<'_> {
         let (function, header) = (&mut *self.function, self.loops.header(l));
         let [zero, one]: [Value; 2] = [0, 1].map(|value| function.pool.int(ty, value).into());
         let phi = function.add_unset_phi(header, ty);
-        let next = function.insert(Place::End(header), InstData::new(Op::Binary(BinaryOp::Add), ty), &[phi.into(), one]);
+        let next =
+            function.insert(Place::End(header), InstData::new(Op::Binary(BinaryOp::Add), ty), &[phi.into(), one]);
         for slot in 0..function.predecessors(header).len() {
             let is_back_edge = self.loops.contains(l, function.predecessors(header)[slot].block);
             function.set_operand(phi, slot, if is_back_edge { next.into() } else { zero });
@@ -192,7 +194,8 @@ impl Expander<'_> {
     }
 
     fn emit(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
-        let inst = self.function.insert(Place::End(self.header), InstData::new(op, ty).located(self.location), operands);
+        let inst =
+            self.function.insert(Place::End(self.header), InstData::new(op, ty).located(self.location), operands);
         inherit_lane_mark(self.function, inst);
         inst.into()
     }

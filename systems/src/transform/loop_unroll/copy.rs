@@ -62,7 +62,7 @@ struct Iteration {
     number: u64,
     /// The merge of each copied construct around the current block, and whether it or one around it is a switch.
     open: Vec<(Block, bool)>,
-    /// The phis of inner loops' headers and their copies, which get their operands last.
+    /// The phis of inner loops' headers, each with what stands in for its copy.
     cyclic_phis: Vec<(Inst, Inst)>,
     has_continue: bool,
     breaks_before_continue_target: bool,
@@ -97,7 +97,7 @@ impl Unrolling<'_> {
     }
 
     fn mapped(&self, value: Value) -> Value {
-        value.as_inst().and_then(|inst| self.tables.values.get(inst)).unwrap_or(value)
+        value.as_inst().and_then(|inst| self.tables.values.get(inst)).map_or(value, |it| self.function.resolve(it))
     }
 
     /// A phi for an escaping value in the block after the loop. Any other edge into that block closes a cycle there.
@@ -116,7 +116,8 @@ impl Unrolling<'_> {
     fn copy_iterations(&mut self) -> Block {
         let header = self.region.header();
         let entries = self.function.predecessors(header).iter().enumerate();
-        let entries: SmallVec<[usize; 2]> = entries.filter(|(_, edge)| !self.is_inside(edge.block)).map(|(slot, _)| slot).collect();
+        let entries: SmallVec<[usize; 2]> =
+            entries.filter(|(_, edge)| !self.is_inside(edge.block)).map(|(slot, _)| slot).collect();
         for phi in self.phis_from_last(header) {
             let operands = self.function.operand_list(phi);
             let value = self.copy_phi(phi, header, &operands, entries.iter().map(|&slot| operands[slot]));
@@ -160,10 +161,7 @@ impl Unrolling<'_> {
             self.copy_body(block, copy);
         }
         self.tables.steps += self.region.blocks.len();
-        for (phi, copy) in std::mem::take(&mut self.iteration.cyclic_phis) {
-            let operands = self.incoming(phi, self.function.block_of(copy));
-            self.function.rewrite(copy, self.function.data(phi), &operands);
-        }
+        self.finish_cyclic_phis();
         let continue_target = self.region.construct.and_then(Construct::continue_target);
         if let Some(end) = continue_target.and_then(|target| self.tables.copies.get(target))
             && self.iteration.has_continue
@@ -206,7 +204,8 @@ impl Unrolling<'_> {
 
     /// The header's phis may name each other, so all are read before any changes.
     fn copy_phis(&mut self, block: Block, copy: Block) {
-        let read: SmallVec<[_; 4]> = self.phis_from_last(block).into_iter().map(|phi| (phi, self.incoming(phi, copy))).collect();
+        let read: SmallVec<[_; 4]> =
+            self.phis_from_last(block).into_iter().map(|phi| (phi, self.incoming(phi, copy))).collect();
         for (phi, operands) in read {
             let value = self.copy_phi(phi, copy, &operands, operands.iter().copied());
             self.tables.values.insert(phi, value);
@@ -217,20 +216,32 @@ impl Unrolling<'_> {
     fn copy_phi(&mut self, phi: Inst, copy: Block, operands: &[Value], mut live: impl Iterator<Item = Value>) -> Value {
         self.tables.steps += operands.len();
         let only = live.next().filter(|&first| live.all(|other| other == first));
-        only.filter(|&value| !self.function.would_lose_mark(phi, value)).unwrap_or_else(|| {
-            let new = self.function.add_phi(copy, self.function.ty(phi), operands);
-            self.function.rewrite(new, self.function.data(phi), operands);
-            new.into()
-        })
+        only.filter(|&value| !self.function.would_lose_mark(phi, value))
+            .unwrap_or_else(|| self.add_phi_like(phi, copy, operands))
     }
 
+    /// A phi that lacks its back edge would mislead folding, so something opaque stands in for it.
     fn begin_cyclic_phis(&mut self, block: Block, copy: Block) {
         for phi in self.phis_from_last(block) {
-            let new = self.function.add_unset_phi(copy, self.function.ty(phi));
-            self.function.set_notes(new, self.function.notes(phi));
-            self.tables.values.insert(phi, new.into());
-            self.iteration.cyclic_phis.push((phi, new));
+            let stand_in =
+                self.function.insert(Place::End(copy), InstData::new(Op::Opaque, self.function.ty(phi)), &[]);
+            self.tables.values.insert(phi, stand_in.into());
+            self.iteration.cyclic_phis.push((phi, stand_in));
         }
+    }
+
+    fn finish_cyclic_phis(&mut self) {
+        for (phi, stand_in) in std::mem::take(&mut self.iteration.cyclic_phis) {
+            let copy = self.function.block_of(stand_in);
+            let new = self.add_phi_like(phi, copy, &self.incoming(phi, copy));
+            self.function.replace(stand_in, new);
+        }
+    }
+
+    fn add_phi_like(&mut self, phi: Inst, block: Block, operands: &[Value]) -> Value {
+        let new = self.function.add_phi(block, self.function.ty(phi), operands);
+        self.function.rewrite(new, self.function.data(phi), operands);
+        new.into()
     }
 
     /// Copies what follows the phis.
@@ -260,7 +271,13 @@ impl Unrolling<'_> {
         }
     }
 
-    fn copy_terminator(&mut self, block: Block, copy: Block, mut data: InstData, mut operands: SmallVec<[Value; 4]>) -> Inst {
+    fn copy_terminator(
+        &mut self,
+        block: Block,
+        copy: Block,
+        mut data: InstData,
+        mut operands: SmallVec<[Value; 4]>,
+    ) -> Inst {
         let header = self.region.header();
         if let Some(condition) = self.counted_condition(block) {
             operands[0] = condition.into();
@@ -294,7 +311,8 @@ impl Unrolling<'_> {
         self.tables.origins.insert(copy, Origin { block, taken });
         for (new_index, index) in edges.enumerate() {
             if !self.is_inside(self.function.successor(block, index)) {
-                let values: PhiValues = self.function.phi_values(block, index).iter().map(|&it| self.mapped(it)).collect();
+                let values: PhiValues =
+                    self.function.phi_values(block, index).iter().map(|&it| self.mapped(it)).collect();
                 self.function.set_phi_values(copy, new_index, &values);
             }
         }
@@ -305,7 +323,9 @@ impl Unrolling<'_> {
     fn counted_condition(&self, block: Block) -> Option<Const> {
         let CountedExit { exit, count, is_exact } = self.counted;
         let leaves = self.iteration.number == count;
-        let is_known = exit.from == block && self.function.op(self.function.terminator(block)) == Op::Branch && (leaves || is_exact);
+        let is_known = exit.from == block
+            && self.function.op(self.function.terminator(block)) == Op::Branch
+            && (leaves || is_exact);
         is_known.then(|| Const::of_bool(leaves == (exit.index == 0)))
     }
 
@@ -327,7 +347,10 @@ impl Unrolling<'_> {
         let op_of = |block| function.op(function.terminator(block));
         let closes_inner_loop = |target: Block| {
             let is_earlier = self.tables.positions.get(target) <= self.tables.positions.get(block);
-            target != self.region.header() && self.is_inside(target) && is_earlier && function.construct(target).is_some()
+            target != self.region.header()
+                && self.is_inside(target)
+                && is_earlier
+                && function.construct(target).is_some()
         };
         match function.construct(block) {
             _ if function.successors(block).iter().any(|edge| closes_inner_loop(edge.block)) => false,
@@ -352,7 +375,8 @@ impl Unrolling<'_> {
         let continue_target = self.region.construct.and_then(Construct::continue_target);
         let is_in_line = op == Op::Jump && self.iteration.open.is_empty();
         if self.is_inside(target) {
-            self.iteration.has_continue |= !is_in_line && continue_target == Some(target) && target != self.region.header();
+            self.iteration.has_continue |=
+                !is_in_line && continue_target == Some(target) && target != self.region.header();
             return self.copy_of(target);
         }
         if let Some(continue_target) = continue_target {

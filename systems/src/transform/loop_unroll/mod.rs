@@ -100,7 +100,8 @@ fn choose(scev: &mut ScalarEvolution<'_>, max_size: usize, budget: &mut Budget, 
 /// Tells whether any loop was unrolled.
 fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans: &[Plan], job: &mut Job) -> bool {
     // Values that leave by several ways need phis wherever those ways meet.
-    let branching: IdSet<Loop> = plans.iter().filter(|plan| plan.region.only_target().is_none()).map(|plan| plan.l).collect();
+    let branching: IdSet<Loop> =
+        plans.iter().filter(|plan| plan.region.only_target().is_none()).map(|plan| plan.l).collect();
     if branching.count() > 0 {
         lcssa::close_loops(function, dominators, loops, |l| branching.contains(l), job);
     }

@@ -57,7 +57,16 @@ pub struct Surveyor<'a> {
 impl<'a> Surveyor<'a> {
     pub fn new(function: &'a Function, dominators: &'a Dominators, loops: &'a Loops, tuning: Tuning) -> Self {
         let (claimed, members, escapes) = Default::default();
-        Self { function, dominators, loops, claimed, members, escapes, budget: tuning.budget(64 * function.inst_count()), steps: 0 }
+        Self {
+            function,
+            dominators,
+            loops,
+            claimed,
+            members,
+            escapes,
+            budget: tuning.budget(64 * function.inst_count()),
+            steps: 0,
+        }
     }
 
     pub fn claim(&mut self, region: &Region) {
@@ -69,13 +78,17 @@ impl<'a> Surveyor<'a> {
     pub fn survey(&mut self, l: Loop, max_size: usize) -> Result<Region, Obstacle> {
         let (function, mut region) = (self.function, self.gather(l, max_size)?);
         for &from in &region.blocks {
-            let edges = function.successors(from).iter().zip(0..).filter(|(edge, _)| !self.members.contains(edge.block));
+            let edges =
+                function.successors(from).iter().zip(0..).filter(|(edge, _)| !self.members.contains(edge.block));
             region.exits.extend(edges.map(|(edge, index)| Exit { from, index, to: edge.block }));
         }
         let is_sound = region.blocks[1..].iter().all(|&block| self.is_enclosed(block, region.header()))
             && !function.insts(region.header()).any(|inst| function.op(inst).is_pad())
             && !has_stranded_continue(function, &region)
-            && region.escaping(function, &mut self.escapes).iter().all(|&inst| function.pool.can_phi(function.ty(inst)));
+            && region
+                .escaping(function, &mut self.escapes)
+                .iter()
+                .all(|&inst| function.pool.can_phi(function.ty(inst)));
         if is_sound { Ok(region) } else { Err(Obstacle::Shape) }
     }
 
