@@ -31,6 +31,7 @@ pub enum Role {
 
 impl Role {
     pub const DECLARED: usize = Self::Extra as usize + 1;
+    pub const COUNT: usize = Self::Hole as usize + 1;
 
     #[inline]
     pub fn is_declared(self) -> bool {

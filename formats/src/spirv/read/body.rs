@@ -5,15 +5,16 @@ use super::constants::literal_bits;
 use super::opaque::Payloads;
 use super::outline::is_extended;
 use super::scan::{Layout, has_initializer};
-use super::{Binary, Reader, Refusal};
+use super::{Binary, Reader, Refusal, Window};
 use crate::ReadError;
 use crate::spirv::grammar::{Code, Opcode, TOO_LONG, TOO_SHORT};
 use crate::spirv::syntax::{Body, Def, Repeat, Syntax};
 use crate::spirv::word::{InputId, Word};
 use kernmill_engine::{
-    Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, LoopHints,
-    Meaning, Name, Note, Op, PhiEntries, Pool, Site, Symbol, Tuning, Type, Value,
+    Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, Location,
+    LoopHints, Meaning, Name, Note, Op, PhiEntries, Pool, Site, Symbol, Tuning, Type, Value,
 };
+use smallvec::SmallVec;
 use spirv::{Decoration, LoopControl, MemoryAccess};
 use std::ops::Range;
 
@@ -125,61 +126,77 @@ impl<'a> Translator<'a> {
     }
 
     fn run(&mut self, insts: Range<usize>) -> Result<Vec<Stretch>, ReadError> {
-        let (syntax, functions) = (self.syntax, &self.layout.functions);
+        let (syntax, functions, mut window) = (self.syntax, &self.layout.functions, Window::default());
         let first = functions.partition_point(|&global| body_of(syntax, global).insts.end <= insts.start);
         let bodies = functions[first..].iter().map(|&global| (global, body_of(syntax, global)));
         let within = bodies.take_while(|(_, body)| body.insts.start < insts.end);
-        within.map(|(global, body)| self.stretch(global, body, &insts)).collect()
+        within.map(|(global, body)| self.stretch(global, body, &insts, &mut window)).collect()
     }
 
-    fn stretch(&mut self, global: Global, body: &Body, job: &Range<usize>) -> Result<Stretch, ReadError> {
+    fn stretch(
+        &mut self,
+        global: Global,
+        body: &Body,
+        job: &Range<usize>,
+        window: &mut Window,
+    ) -> Result<Stretch, ReadError> {
         let insts = body.insts.start.max(job.start)..body.insts.end.min(job.end);
         let capacity = if insts.start == body.insts.start { body.insts.len() } else { insts.len() };
-        let (mut draft, mut repeats, mut words) = (Draft::with_capacity(capacity), Vec::new(), Vec::new());
+        let mut stretch = Stretch { global, draft: Draft::with_capacity(capacity), repeats: Vec::new() };
         (self.operands.insts, self.blocks) = (body.insts.clone(), body.blocks.clone());
-        let (Layout { blocks, locations, .. }, offsets) = (self.layout, &self.syntax.inst_offsets);
+        let Layout { blocks, locations, .. } = self.layout;
         let mut next_block = blocks.partition_point(|block| (block.first_inst as usize) < insts.start);
         let mut next_location = locations.partition_point(|&(inst, _)| (inst as usize) < insts.start);
         let mut location = locations[..next_location].last().and_then(|&(_, location)| location);
         for index in insts {
             if let Some(block) = blocks.get(next_block).filter(|block| block.first_inst as usize == index) {
-                draft.begin_block(Some(Name::new(block.label.index())));
+                stretch.draft.begin_block(Some(Name::new(block.label.index())));
                 next_block += 1;
             }
             if let Some(&(_, changed)) = locations.get(next_location).filter(|&&(inst, _)| inst as usize == index) {
                 (location, next_location) = (changed, next_location + 1);
             }
-            let at = offsets[index] as usize;
-            let is_initializer = index > 0 && offsets[index - 1] as usize == at;
-            let (opcode, _) = self.binary.instruction(at)?;
-            self.binary.load(at, &mut words);
-            self.operands.clear();
-            let data = if is_initializer { self.initializer(&words) } else { self.instruction(opcode, &words) };
-            let mut data = data.map_err(|refusal| self.binary.error(at, refusal))?.located(location);
-            let result = (opcode.has_result && !is_initializer).then(|| InputId::at(words[2]));
-            if let Some(id) = result.filter(|&id| self.syntax.has_attachments.contains(id)) {
-                self.decorate(id, &mut data);
-            }
-            let name = result.map(|id| Name::new(id.index()));
-            if data.op.is_terminator() || data.op == Op::Phi {
-                draft.push_labelled(data, name, &self.operands.values, &self.labels);
-                self.labels.clear();
-            } else {
-                draft.push(data, name, &self.operands.values);
-            }
-            if data.op.is_terminator() && blocks[next_block - 1].merge != 0 {
-                let construct = self.construct(blocks[next_block - 1].merge as usize, &mut words)?;
-                draft.set_construct(Block::new(next_block - 1 - body.blocks.start), construct);
-            }
-            for &(position, id) in &self.operands.repeats {
-                repeats.push(Repeat {
-                    inst: Inst::new(index - body.insts.start - usize::from(is_initializer)),
-                    position,
-                    id,
-                });
+            let op = self.push(index, location, window, &mut stretch)?;
+            if op.is_terminator() && blocks[next_block - 1].merge != 0 {
+                let construct = self.construct(blocks[next_block - 1].merge as usize)?;
+                stretch.draft.set_construct(Block::new(next_block - 1 - body.blocks.start), construct);
             }
         }
-        Ok(Stretch { global, draft, repeats })
+        Ok(stretch)
+    }
+
+    /// Adds the instruction that has that index in the module.
+    #[inline]
+    fn push(
+        &mut self,
+        index: usize,
+        location: Option<Location>,
+        window: &mut Window,
+        to: &mut Stretch,
+    ) -> Result<Op, ReadError> {
+        let at = self.syntax.inst_offsets[index] as usize;
+        let is_initializer = index > 0 && self.syntax.inst_offsets[index - 1] as usize == at;
+        let (opcode, count) = self.binary.instruction(at)?;
+        let words = window.words(self.binary, at..at + count);
+        self.operands.clear();
+        let data = if is_initializer { self.initializer(words) } else { self.instruction(opcode, words) };
+        let mut data = data.map_err(|refusal| self.binary.error(at, refusal))?.located(location);
+        let result = (opcode.has_result && !is_initializer).then(|| InputId::at(words[2]));
+        if let Some(id) = result.filter(|&id| self.syntax.has_attachments.contains(id)) {
+            self.decorate(id, &mut data);
+        }
+        let name = result.map(|id| Name::new(id.index()));
+        if data.op.is_terminator() || data.op == Op::Phi {
+            to.draft.push_labelled(data, name, &self.operands.values, &self.labels);
+            self.labels.clear();
+        } else {
+            to.draft.push(data, name, &self.operands.values);
+        }
+        for &(position, id) in &self.operands.repeats {
+            let inst = Inst::new(index - self.operands.insts.start - usize::from(is_initializer));
+            to.repeats.push(Repeat { inst, position, id });
+        }
+        Ok(data.op)
     }
 
     #[inline]
@@ -338,10 +355,10 @@ impl<'a> Translator<'a> {
         self.payloads.symbol(self.operands.pool, words.iter().map(|&word| Word::literal(word)))
     }
 
-    fn construct(&mut self, at: usize, words: &mut Vec<u32>) -> Result<Construct, ReadError> {
-        self.binary.load(at, words);
-        let is_loop = words[0] & 0xffff == Code::LoopMerge as u32;
-        self.merge(is_loop, &words[1..]).map_err(|refusal| self.binary.error(at, refusal))
+    fn construct(&mut self, at: usize) -> Result<Construct, ReadError> {
+        let (opcode, count) = self.binary.instruction(at)?;
+        let operands: SmallVec<[u32; 4]> = (at + 1..at + count).map(|offset| self.binary.word(offset)).collect();
+        self.merge(opcode.code == Code::LoopMerge, &operands).map_err(|refusal| self.binary.error(at, refusal))
     }
 
     fn merge(&mut self, is_loop: bool, operands: &[u32]) -> Result<Construct, Refusal> {

@@ -22,6 +22,7 @@ use super::word::InputId;
 use crate::{Position, ReadError, Source};
 use kernmill_engine::{Column, Const, Function, Id, IdSet, Module, Pool, Site, Tuning, Type};
 use rspirv::grammar::OperandKind;
+use std::ops::Range;
 use std::sync::Arc;
 
 const HEADER_WORDS: usize = 5;
@@ -144,6 +145,29 @@ impl<'a> Binary<'a> {
     #[cold]
     fn error(self, offset: usize, message: impl Into<String>) -> ReadError {
         ReadError::new(self.position(offset), message)
+    }
+}
+
+/// A part of the input as whole words, so that instructions need not be copied out one by one.
+#[derive(Default)]
+struct Window {
+    start: usize,
+    words: Vec<u32>,
+}
+
+impl Window {
+    const WORDS: usize = 2048;
+
+    /// Takes ranges by rising start.
+    #[inline]
+    fn words(&mut self, binary: Binary, range: Range<usize>) -> &[u32] {
+        if range.end > self.start + self.words.len() {
+            let wanted = &binary.words[range.start..binary.len().min(range.end + Self::WORDS)];
+            self.start = range.start;
+            self.words.clear();
+            self.words.extend(wanted.iter().map(|&bytes| u32::from_le_bytes(bytes)));
+        }
+        &self.words[range.start - self.start..range.end - self.start]
     }
 }
 

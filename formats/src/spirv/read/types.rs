@@ -27,9 +27,9 @@ impl Reader<'_> {
         if let TypeKind::Pointer { pointee: Some(held), .. } | TypeKind::Function { result: held, .. } = kind {
             self.facts.passes_pointers_on |= self.pool.type_traits(held).contains(TypeTraits::LOGICAL_POINTER);
         }
-        let is_plain = !(can_repeat && self.syntax.decorations(id).next().is_some())
-            && !matches!(kind, TypeKind::Array { length: ArrayLength::Specializable(_), .. });
-        let unnamed = is_plain.then(|| self.pool.intern_type(kind.clone()));
+        let needs_name = (can_repeat && self.syntax.decorations(id).next().is_some())
+            || matches!(kind, TypeKind::Array { length: ArrayLength::Specializable(_), .. });
+        let unnamed = (!needs_name).then(|| self.pool.intern_type(kind.clone()));
         let ty = unnamed.filter(|&ty| self.syntax.type_id(ty).is_none()).unwrap_or_else(|| {
             let name = self.symbol_for(id);
             self.pool.intern_named_type(name, kind)

@@ -133,7 +133,7 @@ impl<'a> Speller<'a> {
     fn verbatim(&mut self, inst: Inst) {
         self.replay_markers(inst, Stage::InBlock);
         let before = self.out.words.len();
-        if !self.is_folded_initializer(inst) {
+        if !self.is_folded_initializer(inst) && !self.describes_removed_global(inst) {
             self.instruction(inst);
         }
         while let Some((repeat, rest)) = self.repeats.split_first().filter(|(repeat, _)| repeat.inst == inst) {

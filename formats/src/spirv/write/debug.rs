@@ -98,11 +98,10 @@ impl Speller<'_> {
         let (function, mut template) = (self.function, self.template(inst));
         let is_gone = |value: Value| match value.kind() {
             ValueKind::Inst(inst) => function.is_removed(inst) || self.is_sampled_image(inst),
-            ValueKind::Const(_) if self.pool.is_undefined(value) => {
-                kind != DebugKind::Value
-                    || self.pool.type_traits(function.type_of(value)).intersects(TypeTraits::NO_PHI)
+            ValueKind::Const(_) => {
+                let has_no_undef = || self.pool.type_traits(function.type_of(value)).intersects(TypeTraits::NO_PHI);
+                self.pool.is_undefined(value) && (kind != DebugKind::Value || has_no_undef())
             }
-            ValueKind::Const(_) => self.pool.as_global(value).is_some_and(|global| self.pool.global(global).is_removed),
         };
         let is_variable = |value: Value| {
             function.definition(value).is_some_and(|(_, op)| matches!(op, Op::Alloca | Op::Param))
@@ -116,7 +115,15 @@ impl Speller<'_> {
         };
         set.is_some_and(|set| !self.context.strips_set(set))
             && !function.operands(inst).any(is_gone)
+            && !self.describes_removed_global(inst)
             && (kind != DebugKind::Declare || can_declare())
+    }
+
+    #[inline]
+    pub(super) fn describes_removed_global(&self, inst: Inst) -> bool {
+        let is_removed =
+            |value: Value| self.pool.as_global(value).is_some_and(|global| self.pool.global(global).is_removed);
+        self.function.op(inst).is_debug() && self.function.operands(inst).any(is_removed)
     }
 
     pub(super) fn debug_record(&mut self, inst: Inst, kind: DebugKind) {

@@ -9,6 +9,7 @@ mod declarations;
 mod inst;
 mod legalize;
 mod made;
+mod numbers;
 mod scene;
 mod sites;
 
@@ -21,6 +22,7 @@ use super::word::{InputId, Role, Word};
 use crate::{Pieces, WriteError};
 use declarations::{Declarations, Outline};
 use kernmill_engine::{Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning};
+use numbers::Numbers;
 use sites::Sites;
 
 /// Instructions in a piece.
@@ -207,9 +209,7 @@ fn spell(context: &Context, pool: &Pool, spans: Vec<Span>) -> Piece {
             }
         }
     }
-    let mut seen = IdSet::<InputId>::default();
-    let is_news = |word: &&Word| word.as_input().map_or(word.role.is_declared(), |id| seen.insert(id));
-    piece.needs = piece.words.iter().filter(is_news).copied().collect();
+    piece.find_needs();
     piece
 }
 
@@ -227,6 +227,17 @@ impl Piece {
         }
     }
 
+    fn find_needs(&mut self) {
+        // No id is zero, so other words can pass for one that was seen, and only news takes a branch.
+        let mut seen: IdSet<InputId> = [InputId::at(0)].into_iter().collect();
+        for &word in &self.words {
+            let is_input = word.role == Role::Input;
+            if seen.insert(InputId::at(word.value() * u32::from(is_input))) | (word.role.is_declared() & !is_input) {
+                self.needs.push(word);
+            }
+        }
+    }
+
     fn renumber_pooled(&mut self, moved: &Renumbering) {
         for word in self.words.iter_mut().chain(&mut self.needs) {
             match word.role {
@@ -234,68 +245,6 @@ impl Piece {
                 Role::Const => *word = Word::of(Role::Const, moved.constant(word.id())),
                 _ => {}
             }
-        }
-    }
-}
-
-/// The id that each word is written as, or zero if nothing defines it.
-struct Numbers {
-    /// By role, up to `Role::Local`, and then by value.
-    tables: [Vec<u32>; Role::DECLARED + 1],
-    /// By piece.
-    first_fresh: Vec<u32>,
-    bound: u32,
-}
-
-impl Numbers {
-    fn new(
-        declared: [Vec<u32>; Role::DECLARED],
-        bound: u32,
-        locals: usize,
-        pieces: &[Piece],
-    ) -> Result<Self, WriteError> {
-        if bound as usize + pieces.iter().map(|piece| piece.results.len()).sum::<usize>() > MAX_BOUND as usize {
-            return Err(too_many_ids());
-        }
-        let mut tables = declared.into_iter().chain([vec![0; locals]]);
-        let tables = std::array::from_fn(|_| tables.next().unwrap_or_default());
-        let mut numbers = Self { tables, first_fresh: Vec::with_capacity(pieces.len()), bound };
-        for piece in pieces {
-            let (first, locals) = (numbers.bound, &mut numbers.tables[Role::Local as usize]);
-            for (number, result) in (first..).zip(&piece.results).filter(|(_, result)| result.role == Role::Local) {
-                locals[result.value() as usize] = number;
-            }
-            for heir in &piece.heirs {
-                let number = numbers.of(heir.result, first);
-                numbers.tables[Role::Input as usize][Word::from(heir.of).value() as usize] = number;
-            }
-            numbers.first_fresh.push(first);
-            numbers.bound += piece.results.len() as u32;
-        }
-        Ok(numbers)
-    }
-
-    #[inline]
-    fn of(&self, word: Word, first_fresh: u32) -> u32 {
-        match self.tables.get(word.role as usize) {
-            Some(table) => table.get(word.value() as usize).copied().unwrap_or(0),
-            None if word.role == Role::Fresh => first_fresh + word.value(),
-            None => word.value(),
-        }
-    }
-
-    fn encode(&self, words: &[Word], first_fresh: u32, is_big_endian: bool) -> Result<Vec<u8>, WriteError> {
-        let mut is_complete = true;
-        let encode = |&word: &Word| {
-            let number = self.of(word, first_fresh);
-            is_complete &= (number != 0) | (word.role == Role::Literal);
-            if is_big_endian { number.to_be_bytes() } else { number.to_le_bytes() }
-        };
-        let bytes = words.iter().map(encode).collect::<Vec<_>>().into_flattened();
-        if is_complete {
-            Ok(bytes)
-        } else {
-            Err(WriteError("an instruction uses something that is not defined".into()))
         }
     }
 }
