@@ -57,6 +57,14 @@ fn stays_linear(passes: &str, pieces: &[&(dyn Fn(usize, usize) -> String + Sync)
 
 const LARGE: usize = 4000;
 
+fn open_loop(at: usize, _count: usize) -> String {
+    if at == 0 { "br label %loop; loop:" } else { "" }.into()
+}
+
+fn close_loop(at: usize, _count: usize) -> String {
+    if at == 0 { "br i1 %c, label %loop, label %done; done:" } else { "" }.into()
+}
+
 #[test]
 fn code_leaves_a_deep_nest_in_one_step() {
     let open = |at: usize, _| {
@@ -71,15 +79,20 @@ fn code_leaves_a_deep_nest_in_one_step() {
 
 #[test]
 fn one_loop_promotes_many_locations() {
-    let open = |at: usize, _| if at == 0 { "br label %loop; loop:".into() } else { String::new() };
     let bump = |at: usize, _| {
         format!(
             "%q{at} = getelementptr i32, ptr %b, i32 {at}; %v{at} = load i32, ptr %q{at};
             %w{at} = add i32 %v{at}, %x; store i32 %w{at}, ptr %q{at}"
         )
     };
-    let close = |at: usize, _| if at == 0 { "br i1 %c, label %loop, label %done; done:".into() } else { String::new() };
-    assert_eq!(stays_linear("licm", &[&open, &bump, &close]).get("promoted"), LARGE as u64);
+    assert_eq!(stays_linear("licm", &[&open_loop, &bump, &close_loop]).get("promoted"), LARGE as u64);
+}
+
+#[test]
+fn a_location_that_cannot_be_promoted_is_tried_once() {
+    let store = |at: usize, count: usize| format!("store {} 0, ptr %b", if at == count / 2 { "i8" } else { "i32" });
+    let counters = stays_linear("licm", &[&open_loop, &store, &close_loop]);
+    assert_eq!((counters.get("promoted"), counters.get("promotions-out-of-budget")), (0, 0));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 ; passes: dse
 ; unchanged
 declare void @may_throw() memory(none)
+declare void @jump_away() nounwind
 declare noalias ptr @allocate()
 declare i32 @setjmp(ptr) returns_twice
 
@@ -24,6 +25,13 @@ define i32 @perhaps_read(ptr %p, ptr %q) {
 define void @unwinding(ptr %p) {
   store i32 1, ptr %p
   call void @may_throw()
+  store i32 2, ptr %p
+  ret void
+}
+
+define void @left_by_a_jump(ptr noalias %p) {
+  store i32 1, ptr %p
+  call void @jump_away()
   store i32 2, ptr %p
   ret void
 }

@@ -7,7 +7,7 @@
 
 use super::objects::Object;
 use super::{Aliases, MemoryLocation, Origin, Touch};
-use kernmill_engine::{Column, Effects, Function, Id, Inst, entity};
+use kernmill_engine::{Column, Effects, Function, Id, Inst, SpaceKind, entity};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -23,13 +23,15 @@ impl Class {
     const ESCAPED: Self = Self::at(0);
     /// Those of them that are not to an object that stands apart.
     const STRAY: Self = Self::at(1);
+    /// Those of the strays that may reach what belongs to one invocation.
+    const PRIVATE_STRAY: Self = Self::at(2);
 
     fn all_of(object: Object) -> Self {
-        Self::new(2 + 2 * object.index())
+        Self::new(3 + 2 * object.index())
     }
 
     fn scattered_in(object: Object) -> Self {
-        Self::new(3 + 2 * object.index())
+        Self::new(4 + 2 * object.index())
     }
 }
 
@@ -55,7 +57,12 @@ impl Classes {
 
     /// One more than the greatest class so far.
     pub fn bound(&self) -> usize {
-        2 + 2 * self.object_bound + self.cells.len()
+        self.first_cell().index() + self.cells.len()
+    }
+
+    #[inline]
+    fn first_cell(&self) -> Class {
+        Class::all_of(Object::new(self.object_bound))
     }
 
     /// The location's object, if that has classes of its own.
@@ -76,7 +83,8 @@ impl Classes {
     #[inline]
     pub fn file(&mut self, aliases: &Aliases, location: &MemoryLocation, mut under: impl FnMut(Class)) {
         let Some(object) = self.owner(aliases, location) else {
-            return [Class::ESCAPED, Class::STRAY].into_iter().for_each(under);
+            let space = aliases.space(location);
+            return file_stray(space == SpaceKind::Generic || space.is_private(), under);
         };
         under(Class::all_of(object));
         if aliases.escapes(location) && Some(object) != self.favourite {
@@ -98,18 +106,17 @@ impl Classes {
         touch: Touch,
         mut under: impl FnMut(Class),
     ) {
-        let anywhere =
-            Effects::READS_SHARED | Effects::WRITES_SHARED | Effects::READS_PRIVATE | Effects::WRITES_PRIVATE;
-        let mut strays = function.effects(inst).intersects(anywhere & touch.effects());
+        let effects = function.effects(inst) & touch.effects();
+        let reaches_private = effects.intersects(Effects::READS_PRIVATE | Effects::WRITES_PRIVATE);
+        if reaches_private || effects.intersects(Effects::READS_SHARED | Effects::WRITES_SHARED) {
+            file_stray(reaches_private, &mut under);
+        }
         let result = aliases.pointers.get(inst.into()).filter(|_| touch == Touch::Write);
         for argument in aliases.arguments(function, inst, touch).chain(result.map(|r| Some(r.anywhere_in_object()))) {
-            match argument.filter(|argument| self.owner(aliases, argument).is_some()) {
+            match argument {
                 Some(argument) => self.file(aliases, &argument, &mut under),
-                None => strays = true,
+                None => file_stray(true, &mut under),
             }
-        }
-        if strays {
-            [Class::ESCAPED, Class::STRAY].into_iter().for_each(under);
         }
     }
 
@@ -121,7 +128,7 @@ impl Classes {
         if owner.is_none() || owner == self.favourite {
             classes.push(Class::ESCAPED);
         } else if aliases.escapes(location) || origin == Origin::Exclusive {
-            classes.push(Class::STRAY);
+            classes.push(if aliases.space(location).is_private() { Class::PRIVATE_STRAY } else { Class::STRAY });
         }
         if owner != self.favourite && matches!(origin, Origin::Parameter | Origin::Global | Origin::Unknown) {
             classes.extend(self.favourite.map(Class::all_of));
@@ -140,6 +147,10 @@ impl Classes {
     /// Whether every access of the class, which `look_up` gave for the location, certainly overlaps it.
     #[inline]
     pub fn is_exact(&self, class: Class, location: &MemoryLocation) -> bool {
-        class.index() >= 2 + 2 * self.object_bound && (location.offset | location.size) % Self::CELL == 0
+        class >= self.first_cell() && (location.offset | location.size) % Self::CELL == 0
     }
+}
+
+fn file_stray(reaches_private: bool, under: impl FnMut(Class)) {
+    [Class::ESCAPED, Class::STRAY].into_iter().chain(reaches_private.then_some(Class::PRIVATE_STRAY)).for_each(under);
 }

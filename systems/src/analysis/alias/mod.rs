@@ -150,12 +150,19 @@ impl Aliases {
             && object.size.zip(outer.size()).is_some_and(|(whole, size)| size >= whole)
     }
 
-    /// Whether the address of a load or store may be read wherever it is defined: it is aligned and lies within an
-    /// object that is always there. This needs no survey of the function, so `Aliases::default()` will do for it.
+    /// As `is_dereferenceable`, but it needs no survey of the function, so `Aliases::default()` will do for it.
     pub fn may_load_anywhere(&mut self, function: &Function, inst: Inst) -> bool {
         self.decompose(function, function.operand(inst, 0));
+        self.is_dereferenceable(function, inst)
+    }
+
+    /// Whether the address of a load or store may be read wherever it is defined: it is aligned and lies within an
+    /// object that is always there.
+    pub fn is_dereferenceable(&self, function: &Function, inst: Inst) -> bool {
         let Some(location) = self.location_of(function, inst) else { return false };
-        let (object, alignment) = (self.object_of(&location), function.flags(inst).alignment().unwrap_or(1));
+        let ty = function.type_of(if function.op(inst) == Op::Store { function.operand(inst, 1) } else { inst.into() });
+        let natural = || function.pool.layout(ty).map_or(1, |layout| layout.alignment);
+        let (object, alignment) = (self.object_of(&location), function.flags(inst).alignment().unwrap_or_else(natural));
         let offset = self.offset_in_object(&location).and_then(|offset| u64::try_from(offset).ok());
         offset.zip(location.size()).is_some_and(|(offset, size)| {
             offset + size <= object.dereferenceable && object.alignment >= alignment && offset.is_multiple_of(alignment)
@@ -261,6 +268,7 @@ impl Aliases {
             _ => shared,
         };
         (is_reachable && effects.intersects(reaching & touch.effects()))
+            || (effects.intersects(touch.effects()) && has_too_many_operands(function, inst))
             || self
                 .arguments(function, inst, touch)
                 .any(|argument| argument.is_none_or(|argument| self.may_overlap(function, &argument, location)))
@@ -278,14 +286,20 @@ impl Aliases {
         let facts = &function.payload_data(inst).arguments;
         let is_touched = move |index: usize| match (facts.get(index), touch) {
             (Some(facts), _) if facts.by_value.is_some() => touch == Touch::Read,
-            (Some(facts), Touch::Read) => does_it && !facts.attributes.contains(Attributes::NOT_READ),
-            (Some(facts), Touch::Write) => does_it && !facts.attributes.contains(Attributes::NOT_WRITTEN),
-            (None, _) => does_it,
+            (Some(facts), Touch::Read) => !facts.attributes.contains(Attributes::NOT_READ),
+            (Some(facts), Touch::Write) => !facts.attributes.contains(Attributes::NOT_WRITTEN),
+            (None, _) => true,
         };
         passed_operands(function, inst)
+            .take_while(move |_| does_it)
             .filter(move |&(index, value)| is_touched(index) && holds_pointers(function, function.type_of(value)))
             .map(|(_, value)| Some(self.pointers.get(value)?.anywhere_in_object()))
     }
+}
+
+/// Whether going through its operands for each query would cost too much, so that it counts as touching anything.
+pub(super) fn has_too_many_operands(function: &Function, inst: Inst) -> bool {
+    function.operand_count(inst) > 64
 }
 
 pub(crate) fn is_copy(op: Op) -> bool {

@@ -12,7 +12,7 @@ mod walker;
 pub use updater::Updater;
 pub use walker::{WALK_LIMIT, Walker};
 
-use super::alias::{Aliases, Class, Classes, MemoryLocation, Touch};
+use super::alias::{Aliases, Class, Classes, MemoryLocation, Touch, has_too_many_operands};
 use super::{Analysis, Cached, Dominators, Frontiers};
 use kernmill_engine::{Block, Column, Effects, Function, IdSet, Inst, Intrinsic, Op, Tuning, Value, entity};
 
@@ -75,9 +75,10 @@ pub struct MemorySsa {
 
 impl MemorySsa {
     pub fn new(function: &Function, dominators: &Dominators) -> Self {
+        let expected = function.insts_where(may_touch_memory).count() + function.block_count() / 2 + 1;
         let mut memory = Self {
-            accesses: Column::default(),
-            locations: Column::default(),
+            accesses: Column::with_capacity(expected),
+            locations: Column::with_capacity(expected),
             of_insts: Column::filled(function.inst_bound(), None),
             states: Column::filled(function.block_bound(), States::EMPTY),
             reached: dominators.order().iter().copied().collect(),
@@ -89,7 +90,7 @@ impl MemorySsa {
         // A phi will stand between the accesses that open a block and what comes before.
         let mut openers = Vec::new();
         for block in function.blocks() {
-            for inst in function.insts_with_debug(block) {
+            for inst in function.insts_with_debug(block).filter(|&inst| may_touch_memory(function.op(inst))) {
                 let Some(access) = memory.add_access(function, inst) else { continue };
                 match memory.states[block].last_def {
                     Some(last) => memory.accesses[access].defining = last,
@@ -136,10 +137,8 @@ impl MemorySsa {
     /// Gives the instruction an access that is not linked yet, if it touches memory.
     #[inline]
     fn add_access(&mut self, function: &Function, inst: Inst) -> Option<Access> {
-        match function.op(inst) {
-            Op::Intrinsic(Intrinsic::Assume | Intrinsic::ScopeDeclaration) => return None,
-            Op::Load | Op::Store | Op::Intrinsic(_) | Op::Call | Op::Invoke | Op::Opaque | Op::OpaqueTerminator => {}
-            _ => return None,
+        if !may_touch_memory(function.op(inst)) {
+            return None;
         }
         let effects = function.effects(inst);
         let kind = match effects.intersects(Effects::WRITES | Effects::ORDERED | Effects::RETURNS_TWICE) {
@@ -271,6 +270,7 @@ impl MemorySsa {
             || (reads.contains(Effects::READS_HIDDEN) && writes.contains(Effects::WRITES_HIDDEN))
             || (reads.intersects(Effects::READS_SHARED | Effects::READS_PRIVATE)
                 && writes.intersects(Effects::WRITES - Effects::WRITES_HIDDEN))
+            || has_too_many_operands(function, reader)
             || aliases.arguments(function, reader, Touch::Read).any(is_written)
     }
 
@@ -321,6 +321,14 @@ impl MemorySsa {
         self.accesses().count() == other.accesses().count()
             && function.all_insts().all(|inst| row(self, inst) == row(other, inst))
             && function.blocks().all(|block| ends(self, block) == ends(other, block))
+    }
+}
+
+#[inline]
+fn may_touch_memory(op: Op) -> bool {
+    match op {
+        Op::Intrinsic(intrinsic) => !matches!(intrinsic, Intrinsic::Assume | Intrinsic::ScopeDeclaration),
+        _ => matches!(op, Op::Load | Op::Store | Op::Call | Op::Invoke | Op::Opaque | Op::OpaqueTerminator),
     }
 }
 

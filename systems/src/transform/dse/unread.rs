@@ -233,8 +233,10 @@ impl Subject<'_> {
 
     /// Whether the bytes can be seen after control leaves in one of those ways.
     fn outlives(&self, leaves: Effects, location: &MemoryLocation) -> bool {
-        // When an invocation is ended or demoted, the device keeps what it wrote. When a program is, nothing does.
-        let is_kept = self.memory.aliases().space(location) != SpaceKind::Generic;
+        // A device keeps what an ended or demoted invocation wrote. A program that goes on elsewhere does so through a
+        // call that reads all that escapes, but that need not include what an exclusive parameter points at.
+        let aliases = self.memory.aliases();
+        let is_kept = aliases.space(location) != SpaceKind::Generic || aliases.origin(location) == Origin::Exclusive;
         (leaves.contains(Effects::MAY_UNWIND) || is_kept) && !self.ends_on_unwind(location)
     }
 

@@ -6,7 +6,6 @@
 use super::nest::{Nest, may_leave};
 use super::traffic::Traffic;
 use crate::analysis::Loop;
-use crate::analysis::alias::Aliases;
 use crate::analysis::memory::MemorySsa;
 use kernmill_engine::{Attributes, Column, Effects, Flags, Function, Inst, Op, TypeTraits, Value, ValueFacts};
 
@@ -39,8 +38,6 @@ pub(super) struct Hoists {
     pub fixed_stores: Vec<Site>,
     /// The outermost loop that each instruction leaves.
     left: Column<Inst, Option<Loop>>,
-    /// Only asked which loads may run anywhere.
-    pub addresses: Aliases,
 }
 
 impl Hoists {
@@ -49,7 +46,7 @@ impl Hoists {
 
     pub fn plan(function: &Function, memory: &MemorySsa, nest: &Nest, traffic: &mut Traffic) -> Self {
         let left = Column::filled(function.inst_bound(), None);
-        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left, addresses: Aliases::default() };
+        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left };
         for &block in nest.dominators.order() {
             let Some(home) = nest.loops.innermost(block) else { continue };
             let mut sure_depth = nest.sure_depth(block);
@@ -91,7 +88,7 @@ impl Hoists {
         if !can_move(function, inst, effects) {
             return;
         }
-        if !self.may_run_anywhere(function, inst, effects) {
+        if !may_run_anywhere(function, memory, inst, effects) {
             depth = depth.max(site.sure_depth.map_or(own_depth, |sure| sure - 1));
         }
         if effects.reads() && depth < own_depth {
@@ -103,27 +100,26 @@ impl Hoists {
             self.moves.push(Move { inst, out_of, is_speculative: !site.is_sure_in(nest.loops.depth(out_of)) });
         }
     }
+}
 
-    fn may_run_anywhere(&mut self, function: &Function, inst: Inst, effects: Effects) -> bool {
-        let promises =
-            |facts: &ValueFacts| facts.attributes.contains(Attributes::NO_UNDEF) || facts.dereferenceable > 0;
-        match function.op(inst) {
-            Op::Load => self.addresses.may_load_anywhere(function, inst),
-            _ if effects.intersects(Effects::MAY_TRAP | Effects::READS) => false,
-            Op::Call => {
-                let payload = function.payload_data(inst);
-                !payload.arguments.iter().chain([&payload.result]).any(promises)
-            }
-            _ => true,
+fn may_run_anywhere(function: &Function, memory: &MemorySsa, inst: Inst, effects: Effects) -> bool {
+    let promises = |facts: &ValueFacts| facts.attributes.contains(Attributes::NO_UNDEF) || facts.dereferenceable > 0;
+    match function.op(inst) {
+        Op::Load => memory.aliases().is_dereferenceable(function, inst),
+        _ if effects.intersects(Effects::MAY_TRAP | Effects::READS) => false,
+        Op::Call => {
+            let payload = function.payload_data(inst);
+            !payload.arguments.iter().chain([&payload.result]).any(promises)
         }
+        _ => true,
     }
 }
 
 fn can_move(function: &Function, inst: Inst, effects: Effects) -> bool {
     let tied_to_place = TypeTraits::HANDLE | TypeTraits::TOKEN | TypeTraits::LANE_SPREAD;
-    let has_bundles = || function.payload_data(inst).result.attributes.contains(Attributes::HAS_BUNDLES);
+    let has_bundles = function.payload_data(inst).result.attributes.contains(Attributes::HAS_BUNDLES);
     (Effects::READS | Effects::MAY_TRAP | Effects::NO_MERGE).contains(effects)
         && !function.flags(inst).contains(Flags::ATOMIC)
         && !function.pool.type_traits(function.ty(inst)).intersects(tied_to_place)
-        && !(function.op(inst) == Op::Call && has_bundles())
+        && !has_bundles
 }

@@ -42,8 +42,8 @@ fn move_invariant_code(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses
         }
         let nest = Nest::new(function, dominators, loops);
         let mut traffic = Traffic::new(loops, walk_limit, job.tuning);
-        let mut hoists = Hoists::plan(function, memory, &nest, &mut traffic);
-        let promotions = Promotions::plan(function, memory, &nest, &mut traffic, &mut hoists);
+        let hoists = Hoists::plan(function, memory, &nest, &mut traffic);
+        let promotions = Promotions::plan(function, memory, &nest, &mut traffic, &hoists, job);
         traffic.report(job);
         job.work(function.inst_count());
         if hoists.moves.is_empty() && promotions.is_empty() {
@@ -77,6 +77,9 @@ impl Motion<'_> {
             let block = preheader(self.function, self.loops, l);
             if block.index() >= bound {
                 self.updater.funnelled(block, self.loops.header(l));
+                if self.function.has_phis(block) {
+                    self.updater.addresses_changed();
+                }
             }
             block
         })

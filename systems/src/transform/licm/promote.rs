@@ -8,11 +8,12 @@ use super::hoist::{Hoists, Site};
 use super::nest::Nest;
 use super::traffic::Traffic;
 use crate::Job;
-use crate::analysis::alias::{Origin, Overlap};
+use crate::analysis::alias::{Base, Origin, Overlap};
 use crate::analysis::memory::{Access, MemorySsa};
 use crate::analysis::{Cached, Dominators, Exit, Loop, Loops};
 use crate::ssa::SsaBatch;
-use kernmill_engine::{Block, Flags, Function, IdSet, Inst, InstData, Meaning, Op, Place, Type, Value};
+use kernmill_engine::{Block, Budget, Flags, Function, IdSet, Inst, InstData, Meaning, Op, Place, Type, Value};
+use rustc_hash::FxHashSet;
 
 /// Each exit gets a store.
 const MOST_EXITS: usize = 8;
@@ -35,9 +36,11 @@ struct Planner<'p, 'a> {
     memory: &'p MemorySsa,
     nest: &'p Nest<'p>,
     traffic: &'p mut Traffic<'a>,
-    hoists: &'p mut Hoists,
-    /// Accesses that an earlier attempt has met. Their location is not tried again, which keeps all attempts linear.
-    met: IdSet<Inst>,
+    hoists: &'p Hoists,
+    /// The addresses, as base and offset, that a loop is known to share with some other access.
+    refused: FxHashSet<(Loop, Base, i64)>,
+    /// For the members of all attempts together.
+    budget: Budget,
     taken: IdSet<Inst>,
 }
 
@@ -56,7 +59,7 @@ impl Planner<'_, '_> {
             }
             let Some(members) = self.members(l, store.inst) else { break };
             let needs_first_value = !precedes_exits || members.iter().any(|&member| function.op(member) == Op::Load);
-            if is_sure || !needs_first_value || self.hoists.addresses.may_load_anywhere(function, store.inst) {
+            if is_sure || !needs_first_value || self.memory.aliases().is_dereferenceable(function, store.inst) {
                 best = Some(Promotion { through: l, model: store.inst, members, needs_first_value });
             }
         }
@@ -80,17 +83,23 @@ impl Planner<'_, '_> {
         if !function.pool.can_phi(ty) || (!ends_with_function && self.traffic.contents(function, memory, l).may_leave) {
             return None;
         }
+        let (aliases, address) = (memory.aliases(), (l, location.base, location.offset));
+        if self.refused.contains(&address) {
+            return None;
+        }
         let is_member = |access: Access| {
             let Some((inst, own)) = memory.inst(access).zip(memory.location(access)) else { return false };
-            let is_alike = accessed_type(function, inst) == Some(ty)
-                && memory.aliases().overlap(function, own, location) == Overlap::Must;
-            if is_alike {
-                self.met.insert(inst);
-            }
-            // A load of what it claims to be constant is hoisted whatever the loop stores.
-            is_alike && !memory.aliases().is_constant(function, own) && !self.taken.contains(inst)
+            self.budget.spend(1)
+                && accessed_type(function, inst) == Some(ty)
+                && aliases.overlap(function, own, location) == Overlap::Must
+                // A load of what it claims to be constant is hoisted whatever the loop stores.
+                && !aliases.is_constant(function, own)
+                && !self.taken.contains(inst)
         };
-        let members = self.traffic.users_of(function, memory, l, location, is_member)?;
+        let Some(members) = self.traffic.users_of(function, memory, l, location, is_member) else {
+            self.refused.insert(address);
+            return None;
+        };
         members.into_iter().map(|access| memory.inst(access)).collect()
     }
 }
@@ -115,20 +124,20 @@ impl Promotions {
         memory: &MemorySsa,
         nest: &Nest,
         traffic: &mut Traffic,
-        hoists: &mut Hoists,
+        hoists: &Hoists,
+        job: &mut Job,
     ) -> Self {
-        let stores = std::mem::take(&mut hoists.fixed_stores);
-        let mut planner =
-            Planner { function, memory, nest, traffic, hoists, met: IdSet::default(), taken: IdSet::default() };
+        let budget = job.tuning.budget(2 * MOST_LOOPS * memory.access_bound() + 1024);
+        let (refused, taken) = (FxHashSet::default(), IdSet::default());
+        let mut planner = Planner { function, memory, nest, traffic, hoists, refused, budget, taken };
         let mut promotions = Vec::new();
-        for store in stores {
-            let Some(promotion) = (!planner.met.contains(store.inst)).then(|| planner.outermost(store)).flatten()
-            else {
-                continue;
-            };
-            promotion.members.iter().for_each(|&member| _ = planner.taken.insert(member));
-            promotions.push(promotion);
+        for &store in &hoists.fixed_stores {
+            if let Some(promotion) = (!planner.taken.contains(store.inst)).then(|| planner.outermost(store)).flatten() {
+                promotion.members.iter().for_each(|&member| _ = planner.taken.insert(member));
+                promotions.push(promotion);
+            }
         }
+        job.count("promotions-out-of-budget", planner.budget.ran_out().into());
         Self(promotions)
     }
 
