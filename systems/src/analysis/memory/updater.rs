@@ -124,7 +124,11 @@ impl Updater {
             steps += match edit {
                 _ if edits.len() > 1 => memory.relink(function, block),
                 Edit::Arrival(inst) if function.block_of(inst) == block => memory.link(function, inst),
-                Edit::Departure { after } => memory.rename_after(function, block, after),
+                Edit::Departure { after } => memory.rename_after(
+                    function,
+                    block,
+                    Some(after).filter(|&after| after != memory.state_at_start(block)),
+                ),
                 _ => memory.relink(function, block),
             };
             if memory.states[block].last_def != before {
@@ -215,7 +219,7 @@ impl MemorySsa {
             self.bury(phi);
         }
         self.states[block].start = start;
-        self.rename_after(function, block, start)
+        self.rename_after(function, block, None)
     }
 
     /// Links the one access of its block that is not linked, and returns the instructions passed.
@@ -229,13 +233,13 @@ impl MemorySsa {
             None => self.states[block].start,
         };
         (self.accesses[access].block, self.accesses[access].defining) = (block, state);
-        passed + if self.kind(access) == AccessKind::Def { self.rename_after(function, block, access) } else { 0 }
+        passed + if self.kind(access) == AccessKind::Def { self.rename_after(function, block, Some(access)) } else { 0 }
     }
 
-    /// Gives the state, which is the block's start or one of its definitions, to the accesses up to the next
+    /// Gives one of the block's definitions, or else the state at its start, to the accesses up to the next
     /// definition. Returns the instructions passed.
-    fn rename_after(&mut self, function: &Function, block: Block, state: Access) -> usize {
-        let own_def = Some(state).filter(|&state| state != self.states[block].start);
+    fn rename_after(&mut self, function: &Function, block: Block, own_def: Option<Access>) -> usize {
+        let state = own_def.unwrap_or(self.states[block].start);
         let first = match own_def.and_then(|def| self.inst(def)) {
             Some(inst) => function.next_inst(inst),
             None => function.insts(block).next(),
