@@ -87,7 +87,7 @@ impl Solver<'_> {
     fn plan_operands(&self, inst: Inst, plan: &mut Plan) {
         let (function, numbers, op) = (&*self.function, &self.numbers, self.function.op(inst));
         for (index, &value) in function.settled_operands(inst).iter().enumerate() {
-            if value.is_const() || !numbers.may_be_refined(value, numbers.of(value)) {
+            if value.as_inst().is_none_or(|used| !numbers.nodes[used].is_tested) {
                 continue;
             }
             let number = match op {

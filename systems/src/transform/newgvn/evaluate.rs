@@ -154,8 +154,8 @@ impl Solver<'_> {
             if !self.live_edges.contains(numbers.order.edge_into(block, slot)) {
                 return Value::UNSET;
             }
-            let number = numbers.of(value);
-            may_be_refined |= numbers.may_be_refined(value, number);
+            let (number, is_tested) = numbers.read(value);
+            may_be_refined |= is_tested;
             number
         }));
         self.steps += self.operands.len();

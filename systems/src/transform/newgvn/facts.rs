@@ -5,7 +5,7 @@
 use super::order::{Order, Rank};
 use crate::analysis::Dominators;
 use kernmill_engine::{
-    BinaryOp, Block, Buckets, Const, ConstKind, FloatKind, FloatPredicate, Function, FunctionTraits, IdSet, Inst,
+    BinaryOp, Block, Buckets, Const, ConstKind, Edge, FloatKind, FloatPredicate, Function, FunctionTraits, IdSet, Inst,
     IntPredicate, Op, Scratch, UnaryOp, Value,
 };
 use rustc_hash::FxHashMap;
@@ -54,7 +54,11 @@ pub(super) struct Facts {
 
 impl Facts {
     pub fn new(function: &Function, dominators: &Dominators, order: &Order) -> Self {
-        let (mut facts, mut found, mut claims) = (Self::default(), Vec::new(), Claims::new());
+        if function.block_count() == 1 && order.assumptions.is_empty() {
+            return Self::default();
+        }
+        let mut facts = Self { equated: IdSet::new(function.inst_bound()), ..Self::default() };
+        let (mut found, mut claims) = (Vec::with_capacity(function.block_count() * 2), Claims::new());
         let fact = |block, since, claim| {
             let blocks = dominators.tree().subtree(block);
             Fact { start: blocks.start as u32, end: blocks.end as u32, since, claim }
@@ -85,15 +89,20 @@ impl Facts {
 
     /// Parallel edges must carry equal values, so they get no facts.
     fn note_edges_to_phis(&mut self, function: &Function, from: Block, edge_counts: &mut Scratch<Block, u32>) {
-        let to_phis = function.successors(from).iter().enumerate();
-        let to_phis =
-            to_phis.filter(|(_, edge)| function.predecessors(edge.block).len() > 1 && function.has_phis(edge.block));
-        edge_counts.clear();
-        for (_, edge) in to_phis.clone() {
-            edge_counts.insert(edge.block, edge_counts.get(edge.block).unwrap_or(0) + 1);
+        let edges = function.successors(from);
+        let has_phis = |edge: &Edge| function.predecessors(edge.block).len() > 1 && function.has_phis(edge.block);
+        if edges.len() > 2 {
+            edge_counts.clear();
+            for edge in edges {
+                edge_counts.insert(edge.block, edge_counts.get(edge.block).unwrap_or(0) + 1);
+            }
         }
+        let is_single = |edge: &Edge| match edges {
+            [first, second] => first.block != second.block,
+            _ => edge_counts.get(edge.block) == Some(1),
+        };
         let mut claims = Claims::new();
-        for (index, edge) in to_phis.filter(|(_, edge)| edge_counts.get(edge.block) == Some(1)) {
+        for (index, edge) in edges.iter().enumerate().filter(|(_, edge)| has_phis(edge) && is_single(edge)) {
             claims_on_edge(function, from, index, &mut claims);
             for (value, claim) in claims.drain(..) {
                 let Claim::Equals(other) = claim else { continue };

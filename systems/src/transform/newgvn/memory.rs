@@ -13,6 +13,7 @@ use kernmill_engine::{
     AccessTag, Block, Flags, Function, IdSet, Inst, Int, Intrinsic, Meaning, Op, Payload, Type, Value,
 };
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// How often the walk is taken up again for one access.
 const MOST_RESUMED: usize = 6;
@@ -186,21 +187,23 @@ impl Solver<'_> {
     /// The number of the nearest state that may have changed the target.
     fn state_before(&mut self, target: Target) -> Inst {
         let mut clobber = self.memory.walker.clobber(self.function, self.memory.ssa, target.access);
+        let mut state = self.state(clobber);
         for _ in 0..MOST_RESUMED {
-            let Some(from) = self.place_to_resume(target, clobber) else { break };
+            let Some(from) = self.place_to_resume(target, clobber, state) else { break };
             let Memory { ssa, walker, resumed, .. } = &mut self.memory;
             let Some(location) = ssa.location(target.access).copied() else { break };
             let walk = || walker.clobber_of(self.function, ssa, &location, from);
             clobber = *resumed.entry((target.access, from)).or_insert_with(walk);
+            state = self.state(clobber);
             self.steps += 1;
         }
-        self.state(clobber)
+        state
     }
 
     /// A cycle's first sweep sees through every phi at its head, and nearly always in vain, so no walk resumes there.
-    fn place_to_resume(&self, target: Target, clobber: Access) -> Option<Access> {
+    fn place_to_resume(&self, target: Target, clobber: Access, state: Inst) -> Option<Access> {
         let (order, ssa) = (self.numbers.order, &*self.memory.ssa);
-        let (node, state) = (self.node_of(clobber), self.state(clobber));
+        let node = self.node_of(clobber);
         let onward = match order.state_block(state) {
             _ if state == node => self.misses(target, state).then(|| ssa.defining(clobber))?,
             _ if order.state_block(node).is_some_and(|block| self.cycle_heads.contains(block)) => return None,
@@ -238,24 +241,28 @@ impl Solver<'_> {
         let ssa = &*self.memory.ssa;
         let as_written = ssa.location(target.access)?.offset_from(ssa.location(ssa.access_of(state)?)?);
         as_written.filter(|_| self.numbers.dominates(function, state, target.inst)).or_else(|| {
-            let ((base, offset), (other_base, other_offset)) = (self.place(target.address), self.place(written));
+            let ((base, steps), (other_base, other_steps)) = (self.steps_to(target.address), self.steps_to(written));
             let is_wide = |space| function.pool.target().layout.pointer(space).index_bits >= 32;
-            (base == other_base && function.pool.address_space(function.type_of(base)).is_some_and(is_wide))
-                .then_some(offset - other_offset)
+            (base == other_base && is_wide(function.pool.address_space(function.type_of(base))?)).then_some(())?;
+            // Steps this small cannot wrap.
+            let bytes = |&step: &Inst| function.constant_offset(step).filter(|bytes| bytes.unsigned_abs() < 1 << 26);
+            Some(steps.iter().map(bytes).sum::<Option<i64>>()? - other_steps.iter().map(bytes).sum::<Option<i64>>()?)
         })
     }
 
-    /// A numbered address as a base and a number of bytes that is too small to wrap.
-    fn place(&self, address: Value) -> (Value, i64) {
-        let function = &*self.function;
+    /// A numbered address as a base, and the offsets by constants that lead from there.
+    fn steps_to(&self, mut address: Value) -> (Value, SmallVec<[Inst; MOST_OFFSETS]>) {
+        let (function, mut steps) = (&*self.function, SmallVec::new());
         let steps_by = if function.pool.target().has_typed_memory { Op::AccessChain } else { Op::Offset };
-        let outer = |&(address, sum): &(Value, i64)| {
-            let (inst, _) = function.definition(address).filter(|&(_, op)| op == steps_by)?;
-            function.settled_operands(inst)[1..].iter().all(|index| index.is_const()).then_some(())?;
-            let sum = function.constant_offset(inst)?.checked_add(sum).filter(|sum| sum.unsigned_abs() < 1 << 29)?;
-            Some((self.numbers.operand(function, inst, 0), sum))
-        };
-        std::iter::successors(Some((address, 0)), outer).take(MOST_OFFSETS + 1).last().unwrap_or((address, 0))
+        while let Some((inst, op)) = function.definition(address)
+            && op == steps_by
+            && steps.len() < MOST_OFFSETS
+            && function.settled_operands(inst)[1..].iter().all(|index| index.is_const())
+        {
+            steps.push(inst);
+            address = self.numbers.operand(function, inst, 0);
+        }
+        (address, steps)
     }
 
     fn content(&mut self, target: Target, state: Inst) -> Option<Content> {

@@ -53,7 +53,8 @@ fn number_values(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses<Memor
         let order = Order::new(function, dominators, loops.get(function, dominators), ssa);
         let facts = Facts::new(function, dominators, &order);
         let memory = Memory::new(ssa, Walker::new(dominators, walk_limit, job.tuning));
-        let mut solver = Solver::new(function, Numbers::new(&order, &facts, dominators), memory);
+        let numbers = Numbers::new(function, &order, &facts, dominators);
+        let mut solver = Solver::new(function, numbers, memory);
         solver.solve(job);
         if job.verifies
             && let Err(message) = solver.verify()

@@ -17,7 +17,11 @@ pub(super) struct Node {
     pub rank: Rank,
     /// `None` for a node that equals no other, and for one that was simplified to its number.
     pub class: Option<Class>,
+    /// Whether facts may give some use of it another number.
+    pub is_tested: bool,
 }
+
+const _: () = assert!(size_of::<Node>() == 16);
 
 pub(super) struct Numbers<'a> {
     pub order: &'a Order,
@@ -32,24 +36,42 @@ pub(super) struct Numbers<'a> {
 }
 
 impl<'a> Numbers<'a> {
-    pub fn new(order: &'a Order, facts: &'a Facts, dominators: &'a Dominators) -> Self {
+    pub fn new(function: &Function, order: &'a Order, facts: &'a Facts, dominators: &'a Dominators) -> Self {
         let rank = order.nodes().next_id();
-        let unvisited = |inst: Inst| Node { number: inst.into(), rank, class: None };
+        let unvisited = |inst: Inst| Node { number: inst.into(), rank, class: None, is_tested: false };
         let mut nodes: Column<Inst, Node> = ids(order.node_bound()).map(unvisited).collect();
         order.nodes().iter().for_each(|(rank, &node)| nodes[node].rank = rank);
+        // These get no number, which is when the others are marked.
+        let terminators = order.blocks().iter().map(|&block| function.terminator(block));
+        function.params().chain(terminators).for_each(|inst| nodes[inst].is_tested = facts.is_equated(inst.into()));
         Self { order, facts, dominators, nodes, open: 0..0, reader: rank, readers: RefCell::default() }
     }
 
     /// The value's number. If that changes, the node that is being evaluated is evaluated again.
     #[inline]
     pub fn of(&self, value: impl Into<Value>) -> Value {
-        let value = value.into();
-        let Some(inst) = value.as_inst() else { return value };
+        self.read(value.into()).0
+    }
+
+    /// As `of`, and whether facts may refine it.
+    #[inline]
+    pub fn read(&self, value: Value) -> (Value, bool) {
+        let Some(inst) = value.as_inst() else { return (value, false) };
         let node = &self.nodes[inst];
         if self.is_open(node.rank) {
             self.readers.borrow_mut().add(node.rank, self.reader);
         }
-        node.number
+        (node.number, node.is_tested)
+    }
+
+    /// Whether facts may refine a node with that number. If its only use is the test, there is no use to refine.
+    #[inline]
+    pub fn is_tested(&self, function: &Function, node: Inst, number: Value) -> bool {
+        if number == node.into() {
+            self.facts.is_equated(number) && function.use_count(node) > 1
+        } else {
+            !number.is_const() && (self.facts.is_equated(node.into()) || self.facts.is_equated(number))
+        }
     }
 
     #[inline]
@@ -71,11 +93,9 @@ impl<'a> Numbers<'a> {
     /// The number of a value that an instruction other than a phi uses, given what is known there.
     #[inline]
     pub fn used_by(&self, function: &Function, value: Value, user: Inst) -> Value {
-        let number = self.of(value);
-        if self.may_be_refined(value, number) {
-            self.refine(function, value, number, self.site(function, user))
-        } else {
-            number
+        match self.read(value) {
+            (number, false) => number,
+            (number, true) => self.refine(function, value, number, self.site(function, user)),
         }
     }
 
@@ -83,8 +103,7 @@ impl<'a> Numbers<'a> {
     #[inline]
     pub fn entering(&self, function: &Function, phi: Inst, slot: usize) -> Value {
         let value = function.settled_operands(phi)[slot];
-        let number = self.of(value);
-        if !self.may_be_refined(value, number) {
+        if let (number, false) = self.read(value) {
             return number;
         }
         let number = self.leaving(function, value, function.predecessors(function.block_of(phi))[slot].block);
@@ -94,11 +113,6 @@ impl<'a> Numbers<'a> {
     /// The value's number, given what is known at the end of the block.
     pub fn leaving(&self, function: &Function, value: Value, block: Block) -> Value {
         self.refine(function, value, self.of(value), Site { block, rank: self.order.last_rank(block) })
-    }
-
-    #[inline]
-    pub fn may_be_refined(&self, value: Value, number: Value) -> bool {
-        !number.is_const() && (self.facts.is_equated(value) || (number != value && self.facts.is_equated(number)))
     }
 
     fn refine(&self, function: &Function, value: Value, number: Value, site: Site) -> Value {

@@ -14,7 +14,7 @@ use kernmill_engine::{Block, Budget, Edge, Function, Id, IdSet, Inst, Op, Value}
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-/// How often a cycle may be visited in full before its optimistic solution is given up.
+/// How many more full visits a cycle may cost, after its first, before its optimistic solution is given up.
 const FUEL: usize = 16;
 
 /// How often a phi at the head of a cycle may change its number before it counts as equal to nothing.
@@ -36,6 +36,8 @@ pub(super) struct Solver<'a> {
     pub operands: Vec<Value>,
     pub steps: usize,
     touched: Touched,
+    /// The end of the latest cycle to have had its first sweep, which visits all that is live and so needs no touching.
+    ranks_visited: usize,
     /// By leader, for the classes that the open cycle leads. No other class can lose its leader.
     followers: FxHashMap<Inst, Followers>,
     /// By rank in the open cycle.
@@ -44,6 +46,10 @@ pub(super) struct Solver<'a> {
 
 impl<'a> Solver<'a> {
     pub fn new(function: &'a mut Function, numbers: Numbers<'a>, memory: Memory<'a>) -> Self {
+        let (touched, cycle_heads) = match numbers.order.cycles() {
+            [] => Default::default(),
+            _ => (Touched::new(numbers.nodes.len()), IdSet::new(function.block_bound())),
+        };
         Self {
             classes: Classes::new(numbers.order.node_bound(), function.inst_count()),
             live_blocks: IdSet::new(function.block_bound()),
@@ -51,11 +57,12 @@ impl<'a> Solver<'a> {
             function,
             numbers,
             memory,
-            cycle_heads: IdSet::default(),
+            cycle_heads,
             pinned: IdSet::default(),
-            operands: Vec::new(),
+            operands: Vec::with_capacity(16),
             steps: 0,
-            touched: Touched::default(),
+            touched,
+            ranks_visited: 0,
             followers: FxHashMap::default(),
             changes: Vec::new(),
         }
@@ -102,19 +109,18 @@ impl<'a> Solver<'a> {
             if order.latches(self.function, block).next().is_some() {
                 self.cycle_heads.insert(block);
             }
-            if self.live_blocks.contains(block) {
-                self.touched.insert_all(order.ranks(block));
-            }
         }
         self.numbers.readers.get_mut().reset(ranks.clone());
         self.changes.clear();
         self.changes.resize(ranks.len(), 0);
         self.numbers.open = ranks.clone();
+        self.visit_once(blocks);
+        self.ranks_visited = ranks.end;
         let is_solved = self.sweep(ranks.start, job.tuning.budget(FUEL * size));
         self.numbers.open = 0..0;
-        if !self.followers.is_empty() {
-            self.followers = FxHashMap::default();
-        }
+        // Clearing costs by capacity, and the next cycle may be small.
+        self.followers.clear();
+        self.followers.shrink_to(64);
         is_solved
     }
 
@@ -184,7 +190,8 @@ impl<'a> Solver<'a> {
 
     #[inline]
     fn assign(&mut self, node: Inst, class: Option<Class>, number: Value) {
-        let new = Node { number, class, rank: self.numbers.reader };
+        let is_tested = self.numbers.is_tested(self.function, node, number);
+        let new = Node { number, class, is_tested, rank: self.numbers.reader };
         let old = std::mem::replace(&mut self.numbers.nodes[node], new);
         if !self.numbers.open.is_empty() {
             self.spread(node, old, new);
@@ -247,7 +254,8 @@ impl<'a> Solver<'a> {
             return;
         }
         let is_first = self.live_blocks.insert(edge.block);
-        if self.numbers.open.contains(&order.ranks(edge.block).start) {
+        let start = order.ranks(edge.block).start;
+        if self.numbers.open.contains(&start) && start <= self.ranks_visited.max(self.numbers.reader.index()) {
             self.touched.insert_all(if is_first { order.ranks(edge.block) } else { order.phi_ranks(edge.block) });
         }
     }

@@ -17,6 +17,10 @@ impl Touched {
     const LEVELS: usize = 4;
     const WORD: usize = 64;
 
+    pub fn new(bound: usize) -> Self {
+        Self { levels: std::array::from_fn(|level| IdSet::new(bound.div_ceil(Self::WORD.pow(level as u32)))) }
+    }
+
     #[inline]
     pub fn insert(&mut self, rank: Rank) {
         let mut index = rank.index();
