@@ -75,10 +75,9 @@ impl Solver<'_> {
             }
             return false;
         };
-        match self.numbers.nodes[heir].class {
-            None => plan.crosses_branches |= heir != leader,
-            Some(_) => plan.weakenings.extend(node.class.map(|_| (heir, inst))),
-        }
+        let is_bridge = heir != leader && self.numbers.nodes[heir].class.is_none();
+        plan.crosses_branches |= is_bridge;
+        plan.weakenings.extend((is_bridge || node.class.is_some()).then_some((heir, inst)));
         plan.replacements.push((inst, heir.into()));
         true
     }

@@ -214,7 +214,7 @@ impl<'a> Solver<'a> {
         {
             self.followers.entry(leader).or_default().insert(new.rank);
         }
-        if old.number != new.number {
+        if (old.number, old.is_tested) != (new.number, new.is_tested) {
             self.numbers.readers.get_mut().notify(new.rank, &mut self.touched);
             self.count_change(node, new.rank);
         }

@@ -47,3 +47,52 @@ impl Solver<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Facts, Memory, MemorySsa, Numbers, Order, Solver, Walker};
+    use crate::Job;
+    use crate::analysis::{Dominators, Loops};
+    use kernmill_engine::{
+        BinaryOp, Draft, Function, GlobalData, GlobalKind, Inst, InstData, Op, PhiEntries, Pool, Symbol, Target, Type,
+    };
+
+    /// `x * x + x * x`, with its two products.
+    fn twin_products() -> (Function, [Inst; 2]) {
+        let mut pool = Pool::new(Target::default());
+        let global =
+            pool.globals_mut().push(GlobalData::new(Symbol::EMPTY, GlobalKind::Function, Type::VOID, Type::VOID));
+        let (mut draft, data) = (Draft::default(), |op| InstData::new(op, Type::I32));
+        let x = draft.push(data(Op::Param), None, &[]).into();
+        draft.begin_block(None);
+        let twins = [(); 2].map(|()| draft.push(data(Op::Binary(BinaryOp::Mul)), None, &[x, x]));
+        let sum = draft.push(data(Op::Binary(BinaryOp::Add)), None, &twins.map(Into::into));
+        draft.push(InstData::new(Op::Return, Type::VOID), None, &[sum.into()]);
+        (draft.finish(global, pool, PhiEntries::PerEdge).unwrap(), twins)
+    }
+
+    fn verify_after(damage: impl FnOnce(&mut Solver, [Inst; 2])) -> Result<(), String> {
+        let ((mut function, twins), mut job) = (twin_products(), Job::default());
+        let dominators = Dominators::new(&function, job.tuning);
+        let mut ssa = MemorySsa::new(&function, &dominators);
+        let order = Order::new(&function, &dominators, &Loops::default(), &ssa);
+        let facts = Facts::new(&function, &dominators, &order);
+        let numbers = Numbers::new(&function, &order, &facts, &dominators);
+        let mut solver =
+            Solver::new(&mut function, numbers, Memory::new(&mut ssa, Walker::new(&dominators, 0, job.tuning)));
+        solver.solve(&mut job);
+        damage(&mut solver, twins);
+        solver.verify()
+    }
+
+    #[test]
+    fn only_a_fixed_point_led_by_its_lowest_members_passes() {
+        assert_eq!(verify_after(|_, _| {}), Ok(()));
+        let led_from_behind = verify_after(|solver, [first, second]| {
+            solver.classes.set_leader(solver.numbers.nodes[first].class.unwrap(), Some(second));
+        });
+        assert!(led_from_behind.unwrap_err().contains("lowest member"));
+        let unfinished = verify_after(|solver, [_, second]| solver.numbers.nodes[second].class = None);
+        assert!(unfinished.unwrap_err().contains("fixed point"));
+    }
+}
