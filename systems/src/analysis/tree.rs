@@ -99,14 +99,22 @@ impl Tree {
         self.ladders()[block].0 as usize
     }
 
-    /// The nearest block that is an ancestor of both, in logarithmic time.
-    pub fn common_ancestor(&self, mut first: Block, second: Block) -> Option<Block> {
-        while !self.is_ancestor(first, second) {
-            let parent = self.parent(first)?;
-            let far = if self.is_ancestor(parent, second) { parent } else { self.ladders()[first].1 };
-            first = if self.is_ancestor(far, second) { parent } else { far };
+    /// The highest block on the unbroken run from `block` up for which `holds` is true, in logarithmic time.
+    /// It must be false for all above that run.
+    pub fn highest_ancestor(&self, mut block: Block, holds: impl Fn(Block) -> bool) -> Block {
+        while let Some(parent) = self.parent(block).filter(|&parent| holds(parent)) {
+            let far = self.ladders()[block].1;
+            block = if holds(far) { far } else { parent };
         }
-        Some(first)
+        block
+    }
+
+    /// The nearest block that is an ancestor of both.
+    pub fn common_ancestor(&self, first: Block, second: Block) -> Option<Block> {
+        if self.is_ancestor(first, second) {
+            return Some(first);
+        }
+        self.parent(self.highest_ancestor(first, |block| !self.is_ancestor(block, second)))
     }
 }
 

@@ -15,9 +15,6 @@ pub(super) struct Facts {
     is_held: bool,
     pub is_assigned: bool,
     pub is_promotable: bool,
-    /// The first and last blocks with an access, in the dominator tree's preorder.
-    pub span: Option<(Block, Block)>,
-    pub starts_with_definition: bool,
     last_defined_in: Option<Block>,
     last_exposed_in: Option<Block>,
 }
@@ -64,8 +61,6 @@ impl Survey {
             is_held: false,
             is_assigned: false,
             is_promotable: false,
-            span: None,
-            starts_with_definition: false,
             last_defined_in: None,
             last_exposed_in: None,
         };
@@ -106,8 +101,6 @@ impl Survey {
                 if role == Role::LifetimeEnd {
                     continue;
                 }
-                facts.starts_with_definition |= facts.span.is_none() && role != Role::Load;
-                facts.span.get_or_insert((block, block)).1 = block;
                 if facts.last_defined_in == Some(block) {
                     continue;
                 }
