@@ -9,7 +9,12 @@ use crate::Job;
 use crate::analysis::{Dominators, Frontiers, Tree};
 use kernmill_engine::{Block, Function, Scratch};
 
-pub(super) fn place_phis(function: &Function, dominators: &Dominators, survey: &Survey, job: &mut Job) -> Vec<(Block, Variable)> {
+pub(super) fn place_phis(
+    function: &Function,
+    dominators: &Dominators,
+    survey: &Survey,
+    job: &mut Job,
+) -> Vec<(Block, Variable)> {
     let tree = dominators.tree();
     let mut searches: Vec<(Block, Variable, &[Block])> = Vec::new();
     let mut roots = Roots::default();
@@ -57,7 +62,8 @@ impl Roots {
     fn find(&mut self, tree: &Tree, defining: &[Block], exposing: &[Block]) -> Option<&[usize]> {
         self.found.clear();
         self.open.clear();
-        let close = |open: &mut Vec<usize>, block| while open.pop_if(|at| !tree.is_ancestor(defining[*at], block)).is_some() {};
+        let close =
+            |open: &mut Vec<usize>, block| while open.pop_if(|at| !tree.is_ancestor(defining[*at], block)).is_some() {};
         let mut next = 0;
         for &load in exposing {
             while defining.get(next).is_some_and(|&block| tree.subtree(block).start < tree.subtree(load).start) {
