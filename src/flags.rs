@@ -20,7 +20,7 @@ pub(crate) const PASS_FLAGS: &[(&str, &str)] = &[
     ("--eliminate-local-multi-store", "mem2reg"),
     ("--eliminate-local-single-block", "mem2reg"),
     ("--eliminate-local-single-store", "mem2reg"),
-    ("--fix-storage-class", "inline"),
+    ("--fix-storage-class", "inline<legalize>"),
     ("--fold-spec-const-op-composite", "fold-spec-const"),
     ("--freeze-spec-const", "freeze-spec-const"),
     ("--if-conversion", "simplifycfg"),
@@ -82,7 +82,7 @@ impl Optimizer {
         }
         match (name, value) {
             ("-O" | "-Os", None) => self.add_steps(Pipeline::optimize().0),
-            ("--legalize-hlsl", None) => _ = self.add_flag("-O")?.add_passes("legalize-check")?,
+            ("--legalize-hlsl", None) => self.add_flag("-O")?.add_passes("legalize-check")?.set_everywhere("legalize"),
             ("--passes", Some(passes)) => _ = self.add_passes(passes)?,
             ("--verify-each" | "--validate-after-all", None) => _ = self.verify_each(true),
             ("--spec", Some(pair)) => self.frozen.push(spec_pair(pair, '=')?),

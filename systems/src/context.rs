@@ -64,14 +64,21 @@ pub struct PassStats {
 pub(crate) struct Run {
     pub settings: Settings,
     pub steps: Vec<Step>,
-    /// One per step that has run, so its length is the index of the current one.
+    /// The index of the step that runs now or next.
+    pub current: usize,
     pub stats: Vec<PassStats>,
     pub failure: Option<Failure>,
 }
 
 impl Run {
     fn step(&self) -> &Step {
-        &self.steps[self.stats.len().min(self.steps.len() - 1)]
+        &self.steps[self.current]
+    }
+
+    /// After a failure the remaining steps do nothing but pass.
+    fn skips_step(&mut self) -> bool {
+        self.current += usize::from(self.failure.is_some());
+        self.failure.is_some()
     }
 
     fn job(&self) -> Job {
@@ -80,6 +87,7 @@ impl Run {
 
     fn record(&mut self, job: Job, started: Instant, instructions: usize) {
         let name = self.step().name();
+        self.current += 1;
         self.failure = job.failure.map(|message| Failure::Pass { pass: name, message });
         self.stats.push(PassStats { name, time: started.elapsed(), instructions, counters: job.counters });
     }
@@ -125,7 +133,7 @@ impl<D: IterQueryData + 'static> Functions<'_, '_, D> {
         for<'a, 'b> D::Item<'a, 'b>: Send,
     {
         let Self { mut query, mut run } = self;
-        if run.failure.is_some() {
+        if run.skips_step() {
             return;
         }
         let (started, mut job) = (Instant::now(), run.job());
@@ -189,7 +197,7 @@ impl WholeModule<'_, '_> {
     /// A pass that puts another body in a function's place must do it with `Function::succeed`.
     pub fn edit(self, pass: impl FnOnce(&mut Shared, &mut [&mut Function], &mut Job)) {
         let Self { mut shared, mut query, mut run } = self;
-        if run.failure.is_some() {
+        if run.skips_step() {
             return;
         }
         let (started, mut job) = (Instant::now(), run.job());

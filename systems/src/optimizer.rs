@@ -47,7 +47,13 @@ impl Optimizer {
         };
         schedule.add_systems(all.chain_ignore_deferred());
         let mut world = World::new();
-        world.insert_resource(Run { settings, steps: pipeline.0.clone(), stats: Vec::new(), failure: None });
+        world.insert_resource(Run {
+            settings,
+            steps: pipeline.0.clone(),
+            current: 0,
+            stats: Vec::new(),
+            failure: None,
+        });
         Self { world, schedule, is_empty: pipeline.0.is_empty() && !settings.verifies_each }
     }
 
@@ -73,6 +79,7 @@ impl Optimizer {
         }
         let mut run = self.world.resource_mut::<Run>();
         module.merge_pools(run.settings.tuning);
+        run.current = 0;
         let stats = std::mem::take(&mut run.stats);
         run.failure.take().map_or(Ok(stats), Err)
     }

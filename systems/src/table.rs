@@ -15,6 +15,7 @@ pub static PASSES: &[Pass] = &[
     composites::PASS,
     instsimplify::PASS,
     lcssa::PASS,
+    inline::legalize::PASS,
     licm::PASS,
     loop_deletion::PASS,
     loop_simplify::PASS,
@@ -23,6 +24,9 @@ pub static PASSES: &[Pass] = &[
     newgvn::PASS,
     simplifycfg::PASS,
     sroa::PASS,
+    globaldce::STRIP_DEBUG_PASS,
+    globaldce::STRIP_NONSEMANTIC_PASS,
+    globaldce::STRIP_REFLECT_PASS,
 ];
 
 pub(crate) const OPTIMIZE: &[&str] = &[
@@ -34,8 +38,8 @@ pub(crate) const OPTIMIZE: &[&str] = &[
     "loop-unroll",
     "sroa",
     "instcombine",
-    "newgvn",
     "licm",
+    "newgvn",
     "indvars",
     "loop-deletion",
     "dse",
