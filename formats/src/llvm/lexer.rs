@@ -222,6 +222,18 @@ impl<'a> Lexer<'a> {
         if self.eat(keyword) { Ok(()) } else { Err(self.expected_token(keyword.as_bytes())) }
     }
 
+    /// A shortcut for several tokens spaced as LLVM prints them. It takes all but the last byte of `expected`, which must
+    /// start a token.
+    #[inline(always)]
+    pub fn eat_up_to(&mut self, expected: &str) -> bool {
+        let is_there = self.rest().starts_with(expected.as_bytes());
+        if is_there {
+            self.at += expected.len() - 1;
+            self.end = self.at - 1;
+        }
+        is_there
+    }
+
     /// Takes a comma, unless it leads to a metadata attachment.
     #[inline(always)]
     pub fn eat_operand_comma(&mut self) -> bool {

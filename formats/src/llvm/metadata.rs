@@ -13,44 +13,64 @@ impl NodeId {
     pub const BOUND: u32 = 1 << 30;
 }
 
-/// Where the contents of each numbered node start, by rising number.
+/// A numbered node, and where its contents start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeEntry {
+    id: NodeId,
+    /// The offset, doubled, plus one for a tuple that is not distinct. Those can then be found without the text.
+    place: u32,
+}
+
+impl NodeEntry {
+    #[inline]
+    pub fn new(text: &[u8], id: NodeId, at: usize) -> Self {
+        Self { id, place: at as u32 * 2 + u32::from(text[at..].starts_with(b"!{")) }
+    }
+
+    fn node(self, text: &[u8]) -> Node<'_> {
+        Node(Lexer::new(text, self.place as usize / 2))
+    }
+}
+
+/// By rising number.
 #[derive(Debug, Default)]
-pub struct Nodes(Vec<(NodeId, u32)>);
+pub struct Nodes(Vec<NodeEntry>);
 
 impl Nodes {
-    pub fn new(mut nodes: Vec<(NodeId, u32)>) -> Parsed<Self> {
-        if !nodes.is_sorted_by(|first, second| first.0 < second.0) {
+    pub fn new(mut nodes: Vec<NodeEntry>) -> Parsed<Self> {
+        if !nodes.is_sorted_by(|first, second| first.id < second.id) {
             nodes.sort_unstable();
-            if let Some([_, (id, at)]) = nodes.array_windows().find(|[first, second]| first.0 == second.0) {
-                return Err(Error::new(*at as usize, format!("`!{}` is defined twice", id.0)));
+            if let Some([_, again]) = nodes.array_windows().find(|[first, second]| first.id == second.id) {
+                return Err(Error::new(again.place as usize / 2, format!("`!{}` is defined twice", again.id.0)));
             }
         }
         Ok(Self(nodes))
     }
 
     /// One more than the greatest number.
+    #[inline]
     pub fn bound(&self) -> u32 {
-        self.0.last().map_or(0, |(id, _)| id.0 + 1)
+        self.0.last().map_or(0, |last| last.id.0 + 1)
     }
 
     #[inline]
     pub fn contains(&self, id: NodeId) -> bool {
         let bound = self.bound();
-        if bound as usize == self.0.len() { id.0 < bound } else { self.start(id).is_some() }
+        if bound as usize == self.0.len() { id.0 < bound } else { self.entry(id).is_some() }
     }
 
-    fn start(&self, id: NodeId) -> Option<u32> {
-        let guess = self.0.get(id.0 as usize).filter(|(known, _)| *known == id);
-        let found = guess.or_else(|| self.0.get(self.0.binary_search_by_key(&id, |node| node.0).ok()?));
-        found.map(|&(_, at)| at)
+    fn entry(&self, id: NodeId) -> Option<&NodeEntry> {
+        let guess = self.0.get(id.0 as usize).filter(|entry| entry.id == id);
+        guess.or_else(|| self.0.get(self.0.binary_search_by_key(&id, |entry| entry.id).ok()?))
     }
 
     pub fn get<'a>(&self, text: &'a [u8], id: NodeId) -> Option<Node<'a>> {
-        Some(Node(Lexer::new(text, self.start(id)? as usize)))
+        Some(self.entry(id)?.node(text))
     }
 
-    pub fn iter<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = (NodeId, Node<'a>)> {
-        self.0.iter().map(move |&(id, at)| (id, Node(Lexer { text, at: at as usize, end: at as usize })))
+    /// The tuples that are not distinct.
+    pub fn tuples<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = (NodeId, Node<'a>)> {
+        self.0.iter().filter(|entry| entry.place % 2 == 1).map(move |entry| (entry.id, entry.node(text)))
     }
 
     /// The node that an operand names or spells out.

@@ -44,8 +44,17 @@ pub struct GlobalSyntax {
     pub name: Span,
     /// Empty unless it is a definition.
     pub body: Span,
-    /// Of a definition, each with its place. One without a name has an empty span.
-    pub parameters: Box<[(Ident, Span)]>,
+    /// Empty unless it is a definition.
+    pub parameters: Box<[Parameter]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub ident: Ident,
+    /// Empty if it is not written.
+    pub name: Span,
+    /// The parentheses of its `range` attribute, or empty.
+    pub range: Span,
 }
 
 #[derive(Debug, Default)]

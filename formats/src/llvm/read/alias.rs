@@ -35,7 +35,7 @@ struct Reader<'a> {
 
 pub fn read_alias_facts(text: &[u8], nodes: &Nodes) -> (AliasFacts, AliasNodes) {
     let (mut reader, mut found) = (Reader { text, ..Reader::default() }, AliasNodes::default());
-    for (id, node) in nodes.iter(text).filter(|(_, node)| node.0.rest().starts_with(b"!{")) {
+    for (id, node) in nodes.tuples(text) {
         if let Some(tag) = reader.tag(nodes, id, node) {
             found.tags.insert(id, reader.facts.tags.push(tag));
         } else if let Some(scopes) = reader.scope_list(nodes, node) {

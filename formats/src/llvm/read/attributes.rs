@@ -235,7 +235,12 @@ impl Parser<'_> {
             b"writeonly" => Attributes::NOT_READ,
             b"readnone" => Attributes::NOT_WRITTEN | Attributes::NOT_READ,
             b"nonnull" => Attributes::NON_NULL | Attributes::MAY_BECOME_POISON,
-            b"range" | b"nofpclass" => Attributes::MAY_BECOME_POISON,
+            b"nofpclass" => Attributes::MAY_BECOME_POISON,
+            b"range" => {
+                let start = self.lexer.at;
+                facts.attributes |= Attributes::MAY_BECOME_POISON;
+                return self.lexer.skip_group().map(|()| self.range = self.lexer.span_from(start));
+            }
             b"returned" => Attributes::RETURNED,
             b"immarg" => Attributes::IMMEDIATE,
             b"swifterror" | b"inalloca" | b"preallocated" => Attributes::SPECIAL,

@@ -1,9 +1,9 @@
 //! The statements of a body: labels, instructions and debug records.
 
-use super::BYTES_PER_INSTRUCTION;
 use super::parser::Parser;
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
 use crate::llvm::names::Ident;
+use crate::llvm::syntax::Parameter;
 use kernmill_engine::{Draft, Global, Id, InstData, Op, PayloadData, Site, Type, TypeKind};
 
 impl Parser<'_> {
@@ -13,12 +13,16 @@ impl Parser<'_> {
         let is_start = span.start == syntax.body.start;
         self.function = function;
         self.lexer = Lexer::within(self.text, span);
-        self.draft = Draft::with_capacity(span.len() / BYTES_PER_INSTRUCTION + syntax.parameters.len() + 2);
-        self.scope.reset(span.len(), if is_start { 0 } else { first_number(self.lexer) }, is_start);
+        // Fresh memory costs more than counting does, so the columns are sized by the lines.
+        let lines = memchr::memchr_iter(b'\n', span.of(self.text)).count().min(span.len() / 8);
+        let statements = lines + if is_start { syntax.parameters.len() } else { 0 };
+        self.draft = Draft::with_capacity(statements);
+        self.scope.reset(span.len(), statements, if is_start { 0 } else { first_number(self.lexer) }, is_start);
         self.is_in_block = !is_start;
         if is_start {
-            for (index, &(ident, name)) in syntax.parameters.iter().enumerate() {
-                let data = self.parameter(index);
+            for (index, &Parameter { ident, name, range }) in syntax.parameters.iter().enumerate() {
+                let mut data = self.parameter(index);
+                data.notes = self.range_attribute(range, data.ty);
                 let inst = self.draft.push(data, ident.name(), &[]);
                 self.define(Some(ident), Some(data.ty), inst.index(), name.start as usize)?;
             }

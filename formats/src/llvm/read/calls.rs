@@ -62,6 +62,7 @@ impl Parser<'_> {
     pub fn call(&mut self, op: Op, marker: Flags) -> Parsed<InstData> {
         let mut flags = marker | self.flags(op);
         let (start, mut result, mut space) = (self.lexer.at, ValueFacts::default(), self.tables.spaces.program);
+        self.range = Span::default();
         while self.is_before_type() {
             match self.address_space()? {
                 Some(given) => space = given,
@@ -69,10 +70,15 @@ impl Parser<'_> {
             }
         }
         let (ty, head, callee_start) = (self.ty()?, self.lexer.span_from(start), self.lexer);
-        let callee = self.callee(space)?;
+        let (mut range, callee) = (self.range, self.callee(space)?);
         let global = if let Callee::Global(global) = callee { Some(global) } else { None };
         let (signature, role) =
             global.map(|it| self.tables.symbols[it]).map_or((Payload::NONE, Role::Call), |it| (it.signature, it.role));
+        if range.len() == 0
+            && let Some(global) = global
+        {
+            range = self.tables.symbols[global].result_range;
+        }
         if let (Role::Debug(kind), Some(declaration), Op::Call) = (role, global, op)
             && let Some(data) = self.debug_call(kind, declaration, callee_start.at)?
         {
@@ -116,7 +122,7 @@ impl Parser<'_> {
         };
         let op = if op == Op::Invoke { op } else { known_as };
         let ty = if let TypeKind::Function { result, .. } = *self.pool.type_kind(ty) { result } else { ty };
-        Ok(InstData::new(op, ty).with_flags(flags).with_payload(payload))
+        Ok(InstData { flags, payload, notes: self.range_attribute(range, ty), ..InstData::new(op, ty) })
     }
 
     #[inline]

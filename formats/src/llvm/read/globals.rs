@@ -5,7 +5,7 @@ use super::parser::Parser;
 use crate::llvm::intrinsics::{self, Role};
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
 use crate::llvm::names::Ident;
-use crate::llvm::syntax::{Item, ItemKind};
+use crate::llvm::syntax::{Item, ItemKind, Parameter};
 use kernmill_engine::{
     Attributes, Const, Effects, FunctionTraits, GlobalData, GlobalKind, Linkage, Payload, PayloadData, Renumbering,
     Symbol, Type, TypeKind, ValueFacts,
@@ -20,7 +20,8 @@ pub struct Header {
     /// What every call of a function has: its type, its effects, and the facts of its arguments and result.
     pub signature: Payload,
     pub role: Role,
-    pub parameters: Box<[(Ident, Span)]>,
+    pub result_range: Span,
+    pub parameters: Box<[Parameter]>,
     pub comdat: Option<Ident>,
     /// Whether the dynamic linker cannot put another definition in its place.
     pub is_local: bool,
@@ -33,6 +34,7 @@ impl Header {
             data,
             signature: Payload::NONE,
             role: Role::Call,
+            result_range: Span::default(),
             parameters: Box::default(),
             comdat: None,
             is_local: false,
@@ -239,6 +241,7 @@ impl Parser<'_> {
             }
             self.value_attribute(&mut signature.result)?;
         }
+        header.result_range = std::mem::take(&mut self.range);
         let result = self.ty()?;
         let name = if self.lexer.peek() == b'@' { self.lexer.ident()? } else { Err(self.lexer.expected("a name"))? };
         header.data.ty = self.parameters(result, &mut signature, is_definition.then_some(&mut header.parameters))?;
@@ -257,9 +260,9 @@ impl Parser<'_> {
         &mut self,
         result: Type,
         signature: &mut PayloadData,
-        names: Option<&mut Box<[(Ident, Span)]>>,
+        names: Option<&mut Box<[Parameter]>>,
     ) -> Parsed<Type> {
-        let mut parameters: SmallVec<[(Type, ValueFacts, Ident, Span); 8]> = SmallVec::new();
+        let mut parameters: SmallVec<[(Type, ValueFacts, Parameter); 8]> = SmallVec::new();
         let (mut variadic, mut next_number) = (false, 0);
         self.lexer.expect_byte(b'(')?;
         while !variadic && if parameters.is_empty() { self.lexer.peek() != b')' } else { self.lexer.eat_byte(b',') } {
@@ -269,13 +272,14 @@ impl Parser<'_> {
                 let start = self.lexer.at;
                 let ident = if self.lexer.peek() == b'%' { self.lexer.ident()? } else { Ident::numbered(next_number) };
                 next_number = ident.number().map_or(next_number, |number| number.saturating_add(1));
-                parameters.push((ty, facts, ident, self.lexer.span_from(start)));
+                let (name, range) = (self.lexer.span_from(start), std::mem::take(&mut self.range));
+                parameters.push((ty, facts, Parameter { ident, name, range }));
             }
         }
         self.lexer.expect_byte(b')')?;
         signature.arguments = parameters.iter().map(|parameter| parameter.1).collect();
         if let Some(names) = names {
-            *names = parameters.iter().map(|parameter| (parameter.2, parameter.3)).collect();
+            *names = parameters.iter().map(|parameter| parameter.2).collect();
         }
         let parameters = parameters.iter().map(|parameter| parameter.0).collect();
         Ok(self.pool.intern_type(TypeKind::Function { result, parameters, variadic }))
@@ -381,4 +385,6 @@ pub struct GlobalSymbol {
     pub address: Const,
     pub signature: Payload,
     pub role: Role,
+    /// The parentheses of the `range` attribute of its result, or empty.
+    pub result_range: Span,
 }

@@ -3,7 +3,7 @@
 use super::parser::Parser;
 use crate::llvm::keywords;
 use crate::llvm::lexer::{Error, Lexer, Parsed};
-use kernmill_engine::{Flags, InstData, Op, PayloadData, Type, TypeKind, UnaryOp};
+use kernmill_engine::{Flags, FloatPredicate, InstData, IntPredicate, Op, PayloadData, Type, TypeKind, UnaryOp};
 
 impl Parser<'_> {
     /// Takes the rest of the instruction whose opcode is `word`, at `at`.
@@ -16,7 +16,7 @@ impl Parser<'_> {
             b"getelementptr" => self.offset(),
             b"call" => self.call(Op::Call, Flags::empty()),
             b"alloca" => self.alloca(),
-            b"icmp" => self.compare(Op::ICmp(kernmill_engine::IntPredicate::Eq)),
+            b"icmp" => self.compare(Op::ICmp(IntPredicate::Eq)),
             b"phi" => self.phi(),
             _ => match keywords::binary_op(word) {
                 Some(op) => self.binary(Op::Binary(op)),
@@ -39,7 +39,7 @@ impl Parser<'_> {
             b"callbr" => self.call(Op::OpaqueTerminator, Flags::empty()),
             b"ret" => self.ret(),
             b"switch" => self.switch(),
-            b"fcmp" => self.compare(Op::FCmp(kernmill_engine::FloatPredicate::empty())),
+            b"fcmp" => self.compare(Op::FCmp(FloatPredicate::empty())),
             b"unreachable" => Ok(InstData::new(Op::Unreachable, Type::VOID)),
             b"resume" => self.regular(Op::Resume, |_, [_]| Type::VOID),
             b"fneg" => self.regular(Op::Unary(UnaryOp::FNeg), |_, [ty]| ty),
@@ -161,8 +161,7 @@ impl Parser<'_> {
 
     fn offset(&mut self) -> Parsed<InstData> {
         let (flags, element) = (self.flags(Op::Offset), self.value_type()?);
-        self.comma()?;
-        let mut ty = self.typed_operand()?;
+        let mut ty = self.address()?;
         while self.lexer.eat_operand_comma() {
             let index = self.typed_operand()?;
             if index != Type::I32 && matches!(self.pool.type_kind(index), TypeKind::Vector { .. }) {
@@ -195,17 +194,26 @@ impl Parser<'_> {
         Ok(data)
     }
 
+    /// Takes a comma and a typed operand that is most likely a local pointer.
+    #[inline(always)]
+    fn address(&mut self) -> Parsed<Type> {
+        let pointer = self.tables.common.pointer;
+        if self.lexer.eat_up_to(", ptr %") {
+            return self.operand(pointer).map(|()| pointer);
+        }
+        self.comma()?;
+        self.typed_operand()
+    }
+
     fn load(&mut self) -> Parsed<InstData> {
         let (flags, ty) = (self.access_flags(), self.value_type()?);
-        self.comma()?;
-        self.typed_operand()?;
+        self.address()?;
         self.finish_access(InstData::new(Op::Load, ty).with_flags(flags), ty)
     }
 
     fn store(&mut self) -> Parsed<InstData> {
         let (flags, ty) = (self.access_flags(), self.typed_operand()?);
-        self.comma()?;
-        self.typed_operand()?;
+        self.address()?;
         self.operands.swap(0, 1);
         self.finish_access(InstData::new(Op::Store, Type::VOID).with_flags(flags), ty)
     }
@@ -225,7 +233,12 @@ impl Parser<'_> {
         if data.flags.contains(Flags::ATOMIC) {
             self.atomic_access(&mut data)?;
         }
-        let alignment = if self.lexer.eat_operand_comma() {
+        let alignment = if let Some([b',', b' ', b'a', b'l', b'i', b'g', b'n', b' ', b'0'..=b'9']) =
+            self.lexer.rest().first_chunk()
+        {
+            self.lexer.at += ", align ".len();
+            Some(self.alignment()?)
+        } else if self.lexer.eat_operand_comma() {
             self.lexer.expect("align")?;
             Some(self.alignment()?)
         } else {

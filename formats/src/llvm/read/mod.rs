@@ -39,7 +39,7 @@ use types::Definition;
 /// Offsets leave a bit of 32 free.
 const MAX_BYTES: usize = (1 << 31) - 16;
 
-/// About what compilers write. It only serves to size jobs and buffers.
+/// About what compilers write. It only serves to size jobs.
 const BYTES_PER_INSTRUCTION: usize = 38;
 
 /// What bodies refer to, in the form in which they need it.
@@ -236,11 +236,11 @@ fn join_comdats(text: &[u8], headers: &mut [Header]) {
 }
 
 fn add_global(syntax: &mut Syntax, pool: &mut Pool, name: Ident, header: Header) {
-    let Header { mut data, signature, role, parameters, .. } = header;
+    let Header { mut data, signature, role, result_range, parameters, .. } = header;
     data.name = pool.intern_symbol(&name.bytes(&syntax.source));
     let global = pool.globals_mut().push(data);
     syntax.globals[global].parameters = parameters;
-    syntax.tables.symbols.push(GlobalSymbol { address: pool.address_of(global), signature, role });
+    syntax.tables.symbols.push(GlobalSymbol { address: pool.address_of(global), signature, role, result_range });
 }
 
 /// Declares the intrinsics that are called without a declaration, as LLVM does. Tells whether there were any.

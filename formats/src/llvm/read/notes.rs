@@ -4,7 +4,7 @@ use super::parser::Parser;
 use crate::llvm::lexer::{Lexer, Parsed, Span};
 use crate::llvm::metadata::{Node, int_operand, location_at, string_operand};
 use crate::llvm::template;
-use kernmill_engine::{Id, InstData, Location, LoopHints, Meaning, Note, Notes, Type};
+use kernmill_engine::{Id, InstData, Location, LoopHints, Meaning, Note, Notes, Symbol, Type};
 use smallvec::SmallVec;
 
 impl<'a> Parser<'a> {
@@ -34,8 +34,28 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Takes the attachments after an instruction, from the first comma on.
+    /// Takes the attachments after an instruction, from the first comma on. Most have at most a location and a tag.
+    #[inline]
     pub fn attachments(&mut self, data: &mut InstData) -> Parsed<()> {
+        if self.lexer.eat_up_to(", !dbg !") {
+            data.location = Some(self.location()?);
+        }
+        let mut ahead = self.lexer;
+        if ahead.eat_up_to(", !tbaa !")
+            && let Some((tag, end)) = ahead.node_id_at(ahead.at)
+        {
+            ahead.finish_token(end);
+            if ahead.peek() != b',' {
+                match self.caches.tags.get(tag) {
+                    Some(notes) => (self.lexer, data.notes) = (ahead, notes),
+                    None => self.any_attachments(data).map(|()| self.caches.tags.insert(tag, data.notes))?,
+                }
+            }
+        }
+        if self.lexer.peek() == b',' { self.any_attachments(data) } else { Ok(()) }
+    }
+
+    fn any_attachments(&mut self, data: &mut InstData) -> Parsed<()> {
         let mut others = None;
         while self.lexer.eat_byte(b',') {
             if self.lexer.eat("!dbg") {
@@ -88,7 +108,7 @@ impl<'a> Parser<'a> {
             b"!tbaa" => Meaning::Access(*alias.tags.get(&operand.peek_node_id()?)?),
             b"!alias.scope" => Meaning::InScopes(*alias.scope_lists.get(&operand.peek_node_id()?)?),
             b"!noalias" => Meaning::OutsideScopes(*alias.scope_lists.get(&operand.peek_node_id()?)?),
-            b"!range" => self.range(node, ty).unwrap_or(Meaning::PoisonUnless),
+            b"!range" => self.range_node(node, ty).unwrap_or(Meaning::PoisonUnless),
             b"!nonnull" => Meaning::NonNull,
             b"!align" | b"!nofpclass" => Meaning::PoisonUnless,
             b"!noundef" => Meaning::NoUndef,
@@ -101,12 +121,32 @@ impl<'a> Parser<'a> {
     }
 
     /// Only of a scalar, and only a single range.
-    fn range(&mut self, node: Node<'a>, ty: Type) -> Option<Meaning> {
-        let [low, high] = *node.operand_list() else { return None };
+    fn range_node(&mut self, node: Node<'a>, ty: Type) -> Option<Meaning> {
+        let [mut low, mut high] = *node.operand_list() else { return None };
+        let is_typed = |bound: &mut Lexer<'_>| names_int_type(bound.word(), self.pool.int_width(ty));
+        (is_typed(&mut low) && is_typed(&mut high)).then(|| self.range_between(low, high, ty))?
+    }
+
+    /// A note without syntax for the operands of a `range` attribute, which is itself written back as text.
+    #[inline]
+    pub fn range_attribute(&mut self, operands: Span, ty: Type) -> Notes {
+        if operands.len() == 0 { Notes::NONE } else { self.range_note(operands, ty).unwrap_or(Notes::NONE) }
+    }
+
+    fn range_note(&mut self, operands: Span, ty: Type) -> Option<Notes> {
+        let mut low = Lexer::within(self.text, operands);
+        (low.eat_byte(b'(') && names_int_type(low.word(), self.pool.int_width(ty))).then_some(())?;
+        let mut high = low;
+        (high.skip_token().is_ok() && high.eat_byte(b',')).then_some(())?;
+        let meaning = self.range_between(low, high, ty)?;
+        Some(self.pool.intern_notes(&[Note { syntax: Symbol::EMPTY, meaning }]))
+    }
+
+    fn range_between(&mut self, low: Lexer<'a>, high: Lexer<'a>, ty: Type) -> Option<Meaning> {
         let resume = self.lexer;
-        let [low, high] = [low, high].map(|operand| {
-            self.lexer = operand;
-            self.typed_constant().ok().filter(|&it| self.pool.const_type(it) == ty && self.pool.as_int(it).is_some())
+        let [low, high] = [low, high].map(|bound| {
+            self.lexer = bound;
+            self.constant(ty).ok().filter(|&constant| self.pool.as_int(constant).is_some())
         });
         self.lexer = resume;
         Some(Meaning::Range { low: low?, high: high? }).filter(|_| low != high)
@@ -128,4 +168,8 @@ impl<'a> Parser<'a> {
         }
         hints
     }
+}
+
+fn names_int_type(word: &[u8], width: Option<u32>) -> bool {
+    word.starts_with(b"i") && Lexer::new(word, 0).digits(1).is_some_and(|(bits, _)| width.map(u64::from) == Some(bits))
 }

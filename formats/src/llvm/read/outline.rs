@@ -4,7 +4,7 @@
 //! guess, and one whose guess turns out wrong is scanned again. Inside braces only braces, strings and comments matter.
 
 use crate::llvm::lexer::{BYTE_ORDER_MARK, Error, Lexer, Parsed, Span};
-use crate::llvm::metadata::{NodeId, Nodes};
+use crate::llvm::metadata::{NodeEntry, NodeId, Nodes};
 use crate::llvm::syntax::{Item, ItemKind};
 use kernmill_engine::Tuning;
 use memchr::{memchr, memchr3, memrchr};
@@ -31,7 +31,7 @@ struct Scan<'a> {
     depth: usize,
     limit: usize,
     events: Vec<(Event, usize)>,
-    nodes: Vec<(NodeId, u32)>,
+    nodes: Vec<NodeEntry>,
     /// The next slash from some earlier place on, or the limit.
     slash: Option<usize>,
 }
@@ -128,7 +128,7 @@ impl<'a> Scan<'a> {
             (b'!', b'=') if before.byte(before.at + 1).is_ascii_digit() => {
                 let too_large = || before.error(format!("a node's number must be below {}", NodeId::BOUND));
                 let id = before.peek_node_id().ok_or_else(too_large)?;
-                self.nodes.push((id, Lexer::new(before.text, self.lexer.at + 1).at as u32));
+                self.nodes.push(NodeEntry::new(before.text, id, Lexer::new(before.text, self.lexer.at + 1).at));
                 ItemKind::Node
             }
             (b'!', b'=') => ItemKind::NamedMetadata,
@@ -164,7 +164,7 @@ impl<'a> Scan<'a> {
             let Some(newline) = stop.filter(|&stop| text[stop] == b'\n') else { break };
             head = self.node_head(newline + 1);
             if head.is_some() {
-                self.nodes.push((id, contents as u32));
+                self.nodes.push(NodeEntry::new(text, id, contents));
                 at = newline + 1;
             }
         }

@@ -5,12 +5,14 @@ use super::calls::CallKey;
 use super::scope::Scope;
 use super::types::Definition;
 use crate::llvm::keywords::allowed_flags;
-use crate::llvm::lexer::Lexer;
+use crate::llvm::lexer::{Lexer, Span};
+use crate::llvm::metadata::NodeId;
 use crate::llvm::names::{Ident, TextCache};
 use crate::llvm::syntax::Syntax;
 use kernmill_engine::{
     Block, Const, Draft, Flags, FunctionTraits, Global, Notes, Op, Payload, Pool, Renumbering, Type, Value,
 };
+use std::hash::{BuildHasher, Hash};
 
 /// What a job saw that concerns the whole module.
 #[derive(Clone, Debug, Default)]
@@ -52,15 +54,28 @@ impl<K: Copy, T: Copy> Default for Recent<K, T> {
     }
 }
 
-impl<K: Copy + Eq + std::hash::Hash, T: Copy> Recent<K, T> {
+impl<K: Copy + Eq + Hash, T: Copy> Recent<K, T> {
+    #[inline(always)]
+    fn slot(key: K) -> usize {
+        usize::from(rustc_hash::FxBuildHasher.hash_one(key) as u8)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: K) -> Option<T> {
+        self.0[Self::slot(key)].filter(|&(known, _)| known == key).map(|(_, value)| value)
+    }
+
+    pub fn insert(&mut self, key: K, value: T) {
+        self.0[Self::slot(key)] = Some((key, value));
+    }
+
     #[inline(always)]
     pub fn get_or(&mut self, key: K, make: impl FnOnce() -> T) -> T {
-        use std::hash::BuildHasher;
-        let slot = &mut self.0[usize::from(rustc_hash::FxBuildHasher.hash_one(key) as u8)];
-        match *slot {
-            Some((known, value)) if known == key => value,
-            _ => slot.insert((key, make())).1,
-        }
+        self.get(key).unwrap_or_else(|| {
+            let value = make();
+            self.insert(key, value);
+            value
+        })
     }
 }
 
@@ -70,6 +85,8 @@ pub struct Caches {
     pub vectors: Recent<(Type, u32), Type>,
     pub arrays: Recent<(Type, u64), Type>,
     pub type_payloads: Recent<Type, Payload>,
+    /// For instructions whose only note is a `!tbaa`.
+    pub tags: Recent<NodeId, Notes>,
     pub calls: TextCache<CallKey, (Op, Payload)>,
     /// By the type of the instruction and whether it is a terminator.
     pub notes: TextCache<(Type, bool), Notes>,
@@ -98,6 +115,8 @@ pub struct Parser<'a> {
     pub operands: Vec<Value>,
     pub labels: Vec<Block>,
     pub template: Vec<u8>,
+    /// The parentheses of the latest `range` attribute, until they are taken.
+    pub range: Span,
 }
 
 impl<'a> Parser<'a> {
@@ -118,6 +137,7 @@ impl<'a> Parser<'a> {
             operands: Vec::new(),
             labels: Vec::new(),
             template: Vec::new(),
+            range: Span::default(),
         }
     }
 

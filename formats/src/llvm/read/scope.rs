@@ -50,11 +50,13 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// Makes ready for that many bytes of text, whose numbers start near `first_number`.
-    pub fn reset(&mut self, bytes: usize, first_number: u32, is_start: bool) {
+    /// Makes ready for that many bytes and about that many statements, whose numbers start near `first_number`.
+    pub fn reset(&mut self, bytes: usize, statements: usize, first_number: u32, is_start: bool) {
         self.locals.values_mut().clear();
         self.numbered.clear();
         self.named.clear();
+        self.locals.values_mut().reserve(statements);
+        self.named.reserve(statements, |_| unreachable!("the table is empty"));
         self.uncounted.clear();
         self.blocks.clear();
         (self.first_number, self.dense_numbers) = (first_number, bytes as u32 / 8 + 256);

@@ -81,8 +81,7 @@ fn implied_layout(triple: &str) -> &'static str {
 /// Rules that say nothing of sizes, such as the mangling, are passed over.
 fn apply(rule: &str, layout: &mut DataLayout, spaces: &mut NamedSpaces) -> Option<()> {
     let (letters, numbers) = rule.split_at(rule.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(rule.len()));
-    let numbers = numbers.split('(').next()?.len().min(numbers.find(':').unwrap_or(numbers.len()));
-    let first = &rule[letters.len()..][..numbers];
+    let first = numbers.split(['(', ':']).next()?;
     let first: u32 = if first.is_empty() { 0 } else { first.parse().ok()? };
     let field = |index: usize| rule.split(':').nth(index)?.parse::<u32>().ok().filter(|&bits| bits < 1 << 24);
     let alignment = |index| field(index).map(|bits| u64::from(bits / 8)).filter(|bytes| bytes.is_power_of_two());

@@ -173,6 +173,6 @@ impl Printer<'_> {
             },
         };
         self.byte(b'!');
-        self.number(number);
+        self.id(number);
     }
 }

@@ -77,8 +77,8 @@ fn plan<'a>(
         }
         let job = jobs.last_mut().expect("there is a job by now");
         job.tasks.push(task);
-        job.steps += 1 + instructions + bytes / BYTES_PER_STEP;
-        job.bytes += bytes + instructions * 64 + 16;
+        job.steps += 1 + instructions.max(bytes / BYTES_PER_STEP);
+        job.bytes += bytes + bytes / 16 + 2;
     };
     let mut bodies = Column::filled(module.pool().globals().len(), None);
     module.functions.iter().for_each(|function| bodies[function.global()] = Some((function, None)));
@@ -102,14 +102,23 @@ fn plan<'a>(
     for (task, global, bytes) in items.chain(made) {
         add(task, 0, bytes);
         match global.and_then(|global| bodies[global]) {
-            Some((function, None)) => add(Task::Body(function), function.inst_count(), 0),
+            Some((function, None)) => add(Task::Body(function), function.inst_count(), likely_bytes(context, function)),
             Some((function, Some(numbering))) => {
-                numbering.stretches().for_each(|stretch| add(Task::Stretch(function, numbering, stretch), job_size, 0));
+                let bytes = likely_bytes(context, function) / (numbering.stretches().count() - 1).max(1);
+                numbering
+                    .stretches()
+                    .for_each(|stretch| add(Task::Stretch(function, numbering, stretch), job_size, bytes));
             }
             None => {}
         }
     }
     jobs
+}
+
+/// Fresh memory is dear, so a buffer is sized by the body's text unless passes have shrunk it or there was none.
+fn likely_bytes(context: &Context<'_>, function: &Function) -> usize {
+    let most = function.inst_count() * if function.has_debug_records() { 128 } else { 72 };
+    context.syntax.and_then(|it| it.globals.get(function.global())).map_or(most, |written| most.min(written.body.len()))
 }
 
 /// Items of one group have no blank line between them.

@@ -51,7 +51,7 @@ impl Numbering {
         // The header is copied from the input, so its names hold.
         let written = syntax.and_then(|it| it.globals.get(function.global())).map_or(&[][..], |it| &it.parameters);
         for param in function.params() {
-            values[param] = spell(written.get(param.index()).and_then(|(ident, _)| ident.name()));
+            values[param] = spell(written.get(param.index()).and_then(|parameter| parameter.ident.name()));
         }
         let (layout, mut cuts, mut room) = (function.layout(), Vec::new(), 0usize);
         for (index, &block) in layout.iter().enumerate() {

@@ -145,6 +145,20 @@ impl<'a> Printer<'a> {
         self.put(itoa::Buffer::new().format(number));
     }
 
+    /// As `number`, but without a call for the short ones that name values, blocks and nodes.
+    #[inline]
+    pub fn id(&mut self, mut number: u32) {
+        if number >= 100_000_000 {
+            return self.number(number);
+        }
+        let (mut digits, mut len) = (0u64, 0);
+        while number > 0 || len == 0 {
+            digits = digits << 8 | u64::from(b'0') | u64::from(number % 10);
+            (number, len) = (number / 10, len + 1);
+        }
+        self.put_short(u128::from(digits).to_le_bytes(), len);
+    }
+
     /// Appends a short text by a copy of fixed size, which needs no call.
     #[inline(always)]
     pub fn put_short(&mut self, padded: [u8; 16], len: usize) {

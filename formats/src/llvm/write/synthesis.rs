@@ -115,7 +115,7 @@ impl Printer<'_> {
         });
         self.address_space(data.address_type);
         FUNCTION_ATTRIBUTES.iter().filter(|it| data.traits.intersects(it.0)).for_each(|it| self.put(it.1));
-        self.effect_attributes(data.effects & if data.effects.is_all() { Effects::UNKNOWN } else { Effects::all() });
+        self.effect_attributes(if data.effects.is_all() { Effects::UNKNOWN } else { data.effects });
         self.put(if body.is_some() { " {\n" } else { "\n" });
     }
 

@@ -24,16 +24,29 @@ impl Printer<'_> {
         self.byte(b'\n');
     }
 
-    /// Leaves out the parameters' numbers if they have gaps, so that they are counted from zero.
+    /// Leaves out the parameters' numbers if they have gaps, so that they are counted from zero, and adds a personality
+    /// that came with inlined code.
     fn function_header(&mut self, item: &Item) {
         let written = self.context.syntax.zip(item.global).map_or(&[][..], |(it, id)| &it.globals[id].parameters);
-        let numbered = written.iter().filter_map(|&(ident, span)| Some((ident.number()?, span)));
+        let numbered = written.iter().filter_map(|parameter| Some((parameter.ident.number()?, parameter.name)));
         let mut start = item.span.start;
         for (_, name) in (0..).zip(numbered).filter(|(count, it)| *count != it.0 && it.1.len() > 0).map(|it| it.1) {
             self.copy_header(Span { start, end: name.start });
             start = name.end;
         }
-        self.copy_header(Span { start, end: item.body.start });
+        let rest = Span { start, end: item.body.start };
+        let personality = item.global.and_then(|global| self.pool.global(global).personality);
+        let Some((personality, end)) =
+            personality.and_then(|it| Some((it, place_for_personality(self.context.text, item)?)))
+        else {
+            return self.copy_header(rest);
+        };
+        self.copy_header(Span { end, ..rest });
+        self.put(" personality ");
+        self.ty(self.pool.const_type(personality));
+        self.byte(b' ');
+        self.constant(personality);
+        self.copy_header(Span { start: end, ..rest });
     }
 
     fn copy_header(&mut self, span: Span) {
@@ -58,14 +71,13 @@ impl Printer<'_> {
         if (context.global_numbers.is_empty() && context.addressed.is_empty()) || !tokens.contains(&b'@') {
             return self.put(tokens);
         }
-        let (mut lexer, mut copied, mut last_global) = (Lexer::new(tokens, 0), 0, None);
+        let (mut lexer, mut copied) = (Lexer::new(tokens, 0), 0);
         loop {
             let (start, is_block_address) = (lexer.at, lexer.peek_word() == b"blockaddress");
             let Ok(first) = lexer.skip_token() else { return self.put(&tokens[copied..]) };
-            if first == b'@' {
-                last_global = context.syntax.and_then(|syntax| syntax.global_named(lexer.text_from(start)));
-            }
-            if let (b'@', Some(global)) = (first, last_global) {
+            if first == b'@'
+                && let Some(global) = context.syntax.and_then(|it| it.global_named(lexer.text_from(start)))
+            {
                 self.put(&tokens[copied..start]);
                 self.global(global);
                 copied = lexer.end;
@@ -97,7 +109,7 @@ impl Printer<'_> {
     #[inline(always)]
     pub fn local(&mut self, spelling: Spelling) {
         let offset = match spelling.number_or_offset() {
-            Ok(number) => return self.number(number),
+            Ok(number) => return self.id(number),
             Err(offset) => offset,
         };
         let text = self.context.text;
@@ -141,6 +153,18 @@ impl Printer<'_> {
             self.byte(b'\n');
         }
     }
+}
+
+/// Before the attachments and the body, or `None` if the header has one already.
+fn place_for_personality(text: &[u8], item: &Item) -> Option<u32> {
+    let mut lexer = Lexer::within(text, Span { end: item.body.start - 1, ..item.span });
+    while !lexer.is_done() && lexer.peek() != b'!' {
+        if lexer.eat("personality") {
+            return None;
+        }
+        lexer.skip_group().ok()?;
+    }
+    Some(lexer.end as u32)
 }
 
 fn push_node_ids(text: &[u8], ids: &mut Vec<NodeId>) {
