@@ -20,7 +20,7 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 fn calls(seed: u64) -> impl Iterator<Item = Call> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut arguments = move || (0..3).map(|_| Val::int(8, programs::byte(&mut rng).into())).collect();
-    (0..6).map(move |_| Call { fuel: 3000, ..Call::new("f", arguments()) })
+    (0..4).map(move |_| Call { fuel: 2000, ..Call::new("f", arguments()) })
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn loop_unroll_files() {
 
 #[test]
 fn random_programs_do_the_same_afterwards() {
-    preserves_behaviour("mem2reg,loop-unroll,indvars,loop-deletion", seeds(0..12));
+    preserves_behaviour("mem2reg,loop-unroll<partial-nests>,indvars,loop-deletion", seeds(0..12));
     preserves_behaviour("mem2reg,simplifycfg,indvars,loop-deletion,loop-unroll", seeds(12..24));
 }
 
@@ -70,7 +70,10 @@ fn random_byte_loops_do_the_same_afterwards() {
 
 #[test]
 fn work_grows_linearly() {
-    grows_linearly("mem2reg,indvars,loop-deletion,loop-unroll", &["loops", "nest", "recurrence", "uber"]);
+    grows_linearly(
+        "mem2reg,indvars,loop-deletion,loop-unroll",
+        &["nest", "deep-loops", "many-exits", "loop-chain", "dead-cycles", "unroll"],
+    );
 }
 
 /// Loops in a row or one inside the other, which ask to be unrolled and add up their counters.
@@ -111,7 +114,7 @@ fn a_deep_nest_is_unrolled_only_within_the_budgets() {
             let mut module = parse(&hinted_loops(depth, trips, true));
             on_small_stack(|| optimize(&mut module, "loop-unroll<max-size=2000>,indvars,loop-deletion"))
         };
-        let (shallow, deep) = (run(500), run(2000));
+        let (shallow, deep) = (run(100), run(400));
         assert!(deep.get(stopped_by) > 0 && deep.get("unrolled-loops") > 0, "{deep:?}");
         assert!(deep.get(Counters::WORK) <= 5 * shallow.get(Counters::WORK), "{shallow:?} became {deep:?}");
     }

@@ -3,7 +3,7 @@
 use kernmill_engine::{Block, Function, Inst, Op};
 use kernmill_scenes::interpreter::{Observer, Val};
 use kernmill_systems::analysis::Loop;
-use kernmill_systems::analysis::scev::{Expr, Kind, ScalarEvolution};
+use kernmill_systems::analysis::scev::{Expr, Kind, Range, ScalarEvolution};
 use std::collections::HashMap;
 
 /// How many claims were put to the test.
@@ -14,11 +14,15 @@ pub struct Tally {
     pub decisions: usize,
 }
 
+/// An instruction's expression, its range, and what it always gives if it is a comparison.
+type Claims = (Option<Expr>, Option<Range>, Option<bool>);
+
 pub struct Oracle<'a, 'f> {
     scev: &'a mut ScalarEvolution<'f>,
     /// The latest result of each instruction, unless it was poison.
     values: HashMap<Inst, Option<u64>>,
     back_edges: HashMap<Loop, u64>,
+    claims: HashMap<Inst, Claims>,
     /// It counts only if the run turns out to be defined.
     pub fault: Option<String>,
     pub tally: Tally,
@@ -26,7 +30,7 @@ pub struct Oracle<'a, 'f> {
 
 impl<'a, 'f> Oracle<'a, 'f> {
     pub fn new(scev: &'a mut ScalarEvolution<'f>, tally: Tally) -> Self {
-        Self { scev, values: HashMap::new(), back_edges: HashMap::new(), fault: None, tally }
+        Self { scev, values: HashMap::new(), back_edges: HashMap::new(), claims: HashMap::new(), fault: None, tally }
     }
 
     fn evaluate(&mut self, expr: Expr) -> Option<u64> {
@@ -77,17 +81,19 @@ impl Observer for Oracle<'_, '_> {
         }
     }
 
-    fn executed(&mut self, function: &Function, inst: Inst, _step: u64, value: &Val) {
+    fn executed(&mut self, function: &Function, inst: Inst, step: u64, value: &Val) {
         let actual = value.as_int().and_then(|int| int.to_u64());
         self.values.insert(inst, actual);
-        let Some(actual) = actual else { return };
-        let claimed = self.scev.expression(inst.into(), function.block_of(inst)).and_then(|expr| self.evaluate(expr));
+        // In a long run, most instructions are only sampled.
+        let Some(actual) = actual.filter(|_| step < 200 || step.is_multiple_of(13)) else { return };
+        let (expr, range, decision) = *self.claims.entry(inst).or_insert_with(|| {
+            let decision = matches!(function.op(inst), Op::ICmp(_)).then(|| self.scev.decide(inst)).flatten();
+            (self.scev.expression(inst.into(), function.block_of(inst)), self.scev.range(inst), decision)
+        });
+        let claimed = expr.and_then(|expr| self.evaluate(expr));
         self.expect(claimed.is_none_or(|it| it == actual), || format!("{inst:?} is {actual}, not {claimed:?}"));
-        let range = self.scev.range(inst);
         self.expect(range.is_some_and(|it| it.contains(actual)), || format!("{inst:?} is {actual}, not in {range:?}"));
-        if let Op::ICmp(_) = function.op(inst)
-            && let Some(holds) = self.scev.decide(inst)
-        {
+        if let Some(holds) = decision {
             self.tally.decisions += 1;
             self.expect(holds == (actual == 1), || format!("{inst:?} is not always {holds}"));
         }

@@ -5,6 +5,7 @@
 //! round. Analyses are built once a round, and never per loop.
 
 mod copy;
+mod outlook;
 mod region;
 
 use super::loop_deletion::Escapes;
@@ -14,14 +15,16 @@ use crate::analysis::{Dominators, Loop, Loops};
 use crate::{Functions, Job, OptionSpec, Pass, Uses, system};
 use copy::Copier;
 use kernmill_engine::{Budget, Function, IdSet, MAX_INSTRUCTIONS};
+use outlook::may_become_counted;
 use region::{Obstacle, Region, Surveyor};
 
 const MAX_SIZE: OptionSpec = OptionSpec::number("max-size", 32_768);
+const PARTIAL_NESTS: OptionSpec = OptionSpec::switch("partial-nests", false);
 
 pub const PASS: Pass = Pass {
     name: "loop-unroll",
     summary: "Unroll in full the loops that ask for it and have a constant count",
-    options: &[MAX_SIZE, scev::MAX_VALUES],
+    options: &[MAX_SIZE, PARTIAL_NESTS, scev::MAX_VALUES],
     system: || system(unroll_loops),
 };
 
@@ -32,6 +35,15 @@ const GROWTH: usize = 32;
 /// More would soon take a module past the ids that SPIR-V has. A `max-size` above the default raises it.
 const MOST_GROWTH: usize = 1 << 21;
 
+#[derive(Clone, Copy)]
+struct Rules {
+    /// The most instructions in all the copies of one loop.
+    max_size: usize,
+    /// Whether a loop is unrolled around one that asks for it too but stays, as one with a specializable count does.
+    /// That multiplies the loops, where leaving the nest lets a later run or the driver unroll all of it.
+    unrolls_partial_nests: bool,
+}
+
 /// A loop that will be unrolled.
 struct Plan {
     l: Loop,
@@ -41,6 +53,7 @@ struct Plan {
 
 fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
     let (max_size, max_values) = (functions.options().number(MAX_SIZE.name), MaxValues::of(functions.options()));
+    let rules = Rules { max_size, unrolls_partial_nests: functions.options().switch(PARTIAL_NESTS.name) };
     functions.for_each(|function, (mut dominators, mut loops), job| {
         let growth = (function.inst_count() * GROWTH).min(MOST_GROWTH).saturating_add(max_size.saturating_mul(2));
         let mut budget = job.tuning.budget(growth.min(MAX_INSTRUCTIONS / 4));
@@ -55,7 +68,7 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
             let dominators = dominators.get(function, job.tuning);
             let loops = loops.get(function, dominators);
             let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
-            let (plans, too_large) = choose(&mut scev, max_size, &mut budget, job);
+            let (plans, too_large) = choose(&mut scev, rules, &mut budget, job);
             scev.finish(job);
             if !unroll(function, dominators, loops, &plans, job) {
                 return job.count("too-large", too_large);
@@ -65,30 +78,31 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
 }
 
 /// The plans in preorder, and how many loops only their size kept out.
-fn choose(scev: &mut ScalarEvolution<'_>, max_size: usize, budget: &mut Budget, job: &mut Job) -> (Vec<Plan>, usize) {
+fn choose(scev: &mut ScalarEvolution<'_>, rules: Rules, budget: &mut Budget, job: &mut Job) -> (Vec<Plan>, usize) {
     let (function, loops) = (scev.function(), scev.loops());
+    let is_hinted = |&l: &Loop| {
+        let hints = function.loop_hints(loops.header(l), loops.latches(function, l));
+        hints.asks_to_unroll && !hints.forbids_unrolling
+    };
+    let hinted: IdSet<Loop> = loops.all().filter(is_hinted).collect();
     let mut surveyor = Surveyor::new(function, scev.dominators(), loops, job.tuning);
-    let max_fan = function.pool.target().max_fan;
+    // A loop waits for a later round if one inside it is unrolled in this one, or for good if one inside is stuck.
     let (mut plans, mut too_large, mut waiting) = (Vec::new(), 0, IdSet::<Loop>::default());
     for l in loops.all().rev() {
-        let hints = function.loop_hints(loops.header(l), loops.latches(function, l));
-        if !waiting.contains(l)
-            && hints.asks_to_unroll
-            && !hints.forbids_unrolling
-            && let Some(counted) = scev.counts(l).counted_exit
-        {
-            let copies = usize::try_from(counted.count).unwrap_or(usize::MAX).saturating_add(1);
-            match surveyor.survey(l, max_size / copies) {
-                Ok(region) if region.exits.len() * copies <= max_fan && budget.spend(region.size * copies) => {
-                    surveyor.claim(&region);
-                    plans.push(Plan { l, region, counted });
-                    waiting.insert(l);
-                }
-                Ok(_) | Err(Obstacle::Size) => too_large += 1,
-                Err(Obstacle::Shape) => {}
+        let is_due = hinted.contains(l) && !waiting.contains(l);
+        let holds_up_parent = match is_due.then(|| scev.counts(l).counted_exit) {
+            None => waiting.contains(l),
+            Some(None) => !rules.unrolls_partial_nests && !may_become_counted(function, loops, l, &hinted),
+            Some(Some(counted)) => {
+                let copies = usize::try_from(counted.count).unwrap_or(usize::MAX).saturating_add(1);
+                let region = surveyor.claim(l, copies, rules.max_size, budget);
+                too_large += usize::from(matches!(region, Err(Obstacle::Size)));
+                let is_planned = region.is_ok();
+                plans.extend(region.ok().map(|region| Plan { l, region, counted }));
+                is_planned || !rules.unrolls_partial_nests
             }
-        }
-        if let Some(parent) = loops.parent(l).filter(|_| waiting.contains(l)) {
+        };
+        if let Some(parent) = loops.parent(l).filter(|_| holds_up_parent) {
             waiting.insert(parent);
         }
     }

@@ -69,13 +69,20 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    pub fn claim(&mut self, region: &Region) {
+    /// The loop's region, if so many copies can be made of it. They are charged to `growth`.
+    pub fn claim(&mut self, l: Loop, copies: usize, max_size: usize, growth: &mut Budget) -> Result<Region, Obstacle> {
+        let region = self.survey(l, max_size / copies)?;
+        let new_edges = region.exits.len().saturating_mul(copies);
+        if new_edges > self.function.pool.target().max_fan || !growth.spend(region.size * copies) {
+            return Err(Obstacle::Size);
+        }
         for &block in &region.blocks {
             self.claimed.insert(block);
         }
+        Ok(region)
     }
 
-    pub fn survey(&mut self, l: Loop, max_size: usize) -> Result<Region, Obstacle> {
+    fn survey(&mut self, l: Loop, max_size: usize) -> Result<Region, Obstacle> {
         let (function, mut region) = (self.function, self.gather(l, max_size)?);
         for &from in &region.blocks {
             let edges =
