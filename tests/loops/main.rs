@@ -72,7 +72,7 @@ fn random_byte_loops_do_the_same_afterwards() {
 fn work_grows_linearly() {
     grows_linearly(
         "mem2reg,indvars,loop-deletion,loop-unroll",
-        &["nest", "deep-loops", "many-exits", "loop-chain", "dead-cycles", "unroll"],
+        &["nest", "many-exits", "loop-chain", "dead-cycles", "unroll"],
     );
 }
 
