@@ -81,6 +81,7 @@ impl Body {
 /// `None` if the instruction ties the body to its own frame.
 fn shape_of(function: &Function, inst: Inst) -> Option<Shape> {
     match function.op(inst) {
+        Op::Alloca if function.flags(inst).contains(Flags::SPECIAL_SLOT) => None,
         Op::Alloca => is_static_variable(function, inst).then_some(Shape::empty()),
         Op::FuncletPad => None,
         Op::LandingPad => Some(Shape::HAS_PADS),

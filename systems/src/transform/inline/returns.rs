@@ -145,9 +145,11 @@ impl Arms {
                     pending.push((construct.merge(), within, depth));
                 }
                 (Some(Construct::Selection { merge, .. }), op) => {
-                    let ways_on = function.predecessors(merge).len();
-                    if ways_on > usize::from(op == Op::Branch) {
-                        return None;
+                    // A break from a case may be nested, so after a switch only the header itself may go on.
+                    match function.predecessors(merge) {
+                        [] => {}
+                        [way_on] if op == Op::Branch || way_on.block == block => {}
+                        _ => return None,
                     }
                     let mut targets: Vec<Block> = function.successors(block).iter().map(|edge| edge.block).collect();
                     targets.sort_unstable();

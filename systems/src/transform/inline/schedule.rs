@@ -12,7 +12,7 @@ use super::{Rules, copy, returns};
 use crate::Job;
 use crate::analysis::Cached;
 use crate::transform::globaldce::Reach;
-use crate::transform::{instsimplify, sroa};
+use crate::transform::{instsimplify, simplifycfg, sroa};
 use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
 
 /// A body this small costs about what its call does, so the budget does not count it.
@@ -246,6 +246,8 @@ fn prepare_for_copies(function: &mut Function, rules: Rules, job: &mut Job) -> O
     sroa::split_and_promote(function, &mut dominators, job);
     function.settle();
     instsimplify::simplify_function(function, &mut dominators, job);
+    function.settle();
+    simplifycfg::simplify_function(function, &simplifycfg::Rules::default(), job);
     function.settle();
     let mut nesting = Nesting::new(function);
     let is_merged = returns::merge(function, &mut nesting, rules, job);

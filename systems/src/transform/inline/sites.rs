@@ -9,14 +9,18 @@ use kernmill_engine::{Attributes, Const, Flags, Function, FunctionTraits, Global
 pub(super) fn wanted_callee(caller: &Function, call: Inst) -> Option<Global> {
     let global = caller.callee(call)?;
     let (callee, payload) = (caller.pool.global(global), caller.payload_data(call));
-    let (site, by_default) = (payload.result.attributes, caller.pool.target().inlines_by_default);
+    let target = caller.pool.target();
+    let (site, by_default) = (payload.result.attributes, target.inlines_by_default);
     let asks = callee.traits.contains(FunctionTraits::ALWAYS_INLINE) || site.contains(Attributes::ALWAYS_INLINE);
     if !asks && !by_default {
         return None;
     }
     let forbids = callee.traits.contains(FunctionTraits::NO_INLINE)
         || site.intersects(Attributes::NO_INLINE | Attributes::HAS_BUNDLES)
-        || payload.arguments.iter().any(|facts| facts.attributes.contains(Attributes::SPECIAL));
+        || payload.arguments.iter().zip(caller.operands(call)).any(|(facts, argument)| {
+            let is_local = || caller.pool.address_space(caller.type_of(argument)) == Some(target.layout.local_space);
+            facts.attributes.contains(Attributes::SPECIAL) || (facts.by_value.is_some() && !is_local())
+        });
     // Where calls are inlined by default, modes belong to the entry point and hold for all that it calls.
     let modes = FunctionTraits::NULL_IS_VALID
         | FunctionTraits::STRICT_FLOATS

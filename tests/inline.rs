@@ -1,0 +1,115 @@
+//! Inlining, the passes on globals, and legalization.
+
+use kernmill_engine::{Module, Op, Tuning};
+use kernmill_scenes::Dialect;
+use kernmill_systems::{Optimizer, Settings};
+use kernmill_testkit::*;
+
+fn scene(name: &str, size: usize, dialect: Dialect) -> Module {
+    kernmill_scenes::scene(name).expect("a scene").build(size, 1, dialect).expect("a small scene")
+}
+
+fn calls(module: &Module) -> usize {
+    module.functions.iter().map(|function| function.insts_where(|op| op == Op::Call).count()).sum()
+}
+
+fn file(name: &str) -> String {
+    std::fs::read_to_string(format!("tests/files/{name}")).expect("a test file")
+}
+
+/// The globals that are left once the result is written and read again.
+fn globals_after(source: &str, passes: &str) -> Vec<String> {
+    let mut module = parse(source);
+    optimize(&mut module, passes);
+    let module = read(write(&module));
+    module.pool().globals().ids().map(|global| module.pool().global_name(global).into()).collect()
+}
+
+fn failure(source: &str, passes: &str) -> String {
+    let outcome = Optimizer::new(&pipeline(passes), Settings::default()).run(&mut parse(source));
+    outcome.expect_err("the passes refuse the module").to_string()
+}
+
+#[test]
+fn inline_files() {
+    run_files("tests/files/inline");
+}
+
+#[test]
+fn globalopt_files() {
+    run_files("tests/files/globalopt");
+}
+
+#[test]
+fn globaldce_files() {
+    run_files("tests/files/globaldce");
+}
+
+#[test]
+fn legalize_files() {
+    run_files("tests/files/legalize");
+}
+
+#[test]
+fn random_programs_behave_alike() {
+    preserves_behaviour("inline,globalopt,globaldce", 0..40);
+    preserves_behaviour("sroa,inline,globalopt,newgvn,dse,adce", 40..80);
+}
+
+#[test]
+fn call_scenes_behave_alike() {
+    for name in ["many-functions", "call-chain", "call-tree", "early-returns", "big-array", "many-globals"] {
+        for (dialect, tuning) in [(Dialect::Llvm, TINY_PIECES), (Dialect::Spirv, Tuning::default())] {
+            check_program(name, scene(name, 600, dialect), "inline<max-growth=2000>,globalopt,globaldce", tuning);
+        }
+    }
+}
+
+#[test]
+fn work_is_linear() {
+    grows_linearly("inline<max-growth=0>", &["many-functions", "call-chain", "call-tree", "early-returns"]);
+    grows_linearly("globalopt,globaldce", &["many-globals"]);
+}
+
+#[test]
+fn a_deep_chain_is_inlined_whole_with_no_budget_and_a_small_stack() {
+    let mut module = scene("call-chain", 30_000, Dialect::Spirv);
+    on_small_stack(|| optimize(&mut module, "inline<max-growth=0>"));
+    assert_eq!((module.functions.len(), calls(&module)), (1, 0));
+}
+
+#[test]
+fn an_exploding_tree_keeps_calls() {
+    let mut module = scene("call-tree", 2000, Dialect::Spirv);
+    let size = module.inst_count();
+    assert!(optimize(&mut module, "inline<max-growth=1000>").get("over-budget") > 0);
+    assert!(calls(&module) > 0 && module.inst_count() < 4 * size + 1000);
+}
+
+#[test]
+fn threads_change_nothing() {
+    let outputs = [Tuning { parallel: false, ..TINY_PIECES }, TINY_PIECES].map(|tuning| {
+        let mut module = scene("many-functions", 2000, Dialect::Spirv);
+        optimize_tuned(&mut module, "inline", tuning);
+        write(&module)
+    });
+    assert!(outputs[0] == outputs[1]);
+}
+
+#[test]
+fn unused_resources_go_unless_preserved() {
+    let source = file("legalize/struct-of-images-by-value.spvasm");
+    let keeps = |passes: &str, name: &str| {
+        globals_after(&source, &format!("inline,sroa,instsimplify,adce,{passes}")).iter().any(|left| left == name)
+    };
+    assert!(!keeps("globaldce", "first") && keeps("globaldce", "second") && keeps("globaldce", "in"));
+    assert!(keeps("globaldce<preserve-bindings>", "first") && keeps("globaldce<preserve-interface>", "first"));
+}
+
+#[test]
+fn what_cannot_be_legalized_is_named() {
+    let message = failure(&file("inline/choice-of-images-stays.spvasm"), "inline<legalize>,legalize-check");
+    assert!(message.contains("`main`") && message.contains("is chosen by a condition"), "{message}");
+    let message = failure(&file("legalize/buffer-in-static-and-local.spvasm"), "legalize-check");
+    assert!(message.contains("`main`") && message.contains("`static`"), "{message}");
+}
