@@ -184,17 +184,16 @@ impl Copier {
             if op == Op::Phi {
                 self.operands.clear();
                 self.operands.resize(caller.predecessors(self.blocks[block]).len(), Value::UNSET);
-            } else if op.is_debug() && self.operands.contains(&Value::UNSET) {
-                self.poison_unknown_operands(caller, callee, inst);
             }
             let place = if op == Op::Alloca { Place::Start(Block::ENTRY) } else { place };
             self.values[inst] = caller.insert(place, data, &self.operands).into();
         }
     }
 
-    /// A debug record may name a value that does not come before it.
-    fn poison_unknown_operands(&mut self, caller: &mut Function, callee: &Function, record: Inst) {
-        for (operand, original) in self.operands.iter_mut().zip(callee.operands(record)) {
+    /// A debug record may name a value that does not come before it, and so may code in badly nested constructs.
+    #[cold]
+    fn poison_unknown_operands(&mut self, caller: &mut Function, callee: &Function, inst: Inst) {
+        for (operand, original) in self.operands.iter_mut().zip(callee.operands(inst)) {
             if let Some(original) = original.as_inst().filter(|_| *operand == Value::UNSET) {
                 *operand = caller.pool.poison(callee.ty(original)).into();
             }
@@ -218,6 +217,9 @@ impl Copier {
         let values = &self.values;
         self.operands.extend(callee.settled_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| values[used])));
         let mut data = callee.data(inst);
+        if data.op != Op::Phi && self.operands.contains(&Value::UNSET) {
+            self.poison_unknown_operands(caller, callee, inst);
+        }
         if data.flags.contains(Flags::MUST_TAIL) {
             let payload = caller.pool.payload(data.payload).clone();
             let effects = payload.effects - Effects::ENDS_FRAME;

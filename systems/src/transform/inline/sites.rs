@@ -80,7 +80,7 @@ impl Plan {
         if !shape.contains(Shape::HAS_PADS) {
             return true;
         }
-        let agrees = self.personality == callee.personality;
+        let agrees = self.personality.is_none_or(|own| callee.personality == Some(own));
         let is_accepted = agrees && (caller.op(call) == Op::Call || catches_alike(caller, call, body));
         if is_accepted {
             self.personality = callee.personality;
