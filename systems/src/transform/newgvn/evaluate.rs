@@ -258,8 +258,9 @@ fn swapped(op: Op) -> Option<Op> {
 /// Fresh memory and tokens are each their own. A coroutine may resume on another thread, where calls answer otherwise.
 fn has_comparable_result(function: &Function, call: Inst) -> bool {
     let ty = function.ty(call);
-    ty != Type::VOID
-        && !function.pool.type_traits(ty).contains(TypeTraits::TOKEN)
-        && !function.payload_data(call).result.attributes.contains(Attributes::NO_ALIAS)
-        && !(function.op(call) == Op::Call && function.traits().contains(FunctionTraits::NEEDS_OWN_FRAME))
+    let is_its_own = function.pool.type_traits(ty).contains(TypeTraits::TOKEN)
+        || function.payload_data(call).result.attributes.contains(Attributes::NO_ALIAS);
+    let may_change_thread =
+        function.op(call) == Op::Call && function.traits().contains(FunctionTraits::NEEDS_OWN_FRAME);
+    ty != Type::VOID && !is_its_own && !may_change_thread
 }
