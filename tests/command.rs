@@ -1,0 +1,209 @@
+//! The command, as a user or a build script calls it.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use tempfile::TempDir;
+
+const KERNMILL: &str = env!("CARGO_BIN_EXE_kernmill");
+const SCALE: &str = include_str!("../scenes/samples/scale.ll");
+
+struct Outcome {
+    status: i32,
+    out: Vec<u8>,
+    error: String,
+}
+
+impl Outcome {
+    fn text(&self) -> String {
+        assert_eq!(self.status, 0, "{}", self.error);
+        String::from_utf8_lossy(&self.out).into()
+    }
+
+    fn assert_fails(&self, status: i32, wanted: &str) {
+        assert!(self.status == status && self.error.contains(wanted), "status {}: {}", self.status, self.error);
+    }
+}
+
+/// A folder to run in, holding `scale.ll` and a small `uber.spv` with specialization constants.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.write("scale.ll", SCALE);
+        folder.run("scene ubershader --size 600 -o uber.spv").text();
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn run(&self, arguments: &str) -> Outcome {
+        self.run_as(Path::new(KERNMILL), arguments, &[])
+    }
+
+    fn run_as(&self, program: &Path, arguments: &str, input: &[u8]) -> Outcome {
+        let mut command = Command::new(program);
+        command.args(arguments.split(' ')).current_dir(&self.0);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input).unwrap();
+        let output = child.wait_with_output().unwrap();
+        Outcome { status: output.status.code().unwrap(), out: output.stdout, error: String::from_utf8_lossy(&output.stderr).into() }
+    }
+}
+
+#[test]
+fn optimizes_in_place_and_through_pipes() {
+    let folder = Folder::new();
+    let piped = folder.run_as(Path::new(KERNMILL), "opt - -O -o -", SCALE.as_bytes()).text();
+    assert!(piped.contains("phi") && !piped.contains("alloca"));
+    let stats = folder.run("opt scale.ll -O --stats -o scale.ll");
+    assert_eq!(folder.read("scale.ll"), piped.as_bytes());
+    assert!(["read", "sroa", "work=", "write"].iter().all(|row| stats.error.contains(row)), "{}", stats.error);
+}
+
+#[test]
+fn bad_input_is_located_and_leaves_the_output_alone() {
+    let folder = Folder::new();
+    folder.write("out.ll", "old");
+    folder.write("late.ll", "define i32 @f() {\n  %a = add i32 %b, 1\n  %b = add i32 1, 1\n  ret i32 %a\n}\n");
+    let outcome = folder.run("opt late.ll -O -o out.ll");
+    outcome.assert_fails(1, "late.ll:2:");
+    outcome.assert_fails(1, "%a = add i32 %b, 1");
+    folder.write("cut.spv", &folder.read("uber.spv")[..200]);
+    folder.run("opt cut.spv -O -o out.ll").assert_fails(1, "cut.spv");
+    folder.write("code.bc", b"BC\xc0\xde");
+    folder.run("opt code.bc -O -o out.ll").assert_fails(1, "llvm-dis");
+    folder.write("text.spv", "; SPIR-V\r\n  OpCapability Shader\r\n");
+    folder.run("opt text.spv -O -o out.ll").assert_fails(1, "spirv-as");
+    folder.run("opt missing.ll -O -o out.ll").assert_fails(1, "cannot read missing.ll");
+    assert_eq!(folder.read("out.ll"), b"old");
+}
+
+#[test]
+fn wrong_calls_say_what_is_known() {
+    let folder = Folder::new();
+    folder.run("opt scale.ll --passes=gvn -o -").assert_fails(2, "newgvn");
+    folder.run("opt scale.ll --passes=simplifycfg<fast> -o -").assert_fails(2, "keep-loops");
+    folder.run("analyze scale.ll --print cfg").assert_fails(2, "postdom");
+    folder.run("analyze scale.ll --print dom --function main").assert_fails(2, "scale");
+    folder.run("opt uber.spv -O --spec 999=1 -o -").assert_fails(2, "0: bool");
+    folder.run("opt scale.ll uber.spv -O -o -").assert_fails(2, "--out-dir");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_and_a_closed_pipe_are_errors() {
+    let folder = Folder::new();
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    for sink in [Stdio::from(full), closed.into()] {
+        let output = Command::new(KERNMILL).args(["opt", "scale.ll", "-O", "-o", "-"]).current_dir(&folder.0).stdout(sink).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).starts_with("kernmill: cannot write"));
+    }
+}
+
+#[test]
+fn a_printed_pipeline_parses_back_to_itself() {
+    let folder = Folder::new();
+    let printed = folder.run("opt -O --preserve-bindings --print-pipeline").text();
+    assert!(printed.contains("bonus-inst-threshold=1"));
+    assert_eq!(folder.run(&format!("opt --passes={} --print-pipeline", printed.trim())).text(), printed);
+}
+
+#[test]
+fn every_analysis_prints_in_every_form() {
+    let folder = Folder::new();
+    folder.run("opt scale.ll --passes=mem2reg -o ssa.ll").text();
+    let json = |analysis: &str| {
+        let report: serde_json::Value = serde_json::from_str(&folder.run(&format!("analyze ssa.ll --print {analysis} --json")).text()).unwrap();
+        report["functions"][0].clone()
+    };
+    assert_eq!(json("rpo")["rpo"], serde_json::json!(["entry", "test", "body", "step", "done"]));
+    assert_eq!(json("dom")["dom"][1], serde_json::json!({"block": "test", "idom": "entry"}));
+    assert_eq!(json("postdom")["postdom"][1]["ipdom"], "done");
+    assert_eq!(json("loops")["loops"][0]["latches"][0], "step");
+    assert_eq!(json("scev<max-values=500>")["loops"][0]["backedge_taken"], "256");
+    let load = &json("memory")["memory"][1];
+    assert_eq!([&load["access"], &load["defining"], &load["clobber"]], ["body:0", "test:phi", "entry"]);
+    for analysis in ["rpo", "dom", "postdom", "loops", "memory", "scev"] {
+        assert!(folder.run(&format!("analyze ssa.ll --print {analysis}")).text().contains("test"));
+        assert!(folder.run(&format!("analyze uber.spv --print {analysis} --dot")).text().starts_with("digraph"));
+    }
+}
+
+#[test]
+fn one_bad_file_does_not_stop_a_batch() {
+    let folder = Folder::new();
+    folder.write("bad.ll", "define");
+    folder.run("opt bad.ll scale.ll uber.spv -O --out-dir out").assert_fails(1, "1 of 3 files failed");
+    assert_eq!(folder.read("out/scale.ll"), folder.run("opt scale.ll -O -o -").out);
+    assert_eq!(folder.read("out/uber.spv"), folder.run("opt uber.spv -O -o -").out);
+    folder.run("opt scale.ll out/scale.ll -O --out-dir again").assert_fails(2, "same file");
+}
+
+#[test]
+fn the_number_of_threads_changes_no_byte() {
+    let folder = Folder::new();
+    for name in ["big.ll", "big.spv"] {
+        folder.run(&format!("scene uber --size 30000 -o {name}")).text();
+        let [one, three] = [1, 3].map(|threads| folder.run(&format!("opt {name} -O --threads {threads} -o -")));
+        assert!(one.status == 0 && one.out == three.out, "{}", one.error);
+    }
+}
+
+#[test]
+fn stands_in_for_spirv_opt() {
+    let folder = Folder::new();
+    let optimized = folder.run("opt uber.spv -O -o -").out;
+    assert_eq!(folder.run("spirv-opt -o - --skip-validation uber.spv --target-env=vulkan1.1 -O").out, optimized);
+    folder.write("flags.cfg", "\u{feff}# a comment\r\n--set-spec-const-default-value \"0:true 1:false\"\r\n\t--freeze-spec-const -O\r\n");
+    let frozen = folder.run("spirv-opt -Oconfig=flags.cfg uber.spv -o -");
+    assert!(frozen.status == 0 && frozen.out.len() < optimized.len(), "{}", frozen.error);
+    assert!(folder.run("spirv-opt --version").text().contains("kernmill"));
+    folder.run("spirv-opt --graphics-robust-access uber.spv -o -").assert_fails(2, "--graphics-robust-access");
+    folder.run("spirv-opt --target-env=vulkan1.0 uber.spv -o -").assert_fails(1, "at most 1.0");
+    folder.run("spirv-opt --max-id-bound=5 uber.spv -o -").assert_fails(1, "--max-id-bound");
+    folder.run("spirv-opt -O scale.ll -o -").assert_fails(1, "not SPIR-V");
+    #[cfg(unix)]
+    {
+        let link = folder.0.path().join("spirv-opt");
+        std::os::unix::fs::symlink(KERNMILL, &link).unwrap();
+        assert_eq!(folder.run_as(&link, "-O - -o -", &folder.read("uber.spv")).out, optimized);
+    }
+}
+
+#[test]
+fn a_page_of_a_megakernel_holds_only_a_window() {
+    let folder = Folder::new();
+    folder.run("scene diamonds --size 20000 -o big.ll").text();
+    let page = folder.run("view big.ll --passes=mem2reg --lines 100 --at 50 -o -").text();
+    assert!(page.len() < 100_000 && page.contains("\"shown\":100"));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_draws_names_as_text_and_marks_uses() {
+    let folder = Folder::new();
+    folder.write("odd.ll", SCALE.replace("%third", "%\"</script><img src=x>\""));
+    let click = "<script>document.querySelector('#after [data-name=whole]').click()</script></body>";
+    folder.write("page.html", folder.run("view odd.ll -O -o -").text().replace("</body>", click));
+    let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
+    let quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
+    let (sandbox, path) = (if is_root { " --no-sandbox" } else { "" }, folder.0.path().display());
+    let arguments = format!("--headless {quiet}{sandbox} --user-data-dir={path}/profile --dump-dom file://{path}/page.html");
+    let dom = folder.run_as(Path::new("chromium"), &arguments, &[]).text();
+    let drawn = &dom[dom.find("<section id=\"after\"").unwrap()..dom.find("</main>").unwrap()];
+    assert!(drawn.contains("&lt;img src=x&gt;") && !drawn.contains("<img src=\"x\""), "{drawn}");
+    assert_eq!(drawn.matches("name marked").count(), 2);
+    assert!(drawn.contains("<path class=\"back\"") && drawn.contains("= use("));
+}
