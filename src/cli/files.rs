@@ -3,7 +3,9 @@
 use anyhow::{Context, Result};
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use kernmill::Threading;
+use rayon::prelude::*;
 use std::path::Path;
 
 fn is_standard(path: &Path) -> bool {
@@ -36,6 +38,29 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
         File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
     };
     outcome.map(|_| bytes).with_context(|| format!("cannot read {}", input_name(path)))
+}
+
+/// As `read`, and starts the threads, which for a large file help to read it.
+pub fn read_with(path: &Path, start: impl FnOnce(usize) -> Result<Threading>) -> Result<(Vec<u8>, Threading)> {
+    // Most of the time goes to first touching the buffer's pages, and this is the size of a huge one.
+    const PIECE: usize = 2 << 20;
+    let file = fs::metadata(path).ok().filter(|file| file.is_file() && !is_standard(path));
+    let Some(size) = file.map(|file| file.len() as usize).filter(|&size| size > PIECE && size <= u32::MAX as usize) else {
+        let bytes = read(path)?;
+        let threading = start(bytes.len())?;
+        return Ok((bytes, threading));
+    };
+    let threading = start(size)?;
+    if threading != Threading::Pool {
+        return Ok((read(path)?, threading));
+    }
+    let mut bytes = vec![0; size];
+    let outcome = bytes.par_chunks_mut(PIECE).enumerate().try_for_each(|(index, piece)| {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start((index * PIECE) as u64))?;
+        file.read_exact(piece)
+    });
+    outcome.map(|()| (bytes, threading)).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A file is replaced only once all of it is written.

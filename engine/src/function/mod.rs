@@ -351,7 +351,9 @@ impl Function {
     /// A copy of the operands, to hold while editing.
     #[inline]
     pub fn operand_list(&self, inst: Inst) -> SmallVec<[Value; 4]> {
-        self.operands(inst).collect()
+        let mut list = SmallVec::from_slice(self.stored_operands(inst));
+        list.iter_mut().for_each(|operand| *operand = self.resolve(*operand));
+        list
     }
 
     /// The operands as a slice. Only where nothing was replaced since `settle`, as between passes.

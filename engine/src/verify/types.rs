@@ -17,7 +17,7 @@ pub fn verify_types(function: &Function) -> Result<(), Fault> {
     if !function.params().map(|param| function.ty(param)).eq(declared.iter().copied()) {
         return Err(Fault::new("its parameters do not match its type"));
     }
-    let mut types: SmallVec<[Type; 16]> = SmallVec::new();
+    let mut types = Vec::with_capacity(16);
     for inst in function.insts_where(|op| !matches!(op, Op::Removed | Op::Param)) {
         types.clear();
         types.extend(function.operands(inst).map(|operand| function.type_of(operand)));
@@ -279,7 +279,13 @@ impl Checker<'_> {
         *result == self.function.ty(inst)
             && count < types.len()
             && (count == parameters.len() || *variadic)
-            && types[..count].starts_with(parameters)
+            && count >= parameters.len()
+            && types.iter().zip(parameters).all(|(&given, &declared)| self.fits_parameter(given, declared))
+    }
+
+    /// HLSL front ends pass pointers whose space is not the parameter's, and rely on inlining to mend that.
+    fn fits_parameter(&self, given: Type, declared: Type) -> bool {
+        given == declared || (self.pool.pointee(given).is_some() && self.pool.pointee(given) == self.pool.pointee(declared))
     }
 
     fn fits_intrinsic(&self, intrinsic: Intrinsic, result: Type, types: &[Type]) -> bool {
