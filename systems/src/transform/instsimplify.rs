@@ -26,7 +26,7 @@ fn simplify_instructions(functions: Functions<Uses<Dominators>>) {
 
 pub fn simplify_function(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
     let order = function.structural_order();
-    let mut pass = Simplifier { function, dominators, tuning: job.tuning, replaced: 0, steps: 0 };
+    let mut pass = Simplifier { function, dominators, tuning: job.tuning, replaced: 0, out_of_budget: 0, steps: 0 };
     for _ in 0..SWEEPS {
         let (before, mut phis) = (pass.replaced, Vec::new());
         for &block in &order {
@@ -43,6 +43,7 @@ pub fn simplify_function(function: &mut Function, dominators: &mut Cached<Domina
     }
     job.work(pass.steps);
     job.count("replaced", pass.replaced);
+    job.count("out-of-budget", pass.out_of_budget);
 }
 
 struct Simplifier<'a> {
@@ -50,6 +51,7 @@ struct Simplifier<'a> {
     dominators: &'a mut Cached<Dominators>,
     tuning: Tuning,
     replaced: usize,
+    out_of_budget: usize,
     steps: usize,
 }
 
@@ -91,6 +93,7 @@ impl Simplifier<'_> {
                 worklist.extend(users.of(inst).iter().copied());
             }
         }
+        self.out_of_budget += usize::from(budget.ran_out());
         true
     }
 

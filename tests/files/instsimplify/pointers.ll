@@ -18,3 +18,10 @@ define void @known(ptr %p) {
   call void @use(i1 %is_null, i1 %is_other, i1 %is_not_global, i1 %is_later, i64 %gap, ptr %first)
   ret void
 }
+
+; check: @dangling
+; check: ret i1 true
+define i1 @dangling() {
+  %is_set = icmp ne ptr inttoptr (i64 8 to ptr), null
+  ret i1 %is_set
+}

@@ -19,7 +19,7 @@ impl Combiner<'_> {
         let function = &*self.function;
         let op = function.op(inst);
         if !matches!(op, Op::Unary(_) | Op::Binary(_) | Op::ICmp(_) | Op::Cast(_) | Op::Select)
-            || function.meanings(inst).any(|meaning| meaning == Meaning::Identity)
+            || function.has_note(inst, Meaning::Identity)
         {
             return None;
         }
