@@ -73,7 +73,7 @@ struct Generator {
 
 impl Generator {
     fn new(family: Family, seed: u64) -> Self {
-        let is_shader = seed % 3 == 0 || (family == Family::Composites && seed % 3 == 1);
+        let is_shader = seed.is_multiple_of(3) || (family == Family::Composites && seed % 3 == 1);
         let shader = Target { int_widths: None, computes_half_floats: true, ..Target::shader() };
         let mut pool = Pool::new(if is_shader { shader } else { Target::default() });
         let [narrow, wide, byte] = [3, 5, 8].map(|bits| pool.int_type(bits));

@@ -43,8 +43,8 @@ pub(super) fn follows(fact: IntPredicate, asked: IntPredicate) -> Option<bool> {
 impl<V: View> Lens<'_, V> {
     #[inline]
     pub(super) fn integer_compare(self, predicate: IntPredicate, left: Value, right: Value) -> Option<Answer> {
-        let (predicate, x, y) =
-            if left.is_const() { (predicate.swapped(), right, left) } else { (predicate, left, right) };
+        let is_swapped = left.is_const() && !self.pool().is_zero(right);
+        let (predicate, x, y) = if is_swapped { (predicate.swapped(), right, left) } else { (predicate, left, right) };
         if y.is_const() && (self.pool().is_undefined(x) || self.pool().is_undefined(y)) {
             let is_free = self.has_poison() && self.view.trusts_undef();
             return rules! {
