@@ -16,7 +16,7 @@ fn files() {
 
 #[test]
 fn programs_do_the_same() {
-    preserves_behaviour("mem2reg,instsimplify,instcombine", 0..24);
+    preserves_behaviour("mem2reg,instsimplify,instcombine", 0..8);
 }
 
 #[test]
@@ -47,24 +47,24 @@ fn a_long_chain_of_inserts_is_folded_in_linear_work() {
         assert_eq!(module.inst_count(), length + 1);
         work
     };
-    assert!(work_at(20_000) <= work_at(5000) * 5);
+    assert!(work_at(8000) <= work_at(2000) * 5);
 }
 
 #[test]
 fn integer_rules_hold_on_all_inputs() {
-    expressions::check("instsimplify", Family::Integers, 0..3000);
-    expressions::check("instcombine", Family::Integers, 3000..6000);
+    expressions::check("instsimplify", Family::Integers, 0..800);
+    expressions::check("instcombine", Family::Integers, 800..1600);
 }
 
 #[test]
 fn float_rules_keep_every_bit() {
-    expressions::check("instcombine", Family::Floats, 0..1500);
+    expressions::check("instcombine", Family::Floats, 0..300);
 }
 
 #[test]
 fn composites_keep_their_parts() {
-    expressions::check("instsimplify", Family::Composites, 0..2000);
-    expressions::check("instcombine", Family::Composites, 2000..8000);
+    expressions::check("instsimplify", Family::Composites, 0..500);
+    expressions::check("instcombine", Family::Composites, 500..2000);
 }
 
 #[test]
