@@ -120,6 +120,7 @@ fn errors_name_the_place_and_the_cause() {
     // The bar marks the place.
     let in_body = [
         ("|lod i32, ptr %p", "expected an instruction, found `lod`"),
+        ("%a = add i32|\u{a0}1, 1", "found U+00A0"),
         ("%a = add i32 |%b, 1", "`%b` is not defined"),
         ("%a = add i64 |%x, 1", "`%x` has type `i64` here, but is defined with type `i32`"),
         ("|%x = add i32 1, 1", "already defined"),

@@ -390,6 +390,12 @@ impl<'a> Lexer<'a> {
 
     #[cold]
     pub fn next_token_quoted(&self) -> String {
+        if !self.is_done() && !self.peek().is_ascii_graphic() {
+            let character = self.rest().utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+            let name = character
+                .map_or_else(|| format!("the byte {:#04X}", self.peek()), |it| format!("U+{:04X}", u32::from(it)));
+            return format!("{name}, which can only stand in a string or a comment");
+        }
         let mut ahead = *self;
         quoted(if ahead.skip_token().is_ok() { ahead.text_from(self.at) } else { self.rest() })
     }

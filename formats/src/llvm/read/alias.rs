@@ -7,6 +7,7 @@ use crate::llvm::lexer::Lexer;
 use crate::llvm::metadata::{Node, NodeId, Nodes, int_operand, string_operand};
 use kernmill_engine::{AccessTag, AccessTagData, AccessType, AliasFacts, AliasScope, ScopeList};
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 
 #[derive(Debug, Default)]
 pub struct AliasNodes {
@@ -75,8 +76,8 @@ impl<'a> Reader<'a> {
             if has_members {
                 let ty = self.define_type(id, node);
                 self.types.insert(id, ty);
-            } else if !self.types.contains_key(&id) {
-                self.types.insert(id, None);
+            } else if let Entry::Vacant(place) = self.types.entry(id) {
+                place.insert(None);
                 if identity(id, node).is_some() {
                     stack.push((id, true));
                     stack.extend(node.operands().skip(1).filter_map(|member| Some((member.peek_node_id()?, false))));

@@ -99,12 +99,9 @@ impl Parser<'_> {
         let mut key = CallKey { op, signature, declaration: None, effects: assembly_effects(callee_start) };
         key.effects.set(Effects::ENDS_FRAME, marker == Flags::MUST_TAIL);
         let in_template = match role {
-            Role::Understood(intrinsic) if op == Op::Call && key.effects.is_empty() => {
-                self.understand(intrinsic, &call, &mut flags).map(|in_template| {
-                    (key.op, key.declaration) = (Op::Intrinsic(intrinsic), global);
-                    in_template
-                })
-            }
+            Role::Understood(intrinsic) if op == Op::Call && key.effects.is_empty() => self
+                .understand(intrinsic, &call, &mut flags)
+                .inspect(|_| (key.op, key.declaration) = (Op::Intrinsic(intrinsic), global)),
             _ => None,
         };
         if role == Role::UsesFrame {

@@ -14,7 +14,10 @@ entity! {
     struct Shard = "shard";
 }
 
-/// One of the two kinds of ids that a piece counts from zero.
+/// A local with the index of its piece.
+type PieceLocal = (usize, (LocalId, Local));
+
+/// The two kinds of ids that a piece counts from zero.
 #[derive(Clone, Copy, Default)]
 struct Counts {
     insts: u32,
@@ -97,7 +100,7 @@ pub fn link(text: &[u8], mut pieces: Vec<Piece<'_>>, tuning: Tuning) -> Option<D
 }
 
 /// Numbers what each piece met before it knew the count, and checks that numbers rise from piece to piece.
-fn count_unnamed(pieces: &mut [Piece<'_>], shards: usize) -> Option<Buckets<Shard, (usize, (LocalId, Local))>> {
+fn count_unnamed(pieces: &mut [Piece<'_>], shards: usize) -> Option<Buckets<Shard, PieceLocal>> {
     let (mut next, mut late) = (0u32, Vec::new());
     for (at, Piece { links, .. }) in pieces.iter().enumerate() {
         for &(id, local) in &links.uncounted {
