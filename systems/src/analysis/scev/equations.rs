@@ -227,7 +227,7 @@ impl ScalarEvolution<'_> {
         let mut end = self.exprs.linear(1, limit, i64::from(is_inclusive) * if rises { 1 } else { -1 });
         let is_ahead =
             |this: &mut Self, end| this.proves(if rises { at_most } else { at_most.swapped() }, start, end, facts);
-        if !is_ahead(self, limit) && !(is_inclusive && is_ahead(self, end)) {
+        if !(is_ahead(self, limit) || (is_inclusive && is_ahead(self, end))) {
             end = self.exprs.extreme(if rises { Kind::Max(sign) } else { Kind::Min(sign) }, &[start, end]);
         }
         let distance = if rises { self.exprs.sub(end, start) } else { self.exprs.sub(start, end) };
