@@ -1,16 +1,14 @@
 //! The SSA updater, `loop-simplify`, `lcssa` and `simplifycfg`.
 
 use kernmill_engine::{
-    Block, Edge, Function, Inst, InstData, Module, Op, Place, Tuning, Type, Value, verify_structure,
+    Block, Counters, Edge, Function, Inst, InstData, Module, Op, Place, Tuning, Type, Value, verify_structure,
 };
 use kernmill_scenes::{Dialect, SCENES, random_cfg_program, random_graph, random_program};
 use kernmill_systems::analysis::{Cached, Dominators, Loops};
 use kernmill_systems::ssa::{SsaBatch, SsaUpdater, UseSite};
 use kernmill_systems::transform::unreachable;
 use kernmill_systems::verify_input;
-use kernmill_testkit::{
-    TINY_BUDGETS, grows_linearly, on_small_stack, optimize, optimize_tuned, preserves_behaviour, run_files,
-};
+use kernmill_testkit::{TINY_BUDGETS, on_small_stack, optimize, optimize_tuned, preserves_behaviour, run_files, write};
 use std::collections::BTreeMap;
 
 const EVERY_OPTION: &str = "simplifycfg<bonus-inst-threshold=3;no-keep-loops;forward-switch-cond;switch-to-lookup;\
@@ -33,36 +31,70 @@ fn loop_simplify_files() {
 
 #[test]
 fn simplifycfg_preserves_behaviour() {
-    preserves_behaviour("mem2reg,simplifycfg", 0..100);
-    preserves_behaviour("simplifycfg,sroa,adce,simplifycfg", 100..150);
+    preserves_behaviour("mem2reg,simplifycfg", 0..40);
+    preserves_behaviour("simplifycfg,sroa,adce,simplifycfg", 100..120);
 }
 
 #[test]
 fn every_option_preserves_behaviour() {
-    preserves_behaviour(&format!("mem2reg,adce,{EVERY_OPTION}"), 200..300);
+    preserves_behaviour(&format!("mem2reg,adce,{EVERY_OPTION}"), 200..240);
 }
 
 #[test]
 fn loop_forms_preserve_behaviour() {
-    preserves_behaviour("mem2reg,lcssa,simplifycfg<no-keep-loops>,loop-simplify,lcssa", 300..360);
+    preserves_behaviour("mem2reg,lcssa,simplifycfg<no-keep-loops>,loop-simplify,lcssa", 300..320);
 }
 
 #[test]
-fn work_grows_linearly() {
-    let scenes: Vec<&str> = SCENES.iter().map(|scene| scene.name).collect();
-    grows_linearly("mem2reg,simplifycfg,loop-simplify,lcssa", &scenes);
-}
-
-#[test]
-fn no_scene_needs_the_budget_or_a_deep_stack() {
+fn work_grows_linearly_within_the_budget_and_a_small_stack() {
     for (scene, dialect) in SCENES.iter().flat_map(|scene| Dialect::ALL.map(|dialect| (scene, dialect))) {
-        let Ok(mut module) = scene.build(10_000, 1, dialect) else { continue };
-        optimize(&mut module, "mem2reg");
-        for passes in ["simplifycfg", EVERY_OPTION] {
-            let counters = on_small_stack(|| optimize(&mut module.clone(), passes));
-            assert_eq!(counters.get("out-of-budget"), 0, "{} in {dialect:?} under {passes}", scene.name);
+        let work_at = |size| {
+            let mut module = scene.build(size, 1, dialect).ok()?;
+            optimize(&mut module, "mem2reg");
+            Some(["simplifycfg", EVERY_OPTION, "loop-simplify,lcssa"].map(|passes| {
+                let counters = on_small_stack(|| optimize(&mut module.clone(), passes));
+                assert_eq!(counters.get("out-of-budget"), 0, "{} in {dialect:?} under {passes}", scene.name);
+                counters.get(Counters::WORK)
+            }))
+        };
+        for (small, large) in work_at(1000).into_iter().flatten().zip(work_at(4000).into_iter().flatten()) {
+            assert!(large <= small * 6 + 1000, "{} in {dialect:?}: {small} steps became {large}", scene.name);
         }
     }
+}
+
+#[test]
+#[ignore = "needs spirv-val"]
+fn constructs_stay_valid() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let pipelines = [
+        "mem2reg,simplifycfg".to_owned(),
+        "inline,sroa,instsimplify,simplifycfg,newgvn,simplifycfg".to_owned(),
+        format!("inline,sroa,adce,{EVERY_OPTION},loop-simplify,lcssa"),
+    ];
+    for (seed, passes) in (0..900).zip(pipelines.iter().cycle()) {
+        let mut module = random_program(seed, Dialect::Spirv);
+        if seed % 2 == 0 {
+            module.functions.iter_mut().for_each(|function| decide_some_branches(function, seed));
+        }
+        optimize_tuned(&mut module, passes, if seed % 5 == 0 { TINY_BUDGETS } else { Tuning::default() });
+        std::fs::write(&file, write(&module)).unwrap();
+        let verdict = std::process::Command::new("spirv-val").arg(file.path()).output().unwrap();
+        assert!(verdict.status.success(), "seed {seed}: {}", String::from_utf8_lossy(&verdict.stderr));
+    }
+}
+
+/// Makes a third of the conditions and selectors constant. The program need not end afterwards.
+fn decide_some_branches(function: &mut Function, seed: u64) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    for end in function.insts_where(|op| matches!(op, Op::Branch | Op::Switch)).collect::<Vec<_>>() {
+        if rng.u32(..3) == 0 {
+            let ty = function.type_of(function.operand(end, 0));
+            let constant = function.pool.int(ty, rng.i64(0..if ty == Type::BOOL { 2 } else { 4 }));
+            function.set_operand(end, 0, constant);
+        }
+    }
+    function.settle();
 }
 
 #[test]

@@ -4,9 +4,11 @@
 //! frontier and its uses: the value at a place is that of the nearest dominator that has a definition or is in the
 //! frontier. A phi is made only when a use leads to it, so none is dead. Existing phis are not reused.
 
-use super::{Nearest, UseSite, inherit_lane_mark};
+use super::nearest::Nearest;
+use super::{UseSite, inherit_lane_mark, only_input};
 use crate::analysis::{Dominators, Frontiers, Tree};
 use kernmill_engine::{Block, Buckets, Column, Function, Inst, Scratch, Type, Value, entity};
+use smallvec::SmallVec;
 
 entity! {
     /// One variable of a batch.
@@ -119,7 +121,7 @@ impl<'a> Repair<'a> {
             self.definitions.insert(block, value);
             self.marked.push(block);
         }
-        let (blocks, mut joins) = (self.marked.iter().copied(), smallvec::SmallVec::<[Block; 8]>::new());
+        let (blocks, mut joins) = (self.marked.iter().copied(), SmallVec::<[Block; 8]>::new());
         match scope {
             Some(scope) => self.frontiers.iterated_below(scope, blocks, |block| joins.push(block)),
             None => self.frontiers.iterated(blocks, |block| {
@@ -168,7 +170,7 @@ impl<'a> Repair<'a> {
     fn finish(mut self, function: &mut Function) -> Vec<Inst> {
         self.new_phis.sort_by_key(|&phi| self.tree.subtree(function.block_of(phi)).start);
         self.new_phis.retain(|&phi| {
-            let only = super::only_input(function, phi);
+            let only = only_input(function, phi);
             match only {
                 Some(value) => _ = function.replace(phi, value),
                 None => inherit_lane_mark(function, phi),

@@ -11,7 +11,7 @@ mod renamer;
 mod values;
 
 pub use batch::{SsaBatch, Variable};
-pub(crate) use nearest::Nearest;
+pub(crate) use renamer::DEFAULT_SEARCH_LIMIT;
 pub use renamer::{PHI_SEARCH_LIMIT, PhiGraph, Renamer};
 pub use values::SsaUpdater;
 

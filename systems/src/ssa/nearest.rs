@@ -2,9 +2,10 @@
 
 use crate::analysis::Tree;
 use kernmill_engine::Block;
+use smallvec::SmallVec;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Nearest {
+pub(super) struct Nearest {
     /// Each run of the tree's preorder that has one answer, by its first index.
     runs: Vec<(usize, Option<Block>)>,
 }
@@ -14,7 +15,7 @@ impl Nearest {
     pub fn mark(&mut self, tree: &Tree, marked: &mut [Block]) {
         marked.sort_unstable_by_key(|&block| tree.subtree(block).start);
         self.runs.clear();
-        let mut open: smallvec::SmallVec<[Block; 8]> = smallvec::SmallVec::new();
+        let mut open: SmallVec<[Block; 8]> = SmallVec::new();
         for next in marked.iter().copied().map(Some).chain([None]) {
             while let Some(&last) = open.last().filter(|&&last| next.is_none_or(|next| !tree.is_ancestor(last, next))) {
                 open.pop();

@@ -9,7 +9,7 @@ use crate::OptionSpec;
 use crate::analysis::{Node, Solver};
 use kernmill_engine::{Block, Budget, Column, Edge, Id, Scratch, entity};
 
-const DEFAULT_SEARCH_LIMIT: usize = 80;
+pub(crate) const DEFAULT_SEARCH_LIMIT: usize = 80;
 
 /// For passes that use an updater: how many of a block's phis it tries before it makes a new one.
 pub const PHI_SEARCH_LIMIT: OptionSpec = OptionSpec::number("phi-search-limit", DEFAULT_SEARCH_LIMIT);

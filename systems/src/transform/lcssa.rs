@@ -1,30 +1,33 @@
 //! The pass `lcssa`: a value leaves its loop only through a phi in an exit block.
 //!
-//! Where exits meet does not depend on the value, so each loop's exits and their iterated frontier are found once. A
-//! use outside the loop then takes the phi of the nearest of those blocks that dominates it. A new phi starts with the
-//! value itself on every edge, and its operands are uses like any other, which also carries a value out of a whole nest.
-//! Each step leads to a block deeper in the dominator tree, so this ends.
+//! A block outside a loop whose immediate dominator is inside it is a gate: an exit block, or one where paths from
+//! several exits meet. A use outside the loop takes the phi of the one gate that dominates it, so unlike the SSA updater
+//! this never walks the blocks in between. A new phi starts with the value itself on every edge, and its operands are
+//! uses like any other, which also carries a value out of a whole nest. A phi's block lies deeper in the dominator tree
+//! than its value's, so this ends.
 //!
 //! Irreducible cycles do not count as loops. What cannot pass through a phi is left as it is.
 
 use super::loop_simplify::nearest_loops;
-use crate::analysis::{Dominators, Frontiers, Loop, Loops};
-use crate::ssa::{Nearest, UseSite, inherit_lane_mark, only_input};
+use crate::analysis::{Dominators, Loop, Loops};
+use crate::ssa::{DEFAULT_SEARCH_LIMIT, PHI_SEARCH_LIMIT, UseSite, inherit_lane_mark, only_input};
 use crate::{Functions, Job, Pass, Uses, system};
-use kernmill_engine::{Block, Column, Flags, Function, Inst, Op, Value};
+use kernmill_engine::{Block, Column, Flags, Function, IdSet, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
 pub const PASS: Pass = Pass {
     name: "lcssa",
     summary: "Let values leave loops only through phis in exit blocks",
-    options: &[],
+    options: &[PHI_SEARCH_LIMIT],
     system: || system(close_all_loops),
 };
 
 fn close_all_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
+    let search_limit = functions.options().number(PHI_SEARCH_LIMIT.name);
     functions.for_each(|function, (mut dominators, mut loops), job| {
         let dominators = dominators.get(function, job.tuning);
-        close_loops(function, dominators, loops.get(function, dominators), |_| true, job);
+        let closer = Closer::new(dominators, loops.get(function, dominators), |_| true);
+        Closer { search_limit, ..closer }.run(function, job);
     });
 }
 
@@ -36,122 +39,121 @@ pub fn close_loops(
     wanted: impl Fn(Loop) -> bool,
     job: &mut Job,
 ) {
-    if loops.is_empty() {
-        return;
-    }
-    let mut closer = Closer {
-        dominators,
-        loops,
-        closed: nearest_loops(loops, |l| loops.is_reducible(l) && wanted(l)),
-        frontiers: None,
-        gates: Column::filled(loops.len(), None),
-        phis: FxHashMap::default(),
-        pending: Vec::new(),
-        new_phis: 0,
-        steps: function.inst_count(),
-    };
-    closer.find_escapes(function);
-    while let Some((user, index)) = closer.pending.pop() {
-        closer.close_use(function, user, index);
-    }
-    job.work(closer.steps + closer.frontiers.map_or(0, |frontiers| frontiers.steps()));
-    job.count("phis", closer.new_phis);
+    Closer::new(dominators, loops, wanted).run(function, job);
+}
+
+fn may_take_phi(function: &Function, user: Inst, index: usize, value: Inst) -> bool {
+    let is_special = function.op(value) == Op::Alloca && function.flags(value).contains(Flags::SPECIAL_SLOT);
+    function.pool.can_phi(function.ty(value)) && !is_special && !function.is_fixed_operand(user, index)
 }
 
 struct Closer<'a> {
     dominators: &'a Dominators,
     loops: &'a Loops,
+    search_limit: usize,
     /// The nearest loop around each, itself included, that is to be closed.
     closed: Column<Loop, Option<Loop>>,
-    frontiers: Option<Frontiers<'a>>,
-    /// Each loop's exit blocks, and the blocks where paths from them meet.
-    gates: Column<Loop, Option<Nearest>>,
     /// The phi that carries a value through a gate.
     phis: FxHashMap<(Inst, Block), Inst>,
-    /// Operands that may name a value from inside a loop.
+    /// The gates whose own phis are among those.
+    searched: IdSet<Block>,
+    /// The operands of new phis.
     pending: Vec<(Inst, usize)>,
-    new_phis: usize,
     steps: usize,
 }
 
-impl Closer<'_> {
-    #[inline]
-    fn loop_of(&self, function: &Function, value: Value) -> Option<(Inst, Loop)> {
-        let inst = value.as_inst()?;
-        Some((inst, self.closed[self.loops.innermost(function.block_of(inst))?]?))
+impl<'a> Closer<'a> {
+    fn new(dominators: &'a Dominators, loops: &'a Loops, wanted: impl Fn(Loop) -> bool) -> Self {
+        Self {
+            dominators,
+            loops,
+            search_limit: DEFAULT_SEARCH_LIMIT,
+            closed: nearest_loops(loops, |l| loops.is_reducible(l) && wanted(l)),
+            phis: FxHashMap::default(),
+            searched: IdSet::default(),
+            pending: Vec::new(),
+            steps: 0,
+        }
     }
 
-    fn find_escapes(&mut self, function: &Function) {
-        for user in function.all_insts().rev() {
-            let block = function.block_of(user);
-            let mut takes_from_inside = false;
-            for (index, operand) in function.operands(user).enumerate() {
-                let Some((_, l)) = self.loop_of(function, operand) else { continue };
-                if !self.loops.contains(l, UseSite::of(function, user, index).block()) {
-                    self.pending.push((user, index));
-                } else if !self.loops.contains(l, block) {
-                    takes_from_inside = true;
+    fn run(mut self, function: &mut Function, job: &mut Job) {
+        if self.closed.values().iter().all(Option::is_none) {
+            return;
+        }
+        let size = function.inst_count();
+        let mut escapes = Vec::new();
+        for user in function.all_insts() {
+            for index in 0..function.operand_count(user) {
+                let Some((value, _, site)) = self.escape(function, user, index) else { continue };
+                if self.dominators.is_reachable(site) && may_take_phi(function, user, index, value) {
+                    escapes.push((value, self.dominators.tree().subtree(site).start, user, index));
                 }
             }
-            // An exit phi that is already there serves the other uses too.
-            if takes_from_inside && let Some(Some(value)) = only_input(function, user).map(Value::as_inst) {
-                self.phis.insert((value, block), user);
+        }
+        escapes.sort_unstable();
+        // In preorder, a use goes on from the phis that the last one passed, and does not climb the whole nest again.
+        let mut passed: Vec<Inst> = Vec::new();
+        for uses in escapes.chunk_by(|a, b| a.0 == b.0) {
+            passed.clear();
+            for &(_, _, user, index) in uses {
+                let site = UseSite::of(function, user, index).block();
+                while passed.pop_if(|phi| !self.dominators.dominates(function.block_of(*phi), site)).is_some() {}
+                if let Some(&phi) = passed.last() {
+                    function.set_operand(user, index, phi);
+                }
+                passed.extend(std::iter::from_fn(|| self.pass_one_gate(function, user, index)));
             }
         }
+        while let Some((phi, slot)) = self.pending.pop() {
+            while self.pass_one_gate(function, phi, slot).is_some() {}
+        }
+        job.work(size + self.steps);
+        job.count("phis", function.inst_count() - size);
     }
 
-    fn close_use(&mut self, function: &mut Function, user: Inst, index: usize) {
-        self.steps += 1;
+    /// If the operand is read outside its value's loop: the value, the loop, and the block that reads it.
+    #[inline]
+    fn escape(&self, function: &Function, user: Inst, index: usize) -> Option<(Inst, Loop, Block)> {
+        let value = function.operand(user, index).as_inst()?;
+        let l = self.closed[self.loops.innermost(function.block_of(value))?]?;
         let site = UseSite::of(function, user, index).block();
-        let Some((value, l)) = self.loop_of(function, function.operand(user, index)) else { return };
-        let is_fixed = !function.pool.can_phi(function.ty(value))
-            || (function.op(value) == Op::Alloca && function.flags(value).contains(Flags::SPECIAL_SLOT))
-            || function.is_fixed_operand(user, index);
-        if self.loops.contains(l, site) || is_fixed {
-            return;
+        (!self.loops.contains(l, site)).then_some((value, l, site))
+    }
+
+    /// Takes an operand out of one loop, and returns the phi that it names now.
+    fn pass_one_gate(&mut self, function: &mut Function, user: Inst, index: usize) -> Option<Inst> {
+        self.steps += 1;
+        let (value, l, site) = self.escape(function, user, index)?;
+        let header = self.loops.header(l);
+        let is_after_loop = |block| !self.loops.contains(l, block) && self.dominators.dominates(header, block);
+        let gate = is_after_loop(site).then(|| self.dominators.tree().highest_ancestor(site, is_after_loop))?;
+        if function.predecessors(gate).len() > function.pool.target().max_fan {
+            return None;
         }
-        let tree = self.dominators.tree();
-        let Some(gate) = self.gates_of(function, l).above(tree, site) else { return };
-        let width = function.predecessors(gate).len();
-        if width > function.pool.target().max_fan {
-            return;
+        let phi = self.phi_for(function, value, gate);
+        function.set_operand(user, index, phi);
+        Some(phi)
+    }
+
+    fn phi_for(&mut self, function: &mut Function, value: Inst, gate: Block) -> Inst {
+        if self.searched.insert(gate) {
+            let carried = |phi| {
+                only_input(function, phi)?.as_inst().filter(|&value| !function.would_lose_mark(value, phi.into()))
+            };
+            let known = function.phis(gate).take(self.search_limit);
+            self.phis.extend(known.filter_map(|phi| Some(((carried(phi)?, gate), phi))));
         }
-        let phi = *self.phis.entry((value, gate)).or_insert_with(|| {
-            let phi = function.add_unset_phi(gate, function.ty(value));
-            for slot in 0..width {
-                let is_reached = tree.contains(function.predecessors(gate)[slot].block);
-                let poison = (!is_reached).then(|| function.pool.poison(function.type_of(value.into())).into());
-                function.set_operand(phi, slot, poison.unwrap_or(Value::from(value)));
+        *self.phis.entry((value, gate)).or_insert_with(|| {
+            let ty = function.ty(value);
+            let phi = function.add_unset_phi(gate, ty);
+            for slot in 0..function.operand_count(phi) {
+                let is_reached = self.dominators.is_reachable(function.predecessors(gate)[slot].block);
+                let input: Value = if is_reached { value.into() } else { function.pool.poison(ty).into() };
+                function.set_operand(phi, slot, input);
                 self.pending.push((phi, slot));
             }
             inherit_lane_mark(function, phi);
-            self.new_phis += 1;
             phi
-        });
-        function.set_operand(user, index, phi);
-        self.pending.push((user, index));
-    }
-
-    fn gates_of(&mut self, function: &Function, l: Loop) -> &Nearest {
-        let Self { dominators, loops, frontiers, gates, steps, .. } = self;
-        gates[l].get_or_insert_with(|| {
-            let is_gate = |block| !loops.contains(l, block) && dominators.dominates(loops.header(l), block);
-            let mut marked: Vec<Block> = match loops.exits(l) {
-                Some(exits) => exits.iter().map(|exit| exit.to).collect(),
-                None => loops.blocks(l).iter().flat_map(|&block| function.successors(block)).map(|e| e.block).collect(),
-            };
-            *steps += marked.len();
-            marked.retain(|&block| is_gate(block));
-            if marked.iter().any(|&block| block != marked[0]) {
-                let frontiers = frontiers.get_or_insert_with(|| Frontiers::new(function, dominators));
-                frontiers.iterated(marked.clone(), |block| {
-                    marked.extend(is_gate(block).then_some(block));
-                    is_gate(block)
-                });
-            }
-            let mut nearest = Nearest::default();
-            nearest.mark(dominators.tree(), &mut marked);
-            nearest
         })
     }
 }

@@ -3,6 +3,7 @@
 use super::edits::{ends_in, is_loop_note, is_passage};
 use super::worklist::{Simplifier, WIDE};
 use kernmill_engine::{Block, Note, Notes, Op, Value};
+use smallvec::{SmallVec, smallvec};
 
 /// A block that took in others moves at once only up to this size. A longer one waits, or a chain that becomes
 /// mergeable from its far end would be moved once for each of its blocks.
@@ -69,7 +70,7 @@ impl Simplifier<'_> {
             return false;
         }
         // Nested joins go from the outermost, so that each edge moves once.
-        let mut chain: smallvec::SmallVec<[Block; 2]> = smallvec::smallvec![block];
+        let mut chain: SmallVec<[Block; 2]> = smallvec![block];
         let mut next = self.function.successor(block, 0);
         let is_wide = self.function.predecessors(block).len() > WIDE;
         while is_wide && next != block && is_passage(self.function, next) && self.hastened.insert(next) {

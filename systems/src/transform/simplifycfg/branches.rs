@@ -216,7 +216,7 @@ impl Simplifier<'_> {
             for value in inside.chain(on_edges) {
                 (unseen, cost) = (unseen - usize::from(is_own(&value)), cost + 1);
             }
-            let is_below = |&next: &Block| next != target && function.predecessors(next).len() == 1;
+            let is_below = |&next: &Block| next != target && next != block && function.predecessors(next).len() == 1;
             pending.extend(edges.iter().map(|edge| edge.block).filter(is_below));
             (searched, cost) = (searched + 1, cost + edges.len());
         }

@@ -6,7 +6,7 @@ use super::branches::as_comparison;
 use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
 use super::worklist::Simplifier;
-use kernmill_engine::{BinaryOp, Block, Const, Function, IntPredicate, Notes, Op, PhiValues, Value};
+use kernmill_engine::{BinaryOp, Block, Const, Function, IntPredicate, Notes, Op, PhiValues, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A switch, or a branch on whether a value equals a constant.
@@ -29,7 +29,12 @@ impl EqualityTest {
             Op::Branch => {
                 let (predicate, value, constant) = as_comparison(function, function.operand(end, 0))?;
                 let default = (predicate == IntPredicate::Eq).into();
-                predicate.is_equality().then_some(Self { block, value, default, constant: Some(constant) })
+                (predicate.is_equality() && function.type_of(value) != Type::BOOL).then_some(Self {
+                    block,
+                    value,
+                    default,
+                    constant: Some(constant),
+                })
             }
             _ => None,
         }
@@ -82,7 +87,9 @@ impl Simplifier<'_> {
         let is_its_test =
             |inst| next.constant.is_some() && self.tested(block) == Value::from(inst) && function.use_count(inst) == 1;
         let is_bare = is_arm(function, block) && inner_insts(function, block).all(is_its_test);
-        (is_bare && self.loop_note(block) == Notes::NONE).then_some(next)
+        let fits =
+            function.successors(test.block).len() + function.successors(block).len() <= function.pool.target().max_fan;
+        (is_bare && fits && self.loop_note(block) == Notes::NONE).then_some(next)
     }
 
     /// Where `head` must lead to do what an edge of `from` does. If it already gives the target other values, that is
@@ -145,7 +152,10 @@ impl Simplifier<'_> {
         }
         let mut seen = FxHashSet::default();
         constants.retain(|&constant| seen.insert(constant));
-        let Some(value) = tested else { return false };
+        let may_switch = |&value: &Value| {
+            self.function.type_of(value) != Type::BOOL && constants.len() < self.function.pool.target().max_fan
+        };
+        let Some(value) = tested.filter(may_switch) else { return false };
         self.replace_by_switch(block, value, is_any.into(), &constants);
         self.did("chained-tests")
     }

@@ -5,7 +5,7 @@ use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
 use super::worklist::Simplifier;
 use crate::ssa::{inherit_lane_mark, only_input};
-use kernmill_engine::{Block, Effects, Flags, Function, Inst, Op, Place, Value};
+use kernmill_engine::{Attributes, Block, Effects, Flags, Function, Inst, Op, Place, Value};
 use smallvec::SmallVec;
 
 type Twins = SmallVec<[Inst; 4]>;
@@ -30,6 +30,14 @@ fn are_alike(function: &Function, first: Inst, second: Inst) -> bool {
         && shape(first) == shape(second)
         && identity(first).eq(identity(second))
         && may_merge(function, second)
+}
+
+/// A variable, which could no longer be promoted behind a phi, or a parameter that its convention keeps from one.
+fn is_slot(function: &Function, value: Value) -> bool {
+    match function.definition(value) {
+        Some((param, Op::Param)) => function.payload_data(param).result.attributes.contains(Attributes::SPECIAL),
+        definition => matches!(definition, Some((_, Op::Alloca))),
+    }
 }
 
 /// Whether two short blocks do the same and then jump to the same place.
@@ -148,12 +156,9 @@ impl Simplifier<'_> {
             Op::Binary(op) => op.is_division() && index == 1,
             _ => false,
         };
-        // A variable whose address passes through a phi can no longer be promoted.
         let is_free = |&twin: &Inst| {
             let operand = function.operand(twin, index);
-            function.type_of(operand) == ty
-                && !function.is_fixed_operand(twin, index)
-                && function.definition(operand).is_none_or(|(_, op)| op != Op::Alloca)
+            function.type_of(operand) == ty && !function.is_fixed_operand(twin, index) && !is_slot(function, operand)
         };
         !wants_own && function.pool.can_phi(ty) && twins.iter().all(is_free)
     }

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 pub(super) fn prepare(function: &mut Function, job: &mut Job) -> Option<usize> {
     let is_structured = function.pool.target().is_structured;
     let (mut phi_operands, mut fatal, mut leaving) = (0, Vec::new(), SmallVec::<[Inst; 4]>::new());
+    let mut has_funclets = false;
     let is_notable = |op| {
         use Op::*;
         let is_exit =
@@ -24,12 +25,16 @@ pub(super) fn prepare(function: &mut Function, job: &mut Job) -> Option<usize> {
     for inst in function.insts_where(is_notable) {
         match function.op(inst) {
             Op::Phi => phi_operands += function.operand_count(inst),
-            Op::FuncletPad => return None,
+            Op::FuncletPad => has_funclets = true,
             Op::Return | Op::Resume => leaving.push(inst),
             _ => fatal.extend(first_never_reached(function, inst)),
         }
     }
     job.work(function.inst_count() / 8 + 1);
+    if has_funclets {
+        unreachable::prune(function);
+        return None;
+    }
     if !fatal.is_empty() {
         job.count("dead-ends", fatal.len());
         fatal.into_iter().for_each(|inst| end_before(function, inst));
@@ -103,7 +108,7 @@ fn merge_exits(function: &mut Function, exits: &[Inst], op: Op, job: &mut Job) {
         exits.iter().copied().filter(|&exit| !function.is_removed(exit)).filter(may_move).collect();
     let ty = exits.first().and_then(|&first| type_of(first));
     exits.retain(|&exit| type_of(exit) == ty);
-    if exits.len() < 2 {
+    if !(2..=function.pool.target().max_fan).contains(&exits.len()) {
         return;
     }
     let shared = function.add_block();
