@@ -24,7 +24,8 @@ fn spawn_each() -> (World, Vec<Entity>) {
     for index in 0..INSTRUCTIONS {
         let mut entity = world.spawn((Opcode(index as u16), Operands([Entity::PLACEHOLDER; 2])));
         entities.push(entity.id());
-        entity.get_mut::<Operands<Entity>>().expect("it was spawned with operands").0 = operands_of(index).map(|at| entities[at]);
+        entity.get_mut::<Operands<Entity>>().expect("it was spawned with operands").0 =
+            operands_of(index).map(|at| entities[at]);
     }
     (world, entities)
 }
@@ -57,7 +58,8 @@ fn main() {
     let (mut operands, mut opcodes) = (world.query::<&Operands<Entity>>(), world.query::<&Opcode>());
     let (operands, opcodes) = (operands.query(&world), opcodes.query(&world));
     let used = || entities.iter().filter_map(|&entity| operands.get(entity).ok()).flat_map(|operands| operands.0);
-    let by_entity = || used().filter_map(|entity| opcodes.get(entity).ok()).map(|opcode| u64::from(opcode.0)).sum::<u64>();
+    let by_entity =
+        || used().filter_map(|entity| opcodes.get(entity).ok()).map(|opcode| u64::from(opcode.0)).sum::<u64>();
     print_row("A Bevy `Entity` each", [best_of(3, spawn_each), best_of(5, by_entity)]);
 
     let (world, function) = push_each();

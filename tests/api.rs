@@ -36,12 +36,17 @@ fn variants_from_many_threads_do_what_new_defaults_would() {
     let shader = Module::parse_with(scene_bytes("ubershader", 2000, Dialect::Spirv), Threading::Caller).unwrap();
     let behaviour = |module: &Module| interpreter::run(&read(module.to_bytes().unwrap()), &Call::kernel(1));
     let check = |key: u32| {
-        let values: Vec<(u32, bool)> = shader.spec_constants().iter().map(|c| (c.id(), (c.id() + key).is_multiple_of(3))).collect();
+        let values: Vec<(u32, bool)> =
+            shader.spec_constants().iter().map(|c| (c.id(), (c.id() + key).is_multiple_of(3))).collect();
         let (mut variant, mut reference) = (shader.clone(), shader.clone());
         variant.specialize(values.iter().map(|&(id, is_on)| (id, is_on.into()))).unwrap();
         Optimizer::new().run(&mut variant).unwrap();
         let defaults: String = values.iter().map(|(id, is_on)| format!("{id}:{is_on} ")).collect();
-        Optimizer::empty().add_flag(&format!("--set-spec-const-default-value={defaults}")).unwrap().run(&mut reference).unwrap();
+        Optimizer::empty()
+            .add_flag(&format!("--set-spec-const-default-value={defaults}"))
+            .unwrap()
+            .run(&mut reference)
+            .unwrap();
         assert!(variant.spec_constants().is_empty() && variant.instruction_count() < shader.instruction_count() / 2);
         assert_eq!(behaviour(&variant).difference(&behaviour(&reference)), None);
     };
@@ -82,7 +87,10 @@ fn a_bad_edit_is_an_error_and_changes_nothing() {
     ];
     for edit in edits {
         assert_eq!(module.edit("scale", edit).unwrap_err().kind(), ErrorKind::Usage);
-        assert_eq!(Optimizer::empty().add_pass("bad", edit).run(&mut module.clone()).unwrap_err().kind(), ErrorKind::Pass);
+        assert_eq!(
+            Optimizer::empty().add_pass("bad", edit).run(&mut module.clone()).unwrap_err().kind(),
+            ErrorKind::Pass
+        );
     }
     assert_eq!(module.to_text().unwrap(), before);
 }

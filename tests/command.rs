@@ -55,7 +55,11 @@ impl Folder {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).unwrap();
         let output = child.wait_with_output().unwrap();
-        Outcome { status: output.status.code().unwrap(), out: output.stdout, error: String::from_utf8_lossy(&output.stderr).into() }
+        Outcome {
+            status: output.status.code().unwrap(),
+            out: output.stdout,
+            error: String::from_utf8_lossy(&output.stderr).into(),
+        }
     }
 }
 
@@ -106,7 +110,12 @@ fn a_full_disk_and_a_closed_pipe_are_errors() {
     let (reader, closed) = std::io::pipe().unwrap();
     drop(reader);
     for sink in [Stdio::from(full), closed.into()] {
-        let output = Command::new(KERNMILL).args(["opt", "scale.ll", "-O", "-o", "-"]).current_dir(&folder.0).stdout(sink).output().unwrap();
+        let output = Command::new(KERNMILL)
+            .args(["opt", "scale.ll", "-O", "-o", "-"])
+            .current_dir(&folder.0)
+            .stdout(sink)
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(String::from_utf8_lossy(&output.stderr).starts_with("kernmill: cannot write"));
     }
@@ -125,7 +134,8 @@ fn every_analysis_prints_in_every_form() {
     let folder = Folder::new();
     folder.run("opt scale.ll --passes=mem2reg -o ssa.ll").text();
     let json = |analysis: &str| {
-        let report: serde_json::Value = serde_json::from_str(&folder.run(&format!("analyze ssa.ll --print {analysis} --json")).text()).unwrap();
+        let report: serde_json::Value =
+            serde_json::from_str(&folder.run(&format!("analyze ssa.ll --print {analysis} --json")).text()).unwrap();
         report["functions"][0].clone()
     };
     assert_eq!(json("rpo")["rpo"], serde_json::json!(["entry", "test", "body", "step", "done"]));
@@ -166,7 +176,10 @@ fn stands_in_for_spirv_opt() {
     let folder = Folder::new();
     let optimized = folder.run("opt uber.spv -O -o -").out;
     assert_eq!(folder.run("spirv-opt -o - --skip-validation uber.spv --target-env=vulkan1.1 -O").out, optimized);
-    folder.write("flags.cfg", "\u{feff}# a comment\r\n--set-spec-const-default-value \"0:true 1:false\"\r\n\t--freeze-spec-const -O\r\n");
+    folder.write(
+        "flags.cfg",
+        "\u{feff}# a comment\r\n--set-spec-const-default-value \"0:true 1:false\"\r\n\t--freeze-spec-const -O\r\n",
+    );
     let frozen = folder.run("spirv-opt -Oconfig=flags.cfg uber.spv -o -");
     assert!(frozen.status == 0 && frozen.out.len() < optimized.len(), "{}", frozen.error);
     assert!(folder.run("spirv-opt --version").text().contains("kernmill"));
@@ -200,7 +213,8 @@ fn the_page_draws_names_as_text_and_marks_uses() {
     let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
     let quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
     let (sandbox, path) = (if is_root { " --no-sandbox" } else { "" }, folder.0.path().display());
-    let arguments = format!("--headless {quiet}{sandbox} --user-data-dir={path}/profile --dump-dom file://{path}/page.html");
+    let arguments =
+        format!("--headless {quiet}{sandbox} --user-data-dir={path}/profile --dump-dom file://{path}/page.html");
     let dom = folder.run_as(Path::new("chromium"), &arguments, &[]).text();
     let drawn = &dom[dom.find("<section id=\"after\"").unwrap()..dom.find("</main>").unwrap()];
     assert!(drawn.contains("&lt;img src=x&gt;") && !drawn.contains("<img src=\"x\""), "{drawn}");

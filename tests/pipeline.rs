@@ -2,7 +2,10 @@
 
 use kernmill_engine::Tuning;
 use kernmill_scenes::{Dialect, SCENES, random_program};
-use kernmill_testkit::{TINY_PIECES, check_program, file_inputs, grows_linearly, on_small_stack, optimize, optimize_tuned, parse, preserves_behaviour, read, write};
+use kernmill_testkit::{
+    TINY_PIECES, check_program, file_inputs, grows_linearly, on_small_stack, optimize, optimize_tuned, parse,
+    preserves_behaviour, read, write,
+};
 use std::process::Command;
 
 const ONE_THREAD: Tuning = Tuning { parallel: false, tiny_pieces: false, tiny_budgets: false };
@@ -43,7 +46,8 @@ fn objection(bytes: &[u8]) -> Option<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let is_spirv = kernmill_formats::spirv::has_magic_number(bytes);
-    let (program, flags): (_, &[&str]) = if is_spirv { ("spirv-val", &[]) } else { ("opt", &["-passes=verify", "-disable-output"]) };
+    let (program, flags): (_, &[&str]) =
+        if is_spirv { ("spirv-val", &[]) } else { ("opt", &["-passes=verify", "-disable-output"]) };
     let output = Command::new(program).args(flags).arg(file.path()).output().expect("the validator is installed");
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into())
 }
@@ -53,7 +57,9 @@ fn objection(bytes: &[u8]) -> Option<String> {
 fn other_validators_accept_generated_programs_before_and_after() {
     for dialect in Dialect::ALL {
         let scenes = SCENES.iter().map(|scene| (scene.name.into(), scene.build(1000, 1, dialect).unwrap()));
-        for (name, mut module) in scenes.chain((0..60).map(|seed| (format!("seed {seed}"), random_program(seed, dialect)))) {
+        for (name, mut module) in
+            scenes.chain((0..60).map(|seed| (format!("seed {seed}"), random_program(seed, dialect))))
+        {
             assert_eq!(objection(&write(&module)), None, "{name} in {dialect:?}");
             optimize(&mut module, "O");
             assert_eq!(objection(&write(&module)), None, "{name} in {dialect:?} after -O");

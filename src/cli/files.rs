@@ -1,11 +1,11 @@
 //! Input and output, where `-` is the standard stream.
 
 use anyhow::{Context, Result};
+use kernmill::Threading;
+use rayon::prelude::*;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use kernmill::Threading;
-use rayon::prelude::*;
 use std::path::Path;
 
 fn is_standard(path: &Path) -> bool {
@@ -45,7 +45,8 @@ pub fn read_with(path: &Path, start: impl FnOnce(usize) -> Result<Threading>) ->
     // Most of the time goes to first touching the buffer's pages, and this is the size of a huge one.
     const PIECE: usize = 2 << 20;
     let file = fs::metadata(path).ok().filter(|file| file.is_file() && !is_standard(path));
-    let Some(size) = file.map(|file| file.len() as usize).filter(|&size| size > PIECE && size <= u32::MAX as usize) else {
+    let Some(size) = file.map(|file| file.len() as usize).filter(|&size| size > PIECE && size <= u32::MAX as usize)
+    else {
         let bytes = read(path)?;
         let threading = start(bytes.len())?;
         return Ok((bytes, threading));

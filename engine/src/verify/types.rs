@@ -285,7 +285,8 @@ impl Checker<'_> {
 
     /// HLSL front ends pass pointers whose space is not the parameter's, and rely on inlining to mend that.
     fn fits_parameter(&self, given: Type, declared: Type) -> bool {
-        given == declared || (self.pool.pointee(given).is_some() && self.pool.pointee(given) == self.pool.pointee(declared))
+        given == declared
+            || (self.pool.pointee(given).is_some() && self.pool.pointee(given) == self.pool.pointee(declared))
     }
 
     fn fits_intrinsic(&self, intrinsic: Intrinsic, result: Type, types: &[Type]) -> bool {
