@@ -15,7 +15,7 @@ pub static PASSES: &[Pass] = &[
     composites::PASS,
     instsimplify::PASS,
     lcssa::PASS,
-    inline::legalize::PASS,
+    legalize::PASS,
     licm::PASS,
     loop_deletion::PASS,
     loop_simplify::PASS,

@@ -9,6 +9,7 @@ pub mod indvars;
 pub mod inline;
 pub mod instsimplify;
 pub mod lcssa;
+pub mod legalize;
 pub mod licm;
 pub mod loop_deletion;
 pub mod loop_simplify;

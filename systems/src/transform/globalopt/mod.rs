@@ -7,7 +7,7 @@
 mod usage;
 
 use super::globaldce::{edit_pool, remove_unused_functions};
-use super::inline::legalize;
+use super::legalize;
 use crate::{Job, Pass, WholeModule, system};
 use kernmill_engine::{
     Attributes, Block, Column, Const, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst, InstData,

@@ -4,10 +4,10 @@
 //! moved by one split at most.
 
 use super::body::{Body, Site, is_static_variable};
-use super::legalize;
 use super::schedule::Callees;
 use super::unwind::Handlers;
 use crate::Job;
+use crate::transform::legalize;
 use crate::transform::unreachable;
 use kernmill_engine::{
     Block, Column, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic, Location, Meaning, Notes, Op,

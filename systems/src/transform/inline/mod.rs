@@ -10,8 +10,6 @@ mod body;
 mod copy;
 mod effects;
 mod graph;
-#[path = "../legalize/mod.rs"]
-pub mod legalize;
 mod nesting;
 mod returns;
 mod schedule;

@@ -5,13 +5,13 @@
 
 use super::body::{Body, Shape};
 use super::graph::{CallGraph, Node};
-use super::legalize;
 use super::nesting::Nesting;
 use super::sites::{Plan, wanted_callee};
 use super::{Rules, copy, returns};
 use crate::Job;
 use crate::analysis::Cached;
 use crate::transform::globaldce::Reach;
+use crate::transform::legalize;
 use crate::transform::{instsimplify, simplifycfg, sroa};
 use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
 
