@@ -1,4 +1,4 @@
-//! Builds the libraries, and runs C programs against them.
+//! Runs C programs against the libraries.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,11 +8,9 @@ fn run(command: &mut Command) {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// The folder of this test's profile, where `cargo build` puts the libraries.
+/// Cargo builds the libraries beside this test, because the package has an `rlib` too.
 fn built_libraries() -> PathBuf {
-    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-    run(Command::new(env!("CARGO")).args(["build", "--workspace", "--lib", "--profile", profile]));
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
+    std::env::current_exe().unwrap().parent().unwrap().into()
 }
 
 fn compile(source: &str, flags: &[&str], library: &Path) -> PathBuf {

@@ -77,6 +77,8 @@ impl Optimizer {
             module.functions.extend(entity.take::<Function>().filter(|function| !is_removed(function)));
             entity.despawn();
         }
+        // Bevy logs every removal until it is told that a frame has ended.
+        self.world.clear_trackers();
         let mut run = self.world.resource_mut::<Run>();
         module.merge_pools(run.settings.tuning);
         run.current = 0;

@@ -77,13 +77,17 @@ pub(crate) fn admit_input(mut query: WithDominators, mut run: ResMut<Run>) {
         run.failure = Some(Failure::Input { function, fault });
         return;
     }
-    for (_, mut function, mut dominators) in query.iter_mut().filter(|_| !run.steps.is_empty()) {
+    let mut untidy = Vec::new();
+    for (_, function, mut dominators) in query.iter_mut().filter(|_| !run.steps.is_empty()) {
         let has_unreachable = dominators.get(&function, tuning).order().len() < function.block_count();
         if has_unreachable && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
-            unreachable::prune(&mut function);
-            function.settle();
+            untidy.push(function);
         }
     }
+    tuning.map(untidy.iter().map(|function| function.inst_count()).sum(), untidy, |mut function| {
+        unreachable::prune(&mut function);
+        function.settle();
+    });
 }
 
 /// Holds what the last pass left to all that the next one relies on.

@@ -1,6 +1,6 @@
 //! The reader and writer of SPIR-V binaries. `docs/spirv.md` tells what they keep and what they change.
 //!
-//! Bodies become IR. Everything outside them stays in a [`syntax::Syntax`] as words whose ids are marked, beside the
+//! Bodies become IR. Everything outside them stays in a `Syntax` as words whose ids are marked, beside the
 //! types, constants and globals that it declares. The writer spells bodies in such words too, follows the marks to
 //! find what must be declared, and only then gives out numbers.
 
