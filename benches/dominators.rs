@@ -3,7 +3,7 @@
 mod support;
 
 use kernmill_engine::{Module, Tuning};
-use kernmill_scenes::{Dialect, scene};
+use kernmill_scenes::{Dialect, MAX_SCENE_INSTRUCTIONS, scene};
 use kernmill_systems::analysis::{Dominators, Flow};
 use support::best_of;
 
@@ -13,7 +13,7 @@ fn with_enough_blocks(name: &str) -> Module {
     let build =
         |size| scene(name).and_then(|scene| scene.build(size, 1, Dialect::Llvm).ok()).expect("the scene can be built");
     let sample = build(100_000);
-    build(BLOCKS * sample.inst_count() / sample.functions[0].block_count())
+    build((BLOCKS * sample.inst_count() / sample.functions[0].block_count()).min(MAX_SCENE_INSTRUCTIONS))
 }
 
 fn main() {
