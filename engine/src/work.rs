@@ -49,6 +49,18 @@ impl Tuning {
         }
     }
 
+    /// As `map`, for a few items that each come with their instructions. No large one is left to straggle at the end.
+    pub fn map_largest_first<T: Send, R: Send>(self, items: Vec<(usize, T)>, job: impl Fn(T) -> R + Sync) -> Vec<R> {
+        if items.len() < 2 || !self.is_parallel(items.iter().map(|(size, _)| size).sum()) {
+            return items.into_iter().map(|(_, item)| job(item)).collect();
+        }
+        let mut queue: Vec<_> = items.into_iter().enumerate().collect();
+        queue.sort_by_key(|&(_, (size, _))| std::cmp::Reverse(size));
+        let mut results: Vec<_> = queue.into_iter().par_bridge().map(|(at, (_, item))| (at, job(item))).collect();
+        results.sort_unstable_by_key(|&(at, _)| at);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
     /// Does two jobs, in parallel if together they touch enough instructions.
     pub fn join<A: Send, B: Send>(
         self,

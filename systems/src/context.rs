@@ -1,13 +1,13 @@
 //! What a pass's system takes as its parameter.
 
 use crate::analysis::Cached;
-use crate::analysis::memory::MemorySsa;
 use crate::{Failure, Options, Settings, Step};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::IterQueryData;
 use bevy_ecs::system::SystemParam;
 use kernmill_engine::{Counters, Function, FunctionTraits, Revision, Shared, Tuning};
 use smallvec::SmallVec;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// What one piece of a pass may spend, and what it reports.
@@ -53,17 +53,19 @@ impl Job {
 #[derive(Clone, Debug)]
 pub struct PassStats {
     pub name: &'static str,
+    /// Its share of the wall time, since passes on different functions run side by side.
     pub time: Duration,
     /// In the whole module afterwards.
     pub instructions: usize,
     pub counters: Counters,
 }
 
-/// The state of one run of a schedule.
+/// The state of one run of a stage's schedule.
 #[derive(Resource)]
 pub(crate) struct Run {
     pub settings: Settings,
-    pub steps: Vec<Step>,
+    /// The whole pipeline.
+    pub steps: Arc<[Step]>,
     /// The index of the step that runs now or next.
     pub current: usize,
     pub stats: Vec<PassStats>,
@@ -97,6 +99,10 @@ impl Run {
 #[derive(Component, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank(pub usize);
 
+/// A function's columns. They are boxed, since they move from one world to another between stages.
+#[derive(Component)]
+pub(crate) struct Body(pub Box<Function>);
+
 /// The steps that have seen the function as it is now, each as the first of its equals in the pipeline.
 #[derive(Component, Default)]
 pub(crate) struct Seen {
@@ -107,7 +113,7 @@ pub(crate) struct Seen {
 /// In a system's signature: the pass reads this analysis, and builds or updates it as needed.
 pub type Uses<A> = &'static mut Cached<A>;
 
-type FunctionQuery<D> = (&'static Rank, &'static mut Function, &'static mut Seen, D);
+type FunctionQuery<D> = (&'static Rank, &'static mut Body, &'static mut Seen, D);
 
 /// The parameter of a pass that changes each function on its own. `D` is `()`, one `Uses`, or a tuple of them.
 #[derive(SystemParam)]
@@ -125,47 +131,33 @@ impl<D: IterQueryData + 'static> Functions<'_, '_, D> {
         self.run.step()
     }
 
-    /// Runs the pass on each function, in parallel where that pays, and settles it afterwards.
+    /// Runs the pass on each function of the batch, and settles it afterwards.
     ///
     /// It leaves out functions that may not be optimized, and those that this pass already saw and nothing changed since.
-    pub fn for_each(self, pass: impl for<'a, 'b> Fn(&mut Function, D::Item<'a, 'b>, &mut Job) + Sync)
-    where
-        for<'a, 'b> D::Item<'a, 'b>: Send,
-    {
+    pub fn for_each(self, pass: impl for<'a, 'b> Fn(&mut Function, D::Item<'a, 'b>, &mut Job)) {
         let Self { mut query, mut run } = self;
         if run.skips_step() {
             return;
         }
-        let (started, mut job) = (Instant::now(), run.job());
+        let (started, mut job, mut size) = (Instant::now(), run.job(), 0);
         let step = run.steps.iter().position(|step| step == run.step()).unwrap_or(0) as u32;
-        let (mut due, mut due_size, mut other_size) = (Vec::new(), 0, 0);
-        for item in query.iter_mut().filter(|(_, function, ..)| !is_removed(function)) {
-            let (_, function, seen, _) = &item;
-            if function.traits().contains(FunctionTraits::NO_OPTIMIZE)
-                || (seen.at == function.revision() && seen.by.contains(&step))
-            {
-                other_size += function.inst_count();
-            } else {
-                due_size += function.inst_count();
-                due.push(item);
+        let mut batch: Vec<_> = query.iter_mut().collect();
+        batch.sort_by_key(|(rank, ..)| **rank);
+        for (_, mut body, mut seen, analyses) in batch {
+            let function = &mut *body.0;
+            let before = function.revision();
+            let is_done = seen.at == before && seen.by.contains(&step);
+            if !is_done && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
+                pass(function, analyses, &mut job);
+                // A pass that changed something may find more to do, so only one that changed nothing is done.
+                if function.revision() == before {
+                    seen.note(step, before);
+                }
+                tidy(function);
             }
+            size += function.inst_count();
         }
-        due.sort_by_key(|(rank, ..)| **rank);
-        let results = job.tuning.map(due_size, due, |(_, mut function, mut seen, analyses)| {
-            let (mut piece, before) = (job.fork(), function.revision());
-            pass(&mut function, analyses, &mut piece);
-            // A pass that changed something may find more to do, so only one that changed nothing is done.
-            if function.revision() == before {
-                seen.note(step, before);
-            }
-            tidy(&mut function);
-            (piece, function.inst_count())
-        });
-        for (piece, size) in results {
-            job.join(piece);
-            other_size += size;
-        }
-        run.record(job, started, other_size);
+        run.record(job, started, size);
     }
 }
 
@@ -182,7 +174,7 @@ impl Seen {
 #[derive(SystemParam)]
 pub struct WholeModule<'w, 's> {
     shared: ResMut<'w, Shared>,
-    query: Query<'w, 's, FunctionQuery<Uses<MemorySsa>>>,
+    query: Query<'w, 's, (&'static Rank, &'static mut Body)>,
     run: ResMut<'w, Run>,
 }
 
@@ -202,14 +194,8 @@ impl WholeModule<'_, '_> {
         }
         let (started, mut job) = (Instant::now(), run.job());
         let mut ranked: Vec<_> = query.iter_mut().collect();
-        ranked.sort_by_key(|(rank, ..)| **rank);
-        // What a function pass can do, and what a call touches, also depend on the globals.
-        for (_, _, seen, memory) in &mut ranked {
-            seen.by.clear();
-            memory.clear();
-        }
-        let mut functions: Vec<&mut Function> =
-            ranked.into_iter().map(|(_, function, ..)| function.into_inner()).collect();
+        ranked.sort_by_key(|(rank, _)| **rank);
+        let mut functions: Vec<&mut Function> = ranked.into_iter().map(|(_, body)| &mut *body.into_inner().0).collect();
         pass(&mut shared, &mut functions, &mut job);
         functions.retain(|function| !is_removed(function));
         let size = functions.iter().map(|function| function.inst_count()).sum();

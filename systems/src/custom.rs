@@ -1,6 +1,6 @@
 //! Passes and analyses that the program embedding kernmill brings.
 
-use crate::{Functions, Job, Pass, system};
+use crate::{Functions, Job, Pass, Scope, system};
 use bevy_ecs::component::Component;
 use kernmill_engine::{Function, Revision};
 use std::any::Any;
@@ -20,7 +20,8 @@ impl fmt::Debug for CustomPass {
     }
 }
 
-pub(crate) static PASS: Pass = Pass { name: "custom", summary: "", options: &[], system: || system(run_custom_pass) };
+pub(crate) static PASS: Pass = Pass { name: "custom", summary: "", options: &[], scope: Scope::Function,
+    system: || system(run_custom_pass) };
 
 fn run_custom_pass(functions: Functions<&'static mut CustomAnalyses>) {
     let pass = functions.step().custom.clone().expect("only a custom step has this system");

@@ -1,10 +1,15 @@
-//! The world and the schedule that run a pipeline.
+//! Taking a module through the stages of a pipeline.
+//!
+//! Passes that change each function on its own take a batch of functions through all of them before the next batch. So a
+//! function stays in the cache from one pass to the next, its analyses are soon freed, and no pass waits for another.
 
-use crate::context::{Rank, Run, Seen, is_removed};
-use crate::verify::{admit_input, audit_analyses, release_debug_records};
-use crate::{CustomAnalyses, PassStats, Pipeline, analysis, system};
-use bevy_ecs::prelude::*;
-use kernmill_engine::{Fault, Function, Module, Shared, Tuning};
+use crate::analysis::Cached;
+use crate::context::{Body, Rank, is_removed};
+use crate::stage::{Outcome, Stage, Unit, Worker};
+use crate::{PassStats, Pipeline, Scope, Step};
+use kernmill_engine::{Fault, Module, Shared, Tuning};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -15,7 +20,7 @@ pub struct Settings {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
-    /// The function with that index was not valid to begin with. The module is unchanged.
+    /// The function with that index was not valid to begin with, and is unchanged.
     #[error("{fault}")]
     Input { function: usize, fault: Fault },
     /// A pass refused the module, or under `verifies_each` left it broken.
@@ -25,64 +30,103 @@ pub enum Failure {
 
 /// Runs one pipeline on any number of modules, one after another.
 pub struct Optimizer {
-    world: World,
-    schedule: Schedule,
-    is_empty: bool,
+    steps: Arc<[Step]>,
+    settings: Settings,
+    stages: Vec<Stage>,
+    /// One is made whenever a batch finds none.
+    idle_workers: Mutex<Vec<Worker>>,
 }
 
 impl Optimizer {
+    /// About the instructions in a batch.
+    const BATCH: usize = 4096;
+
     pub fn new(pipeline: &Pipeline, settings: Settings) -> Self {
-        let mut systems = vec![system(admit_input)];
-        for step in &pipeline.0 {
-            systems.push((step.pass.system)());
-            systems.extend(settings.verifies_each.then(|| system(audit_analyses)));
-        }
-        systems.push(system(release_debug_records));
-        let mut schedule = Schedule::default();
-        let collective_conditions = Vec::new();
-        let all = bevy_ecs::schedule::ScheduleConfigs::Configs {
-            configs: systems,
-            collective_conditions,
-            metadata: Default::default(),
-        };
-        schedule.add_systems(all.chain_ignore_deferred());
-        let mut world = World::new();
-        world.insert_resource(Run {
-            settings,
-            steps: pipeline.0.clone(),
-            current: 0,
-            stats: Vec::new(),
-            failure: None,
-        });
-        Self { world, schedule, is_empty: pipeline.0.is_empty() && !settings.verifies_each }
+        let has_work = !pipeline.0.is_empty() || settings.verifies_each;
+        let stages = if has_work { Stage::cut(&pipeline.0) } else { Vec::new() };
+        Self { steps: pipeline.0.as_slice().into(), settings, stages, idle_workers: Mutex::default() }
     }
 
     /// Leaves the module settled and with its pools merged, ready to be written.
     pub fn run(&mut self, module: &mut Module) -> Result<Vec<PassStats>, Failure> {
-        if self.is_empty {
+        if self.stages.is_empty() {
             return Ok(Vec::new());
         }
-        self.world.insert_resource(std::mem::take(&mut module.shared));
-        let ranked = module.functions.drain(..).enumerate();
-        let bundles = ranked.map(|(rank, function)| {
-            (Rank(rank), function, Seen::default(), CustomAnalyses::default(), analysis::empty_caches())
-        });
-        let entities: Vec<Entity> = self.world.spawn_batch(bundles).collect();
-
-        self.schedule.run(&mut self.world);
-
-        module.shared = self.world.remove_resource::<Shared>().unwrap_or_default();
-        for entity in entities {
-            let mut entity = self.world.entity_mut(entity);
-            module.functions.extend(entity.take::<Function>().filter(|function| !is_removed(function)));
-            entity.despawn();
+        let unit = |(rank, function)| Unit { rank: Rank(rank), body: Body(Box::new(function)), dominators: Cached::default() };
+        let units = module.functions.drain(..).enumerate().map(unit).collect();
+        let mut all = Outcome { units, stats: Vec::new(), failure: None };
+        for stage in &self.stages {
+            let Outcome { units, stats, failure } = match stage.scope {
+                Scope::Function => self.run_in_batches(stage, all.units),
+                Scope::Module => self.run_on_module(stage, all.units, &mut module.shared),
+            };
+            (all.units, all.failure) = (units, failure);
+            all.stats.extend(stats);
+            if all.failure.is_some() {
+                break;
+            }
         }
-        // Bevy logs every removal until it is told that a frame has ended.
-        self.world.clear_trackers();
-        let mut run = self.world.resource_mut::<Run>();
-        module.merge_pools(run.settings.tuning);
-        run.current = 0;
-        let stats = std::mem::take(&mut run.stats);
-        run.failure.take().map_or(Ok(stats), Err)
+        module.functions.extend(all.units.into_iter().map(|unit| *unit.body.0));
+        module.merge_pools(self.settings.tuning);
+        all.failure.map_or(Ok(all.stats), Err)
     }
+
+    fn run_on_module(&self, stage: &Stage, units: Vec<Unit>, shared: &mut Shared) -> Outcome {
+        let mut outcome = self.with_worker(|worker| worker.run_on_module(stage, units, shared));
+        outcome.units.retain(|unit| !is_removed(&unit.body.0));
+        outcome
+    }
+
+    fn run_in_batches(&self, stage: &Stage, units: Vec<Unit>) -> Outcome {
+        let (started, tuning) = (Instant::now(), self.settings.tuning);
+        // A module without functions still has a report for each pass.
+        let mut batches = vec![(0, Vec::new())];
+        for unit in units {
+            let size = unit.body.0.inst_count();
+            match batches.last_mut().filter(|(so_far, _)| *so_far == 0 || so_far + size <= tuning.piece(Self::BATCH)) {
+                Some((so_far, batch)) => {
+                    *so_far += size;
+                    batch.push(unit);
+                }
+                None => batches.push((size, vec![unit])),
+            }
+        }
+        let outcomes = tuning.map_largest_first(batches, |batch| self.with_worker(|worker| worker.run(stage, batch)));
+        join(outcomes, started.elapsed())
+    }
+
+    fn with_worker<R>(&self, job: impl FnOnce(&mut Worker) -> R) -> R {
+        let idle = self.idle_workers().pop();
+        let mut worker = idle.unwrap_or_else(|| Worker::new(self.steps.clone(), self.settings));
+        let result = job(&mut worker);
+        self.idle_workers().push(worker);
+        result
+    }
+
+    fn idle_workers(&self) -> MutexGuard<'_, Vec<Worker>> {
+        self.idle_workers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The outcome of all batches, which together took that long. Of several failures, that of the earliest step counts.
+fn join(mut batches: Vec<Outcome>, wall_time: Duration) -> Outcome {
+    let failed = batches.iter_mut().filter(|batch| batch.failure.is_some()).min_by_key(|batch| batch.stats.len());
+    let mut all = Outcome { units: Vec::new(), stats: Vec::new(), failure: failed.and_then(|batch| batch.failure.take()) };
+    for Outcome { units, stats, .. } in batches {
+        all.units.extend(units);
+        if all.stats.is_empty() {
+            all.stats = stats;
+            continue;
+        }
+        for (sum, part) in all.stats.iter_mut().zip(stats) {
+            sum.time += part.time;
+            sum.instructions += part.instructions;
+            sum.counters.merge(&part.counters);
+        }
+    }
+    let busy_time: Duration = all.stats.iter().map(|stats| stats.time).sum();
+    if busy_time > wall_time {
+        all.stats.iter_mut().for_each(|stats| stats.time = stats.time.mul_f64(wall_time.div_duration_f64(busy_time)));
+    }
+    all
 }

@@ -15,8 +15,18 @@ pub struct Pass {
     /// One line for `--help`.
     pub summary: &'static str,
     pub options: &'static [OptionSpec],
-    /// Makes the pass's one system, which calls `Functions::for_each` or `WholeModule::edit` once.
+    pub scope: Scope,
+    /// Makes the pass's one system.
     pub system: fn() -> ScheduleConfigs<ScheduleSystem>,
+}
+
+/// What a pass needs to see at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Its system calls `Functions::for_each` once.
+    Function,
+    /// Its system calls `WholeModule::edit` once.
+    Module,
 }
 
 /// Wraps a system for `Pass::system`.

@@ -2,7 +2,7 @@
 
 use crate::Failure;
 use crate::analysis::{AllCaches, Cached, Dominators};
-use crate::context::{Rank, Run, is_removed};
+use crate::context::{Body, Rank, Run, is_removed};
 use crate::transform::unreachable;
 use bevy_ecs::prelude::*;
 use kernmill_engine::{
@@ -63,38 +63,33 @@ fn visit_undominated(
     }
 }
 
-type WithDominators<'w, 's> = Query<'w, 's, (&'static Rank, &'static mut Function, &'static mut Cached<Dominators>)>;
+type WithDominators<'w, 's> = Query<'w, 's, (&'static Rank, &'static mut Body, &'static mut Cached<Dominators>)>;
 
 /// Refuses invalid input, and removes unreachable code, in which a value may be defined by itself.
 pub(crate) fn admit_input(mut query: WithDominators, mut run: ResMut<Run>) {
     let tuning = run.settings.tuning;
-    let items: Vec<_> = query.iter_mut().collect();
-    let size = items.iter().map(|(_, function, _)| function.inst_count()).sum();
-    let verdicts = tuning.map(size, items, |(rank, function, mut dominators)| {
-        verify_input(&function, &mut dominators, tuning).map_err(|fault| (*rank, fault))
-    });
-    if let Some((Rank(function), fault)) = verdicts.into_iter().filter_map(Result::err).min_by_key(|(rank, _)| *rank) {
-        run.failure = Some(Failure::Input { function, fault });
-        return;
-    }
-    let mut untidy = Vec::new();
-    for (_, function, mut dominators) in query.iter_mut().filter(|_| !run.steps.is_empty()) {
-        let has_unreachable = dominators.get(&function, tuning).order().len() < function.block_count();
-        if has_unreachable && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
-            untidy.push(function);
+    let mut batch: Vec<_> = query.iter_mut().collect();
+    batch.sort_by_key(|(rank, ..)| **rank);
+    for (&Rank(rank), mut body, mut dominators) in batch {
+        let function = &mut *body.0;
+        if let Err(fault) = verify_input(function, &mut dominators, tuning) {
+            run.failure = Some(Failure::Input { function: rank, fault });
+            return;
+        }
+        let has_unreachable = dominators.get(function, tuning).order().len() < function.block_count();
+        if has_unreachable && !run.steps.is_empty() && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
+            unreachable::prune(function);
+            function.settle();
         }
     }
-    tuning.map(untidy.iter().map(|function| function.inst_count()).sum(), untidy, |mut function| {
-        unreachable::prune(&mut function);
-        function.settle();
-    });
 }
 
 /// Holds what the last pass left to all that the next one relies on.
-pub(crate) fn audit_analyses(query: Query<(&Rank, &Function, AllCaches)>, mut run: ResMut<Run>) {
+pub(crate) fn audit_analyses(query: Query<(&Rank, &Body, AllCaches)>, mut run: ResMut<Run>) {
     let Some(pass) = run.stats.last().map(|stats| stats.name).filter(|_| run.failure.is_none()) else { return };
     let tuning = run.settings.tuning;
-    let items: Vec<_> = query.iter().filter(|(_, function, _)| !is_removed(function)).collect();
+    let items = query.iter().map(|(rank, body, caches)| (rank, &*body.0, caches));
+    let items: Vec<_> = items.filter(|(_, function, _)| !is_removed(function)).collect();
     let size = items.iter().map(|(_, function, _)| function.inst_count()).sum();
     let verdicts = tuning.map(size, items, |(rank, function, caches)| {
         let audit = || {
@@ -118,12 +113,13 @@ pub(crate) fn audit_analyses(query: Query<(&Rank, &Function, AllCaches)>, mut ru
 pub(crate) fn release_debug_records(mut query: WithDominators, run: Res<Run>) {
     let tuning = run.settings.tuning;
     let needs_it = |function: &Function| function.has_debug_records() && function.pool.target().is_structured;
-    for (_, mut function, mut dominators) in query.iter_mut().filter(|_| run.failure.is_none()) {
-        if !needs_it(&function) || function.is_pristine() || is_removed(&function) {
+    for (_, mut body, mut dominators) in query.iter_mut().filter(|_| run.failure.is_none()) {
+        let function = &mut *body.0;
+        if !needs_it(function) || function.is_pristine() || is_removed(function) {
             continue;
         }
         let mut stale = Vec::new();
-        visit_undominated(&function, dominators.get(&function, tuning), Op::is_debug, |record, at| {
+        visit_undominated(function, dominators.get(function, tuning), Op::is_debug, |record, at| {
             stale.push((record, at))
         });
         for (record, index) in stale {

@@ -26,10 +26,9 @@ use crate::{
     Block, Column, Flags, FunctionTraits, Global, Id, IdSet, Inst, Location, Meaning, Name, Notes, Op, Payload,
     PayloadData, Pool, Type, TypeKind, Value, ValueKind, ids,
 };
-use bevy_ecs::component::Component;
 use smallvec::SmallVec;
 
-#[derive(Clone, Debug, Component)]
+#[derive(Clone, Debug)]
 pub struct Function {
     /// A fork of the module's pool.
     pub pool: Pool,

@@ -92,11 +92,7 @@ impl AllCachesItem<'_, '_> {
     }
 }
 
-pub(crate) fn empty_caches() -> impl Bundle<Effect: bevy_ecs::bundle::NoBundleEffect> {
-    (
-        Cached::<Dominators>::default(),
-        Cached::<PostDominators>::default(),
-        Cached::<Loops>::default(),
-        Cached::<memory::MemorySsa>::default(),
-    )
+/// Those that no stage hands on to the next.
+pub(crate) fn passing_caches() -> impl Bundle<Effect: bevy_ecs::bundle::NoBundleEffect> {
+    (Cached::<PostDominators>::default(), Cached::<Loops>::default(), Cached::<memory::MemorySsa>::default())
 }

@@ -6,13 +6,14 @@
 
 use super::unreachable;
 use crate::analysis::{Dominators, Frontiers, PostDominators};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{Block, Construct, Function, IdSet, Inst, Op};
 
 pub const PASS: Pass = Pass {
     name: "adce",
     summary: "Remove instructions and branches that no effect needs",
     options: &[],
+    scope: Scope::Function,
     system: || system(remove_dead_code),
 };
 

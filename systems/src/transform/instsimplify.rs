@@ -7,13 +7,14 @@
 
 use crate::analysis::{Cached, Dominators};
 use crate::simplify::{is_never_poison, simplify_inst};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{ConstKind, Function, Inst, Op, Tuning, Value, Worklist};
 
 pub const PASS: Pass = Pass {
     name: "instsimplify",
     summary: "Replace instructions by constants and by values that exist already",
     options: &[],
+    scope: Scope::Function,
     system: || system(simplify_instructions),
 };
 

@@ -11,7 +11,7 @@
 use super::loop_simplify::nearest_loops;
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::ssa::{DEFAULT_SEARCH_LIMIT, PHI_SEARCH_LIMIT, UseSite, inherit_lane_mark, only_input};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{Block, Column, Flags, Function, IdSet, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
@@ -19,6 +19,7 @@ pub const PASS: Pass = Pass {
     name: "lcssa",
     summary: "Let values leave loops only through phis in exit blocks",
     options: &[PHI_SEARCH_LIMIT],
+    scope: Scope::Function,
     system: || system(close_all_loops),
 };
 

@@ -8,7 +8,7 @@
 
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::ssa::inherit_lane_mark;
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{Block, Column, Construct, Edge, Function, Meaning, Notes, Op, PhiValues, ids};
 use smallvec::SmallVec;
 
@@ -16,6 +16,7 @@ pub const PASS: Pass = Pass {
     name: "loop-simplify",
     summary: "Give each loop a preheader, one latch and its own exit blocks",
     options: &[],
+    scope: Scope::Function,
     system: || system(simplify_all_loops),
 };
 

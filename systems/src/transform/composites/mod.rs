@@ -14,7 +14,7 @@ mod vectors;
 
 use super::instsimplify::replace_and_prune;
 use crate::simplify::{Lens, Plain, has_rules, simplify_inst};
-use crate::{Functions, Job, Pass, system};
+use crate::{Functions, Job, Pass, Scope, system};
 use chains::Chains;
 use demand::Demand;
 use kernmill_engine::{Block, Function, IdSet, Inst, InstData, Op, Payload, Place, Type, TypeKind, Value};
@@ -23,6 +23,7 @@ pub const PASS: Pass = Pass {
     name: "instcombine",
     summary: "Fold chains of composite, address and arithmetic instructions, and drop unused components",
     options: &[],
+    scope: Scope::Function,
     system: || system(combine_instructions),
 };
 

@@ -11,7 +11,7 @@ mod unread;
 
 use crate::analysis::Dominators;
 use crate::analysis::memory::{MemorySsa, Updater, WALK_LIMIT, Walker};
-use crate::{Functions, Job, OptionSpec, Pass, Uses, system};
+use crate::{Functions, Job, OptionSpec, Pass, Scope, Uses, system};
 use kernmill_engine::{Function, Inst, Intrinsic, Op};
 use timeline::Timeline;
 use unread::Search;
@@ -23,6 +23,7 @@ pub const PASS: Pass = Pass {
     name: "dse",
     summary: "Remove stores that nothing reads or that change nothing",
     options: &[SCAN_LIMIT, WALK_LIMIT],
+    scope: Scope::Function,
     system: || system(remove_dead_stores),
 };
 

@@ -9,7 +9,7 @@ mod strip;
 pub(crate) use reach::{Reach, edit_pool};
 pub use strip::{STRIP_DEBUG_PASS, STRIP_NONSEMANTIC_PASS, STRIP_REFLECT_PASS};
 
-use crate::{Job, OptionSpec, Pass, WholeModule, system};
+use crate::{Job, OptionSpec, Pass, Scope, WholeModule, system};
 use kernmill_engine::{Function, GlobalData, GlobalKind, Linkage, Pool, Shared, SpaceKind};
 
 pub const PASS: Pass = Pass {
@@ -20,6 +20,7 @@ pub const PASS: Pass = Pass {
         OptionSpec::switch("preserve-interface", false),
         OptionSpec::switch("preserve-spec-constants", false),
     ],
+    scope: Scope::Module,
     system: || system(remove_unused_globals),
 };
 

@@ -1,12 +1,13 @@
 //! The passes that ask the writer to leave out what does not change what a module does.
 
-use crate::{Pass, WholeModule, system};
+use crate::{Pass, Scope, WholeModule, system};
 use kernmill_engine::Op;
 
 pub const STRIP_DEBUG_PASS: Pass = Pass {
     name: "strip-debug",
     summary: "Remove names, source text, lines and debug records",
     options: &[],
+    scope: Scope::Module,
     system: || system(strip_debug),
 };
 
@@ -14,6 +15,7 @@ pub const STRIP_NONSEMANTIC_PASS: Pass = Pass {
     name: "strip-nonsemantic",
     summary: "Remove the instructions of non-semantic extended sets",
     options: &[],
+    scope: Scope::Module,
     system: || system(strip_nonsemantic),
 };
 
@@ -21,6 +23,7 @@ pub const STRIP_REFLECT_PASS: Pass = Pass {
     name: "strip-reflect",
     summary: "Remove the decorations that only serve reflection",
     options: &[],
+    scope: Scope::Module,
     system: || system(strip_reflection),
 };
 

@@ -8,7 +8,7 @@ mod usage;
 
 use super::globaldce::{edit_pool, remove_unused_functions};
 use super::legalize;
-use crate::{Job, Pass, WholeModule, system};
+use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::{
     Attributes, Block, Column, Const, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst, InstData,
     Linkage, Op, Place, Pool, Shared, SpaceKind, Type, TypeKind, TypeTraits, ids,
@@ -20,6 +20,7 @@ pub const PASS: Pass = Pass {
     name: "globalopt",
     summary: "Make private variables local, and find those that are never read or never written",
     options: &[],
+    scope: Scope::Module,
     system: || system(optimize_globals),
 };
 

@@ -11,7 +11,7 @@ mod expand;
 use super::loop_deletion::{Escapes, MOST_ROUNDS, find_idle_loops};
 use crate::analysis::scev::{self, Expr, Exprs, Kind, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use expand::ClosedForms;
 use kernmill_engine::{BinaryOp, Const, Function, Id, IdSet, Inst, Op, Value};
 use rustc_hash::FxHashMap;
@@ -20,6 +20,7 @@ pub const PASS: Pass = Pass {
     name: "indvars",
     summary: "Replace what loops compute by closed forms, and fold comparisons of their counters",
     options: scev::OPTIONS,
+    scope: Scope::Function,
     system: || system(simplify_induction),
 };
 

@@ -17,13 +17,14 @@ mod sites;
 mod unwind;
 
 use super::globaldce::remove_unused_functions;
-use crate::{OptionSpec, Pass, WholeModule, system};
+use crate::{OptionSpec, Pass, Scope, WholeModule, system};
 use graph::CallGraph;
 
 pub const PASS: Pass = Pass {
     name: "inline",
     summary: "Replace calls by the bodies of their callees",
     options: &[OptionSpec::number("max-growth", 400_000), OptionSpec::switch("legalize", false)],
+    scope: Scope::Module,
     system: || system(inline_calls),
 };
 

@@ -3,13 +3,14 @@
 //!
 //! Removing it is the work of `inline`, `globalopt`, `sroa` and the passes that fold branches and unroll loops.
 
-use crate::{Functions, Pass, system};
+use crate::{Functions, Pass, Scope, system};
 use kernmill_engine::{Function, Inst, InstData, Op, Pool, SpaceKind, Type, TypeKind, TypeTraits, Value};
 
 pub const PASS: Pass = Pass {
     name: "legalize-check",
     summary: "Fail if a variable, phi or select still holds an image, sampler or logical pointer",
     options: &[],
+    scope: Scope::Function,
     system: || system(check_legality),
 };
 

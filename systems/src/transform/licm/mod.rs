@@ -14,7 +14,7 @@ mod traffic;
 use crate::analysis::memory::{MemorySsa, Updater, WALK_LIMIT};
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::transform::loop_simplify::preheader;
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use hoist::Hoists;
 use kernmill_engine::{Block, Column, Function, FunctionTraits, Id, Place};
 use nest::Nest;
@@ -25,6 +25,7 @@ pub const PASS: Pass = Pass {
     name: "licm",
     summary: "Move loop-invariant code out of loops, and keep locations in values through them",
     options: &[WALK_LIMIT],
+    scope: Scope::Function,
     system: || system(move_invariant_code),
 };
 

@@ -11,13 +11,14 @@ pub(super) use escapes::Escapes;
 use super::unreachable;
 use crate::analysis::scev::{self, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Exit, Loop, Loops};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning};
 
 pub const PASS: Pass = Pass {
     name: "loop-deletion",
     summary: "Remove loops that end and have no effect",
     options: scev::OPTIONS,
+    scope: Scope::Function,
     system: || system(delete_loops),
 };
 

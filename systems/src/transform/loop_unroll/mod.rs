@@ -12,7 +12,7 @@ use super::loop_deletion::Escapes;
 use super::{lcssa, unreachable};
 use crate::analysis::scev::{self, CountedExit, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
-use crate::{Functions, Job, OptionSpec, Pass, Uses, system};
+use crate::{Functions, Job, OptionSpec, Pass, Scope, Uses, system};
 use copy::Copier;
 use kernmill_engine::{Budget, Function, IdSet, MAX_INSTRUCTIONS};
 use outlook::may_become_counted;
@@ -25,6 +25,7 @@ pub const PASS: Pass = Pass {
     name: "loop-unroll",
     summary: "Unroll in full the loops that ask for it and have a constant count",
     options: &[MAX_SIZE, PARTIAL_NESTS, scev::MAX_VALUES],
+    scope: Scope::Function,
     system: || system(unroll_loops),
 };
 

@@ -9,13 +9,14 @@ mod rename;
 mod survey;
 
 use crate::analysis::{Cached, Dominators};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{Block, DebugKind, Flags, Function, Inst, InstData, Op, Type, entity};
 
 pub const PASS: Pass = Pass {
     name: "mem2reg",
     summary: "Turn local variables into SSA values",
     options: &[],
+    scope: Scope::Function,
     system: || system(promote_variables),
 };
 

@@ -31,7 +31,7 @@ mod verify;
 
 use crate::analysis::memory::{MemorySsa, WALK_LIMIT, Walker};
 use crate::analysis::{Dominators, Loops};
-use crate::{Functions, Pass, Uses, system};
+use crate::{Functions, Pass, Scope, Uses, system};
 use facts::Facts;
 use memory::Memory;
 use numbers::Numbers;
@@ -42,6 +42,7 @@ pub const PASS: Pass = Pass {
     name: "newgvn",
     summary: "Replace values, loads and stores that equal earlier ones, and propagate constants",
     options: &[WALK_LIMIT],
+    scope: Scope::Function,
     system: || system(number_values),
 };
 

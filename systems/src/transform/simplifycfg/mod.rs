@@ -28,7 +28,7 @@ mod switches;
 mod tables;
 mod worklist;
 
-use crate::{Functions, Job, OptionSpec, Options, Pass, system};
+use crate::{Functions, Job, OptionSpec, Options, Pass, Scope, system};
 use kernmill_engine::Function;
 use worklist::Simplifier;
 
@@ -43,6 +43,7 @@ pub const PASS: Pass = Pass {
         OptionSpec::switch("hoist-common-insts", false),
         OptionSpec::switch("sink-common-insts", false),
     ],
+    scope: Scope::Function,
     system: || system(simplify_control_flow),
 };
 

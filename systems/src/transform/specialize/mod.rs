@@ -10,7 +10,7 @@ mod values;
 
 pub use values::{ScalarType, SpecValue};
 
-use crate::{Job, Pass, WholeModule, system};
+use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::{Const, ConstKind, Function, Module, Pool, Shared, Tuning, ids};
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -19,6 +19,7 @@ pub const FREEZE_PASS: Pass = Pass {
     name: "freeze-spec-const",
     summary: "Give every specialization constant its default value",
     options: &[],
+    scope: Scope::Module,
     system: || system(freeze_constants),
 };
 
@@ -26,6 +27,7 @@ pub const FOLD_PASS: Pass = Pass {
     name: "fold-spec-const",
     summary: "Evaluate the constant expressions that depend on no specialization constant",
     options: &[],
+    scope: Scope::Module,
     system: || system(fold_expressions),
 };
 

@@ -14,7 +14,7 @@ mod typed;
 
 use super::mem2reg::{self, candidates, is_candidate};
 use crate::analysis::{Cached, Dominators};
-use crate::{Functions, Job, Pass, Uses, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use editor::Editor;
 use kernmill_engine::Function;
 
@@ -22,6 +22,7 @@ pub const PASS: Pass = Pass {
     name: "sroa",
     summary: "Split local aggregates, and turn the parts into SSA values",
     options: &[],
+    scope: Scope::Function,
     system: || system(split_variables),
 };
 
