@@ -99,3 +99,27 @@ impl fmt::Debug for Value {
         }
     }
 }
+
+/// A set of constants that is asked about any operand without a branch.
+#[derive(Clone, Debug)]
+pub struct ConstFilter {
+    /// One per constant, and a last `false` that stands for every other value.
+    members: Vec<bool>,
+}
+
+impl ConstFilter {
+    /// Asks about the constants in order. `is_member` may ask the filter about earlier ones, such as a constant's parts.
+    pub fn new(const_bound: usize, mut is_member: impl FnMut(Const, &Self) -> bool) -> Self {
+        let mut filter = Self { members: vec![false; const_bound + 1] };
+        for constant in crate::ids::<Const>(const_bound) {
+            filter.members[constant.index()] = is_member(constant, &filter);
+        }
+        filter
+    }
+
+    #[inline]
+    pub fn contains(&self, value: impl Into<Value>) -> bool {
+        let index = (value.into().to_bits() ^ Value::CONSTANT).wrapping_sub(1) as usize;
+        self.members[index.min(self.members.len() - 1)]
+    }
+}

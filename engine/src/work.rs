@@ -20,6 +20,9 @@ impl Default for Tuning {
 }
 
 impl Tuning {
+    /// On the calling thread.
+    pub const SERIAL: Self = Self { parallel: false, tiny_pieces: false, tiny_budgets: false };
+
     /// Jobs that touch fewer instructions than this stay on the calling thread, so a small input starts no threads.
     const PARALLEL_INSTRUCTIONS: usize = 8192;
 
@@ -59,6 +62,13 @@ impl Tuning {
         let mut results: Vec<_> = queue.into_iter().par_bridge().map(|(at, (_, item))| (at, job(item))).collect();
         results.sort_unstable_by_key(|&(at, _)| at);
         results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Changes a column of about one item per instruction in pieces, in parallel if it is long.
+    pub fn for_chunks<T: Send>(self, items: &mut [T], job: impl Fn(&mut [T]) + Sync) {
+        // A sweep is so fast that only a long one pays for waking a thread.
+        let piece = self.piece(1 << 15);
+        if self.parallel && items.len() > 2 * piece { items.par_chunks_mut(piece).for_each(&job) } else { job(items) }
     }
 
     /// Does two jobs, in parallel if together they touch enough instructions.
@@ -106,11 +116,16 @@ impl Counters {
     /// The counter in which a pass reports its steps. Growth tests compare it between sizes.
     pub const WORK: &str = "work";
 
+    #[inline]
     pub fn add(&mut self, name: &'static str, amount: usize) {
-        match self.0.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, total)) => *total += amount as u64,
-            None if amount > 0 => self.0.push((name, amount as u64)),
-            None => {}
+        if amount == 0 {
+            return;
+        }
+        // A name nearly always comes from one literal, so its address finds it.
+        let by_address = self.0.iter().position(|&(known, _)| std::ptr::eq(known, name));
+        match by_address.or_else(|| self.0.iter().position(|&(known, _)| known == name)) {
+            Some(at) => self.0[at].1 += amount as u64,
+            None => self.0.push((name, amount as u64)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a pass's system takes as its parameter.
 
 use crate::analysis::Cached;
+use crate::stage::Units;
 use crate::{Failure, Options, Settings, Step};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::IterQueryData;
@@ -153,7 +154,7 @@ impl<D: IterQueryData + 'static> Functions<'_, '_, D> {
                 if function.revision() == before {
                     seen.note(step, before);
                 }
-                tidy(function);
+                tidy(function, job.tuning);
             }
             size += function.inst_count();
         }
@@ -172,13 +173,13 @@ impl Seen {
 
 /// The parameter of a pass that looks across functions or changes globals.
 #[derive(SystemParam)]
-pub struct WholeModule<'w, 's> {
+pub struct WholeModule<'w> {
     shared: ResMut<'w, Shared>,
-    query: Query<'w, 's, (&'static Rank, &'static mut Body)>,
+    units: ResMut<'w, Units>,
     run: ResMut<'w, Run>,
 }
 
-impl WholeModule<'_, '_> {
+impl WholeModule<'_> {
     pub fn options(&self) -> &Options {
         &self.run.step().options
     }
@@ -188,19 +189,17 @@ impl WholeModule<'_, '_> {
     /// Their pools are not merged; `Shared::edit_pool` does that. Marking a function's global as removed removes it.
     /// A pass that puts another body in a function's place must do it with `Function::succeed`.
     pub fn edit(self, pass: impl FnOnce(&mut Shared, &mut [&mut Function], &mut Job)) {
-        let Self { mut shared, mut query, mut run } = self;
+        let Self { mut shared, mut units, mut run } = self;
         if run.skips_step() {
             return;
         }
         let (started, mut job) = (Instant::now(), run.job());
-        let mut ranked: Vec<_> = query.iter_mut().collect();
-        ranked.sort_by_key(|(rank, _)| **rank);
-        let mut functions: Vec<&mut Function> = ranked.into_iter().map(|(_, body)| &mut *body.into_inner().0).collect();
+        let mut functions: Vec<&mut Function> = units.0.iter_mut().map(|unit| &mut *unit.body.0).collect();
         pass(&mut shared, &mut functions, &mut job);
         functions.retain(|function| !is_removed(function));
         let size = functions.iter().map(|function| function.inst_count()).sum();
         functions.retain(|function| !function.is_settled());
-        job.tuning.map(functions.iter().map(|function| function.inst_bound()).sum(), functions, tidy);
+        job.tuning.map(functions.iter().map(|function| function.inst_bound()).sum(), functions, |function| tidy(function, job.tuning));
         run.record(job, started, size);
     }
 }
@@ -209,7 +208,7 @@ pub(crate) fn is_removed(function: &Function) -> bool {
     function.pool.global(function.global()).is_removed
 }
 
-fn tidy(function: &mut Function) {
-    function.settle();
-    function.compact_if_sparse();
+fn tidy(function: &mut Function, tuning: Tuning) {
+    function.settle_with(tuning);
+    function.compact_if_sparse(tuning);
 }

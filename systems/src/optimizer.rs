@@ -4,10 +4,11 @@
 //! function stays in the cache from one pass to the next, its analyses are soon freed, and no pass waits for another.
 
 use crate::analysis::Cached;
-use crate::context::{Body, Rank, is_removed};
+use crate::context::{Body, Rank};
 use crate::stage::{Outcome, Stage, Unit, Worker};
+use crate::verify::release_debug_records;
 use crate::{PassStats, Pipeline, Scope, Step};
-use kernmill_engine::{Fault, Module, Shared, Tuning};
+use kernmill_engine::{Fault, Module, Tuning};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -58,7 +59,7 @@ impl Optimizer {
         for stage in &self.stages {
             let Outcome { units, stats, failure } = match stage.scope {
                 Scope::Function => self.run_in_batches(stage, all.units),
-                Scope::Module => self.run_on_module(stage, all.units, &mut module.shared),
+                Scope::Module => self.with_worker(|worker| worker.run_on_module(stage, all.units, &mut module.shared)),
             };
             (all.units, all.failure) = (units, failure);
             all.stats.extend(stats);
@@ -66,15 +67,12 @@ impl Optimizer {
                 break;
             }
         }
+        if all.failure.is_none() {
+            release_debug_records(&mut all.units, self.settings.tuning);
+        }
         module.functions.extend(all.units.into_iter().map(|unit| *unit.body.0));
         module.merge_pools(self.settings.tuning);
         all.failure.map_or(Ok(all.stats), Err)
-    }
-
-    fn run_on_module(&self, stage: &Stage, units: Vec<Unit>, shared: &mut Shared) -> Outcome {
-        let mut outcome = self.with_worker(|worker| worker.run_on_module(stage, units, shared));
-        outcome.units.retain(|unit| !is_removed(&unit.body.0));
-        outcome
     }
 
     fn run_in_batches(&self, stage: &Stage, units: Vec<Unit>) -> Outcome {
@@ -91,7 +89,7 @@ impl Optimizer {
                 None => batches.push((size, vec![unit])),
             }
         }
-        let outcomes = tuning.map_largest_first(batches, |batch| self.with_worker(|worker| worker.run(stage, batch)));
+        let outcomes = tuning.map_largest_first(batches, |batch| self.with_worker(|worker| worker.run_on_batch(stage, batch)));
         join(outcomes, started.elapsed())
     }
 

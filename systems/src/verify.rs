@@ -3,6 +3,7 @@
 use crate::Failure;
 use crate::analysis::{AllCaches, Cached, Dominators};
 use crate::context::{Body, Rank, Run, is_removed};
+use crate::stage::{Unit, Units};
 use crate::transform::unreachable;
 use bevy_ecs::prelude::*;
 use kernmill_engine::{
@@ -84,23 +85,26 @@ pub(crate) fn admit_input(mut query: WithDominators, mut run: ResMut<Run>) {
     }
 }
 
+pub(crate) fn audit_batch(query: Query<(&Rank, &Body, AllCaches)>, mut run: ResMut<Run>) {
+    let mut batch: Vec<_> = query.iter().collect();
+    batch.sort_by_key(|(rank, ..)| **rank);
+    batch.into_iter().for_each(|(_, body, caches)| audit(&body.0, || caches.audit(&body.0), &mut run));
+}
+
+pub(crate) fn audit_module(units: Res<Units>, mut run: ResMut<Run>) {
+    for Unit { body, dominators, .. } in units.0.iter().filter(|unit| !is_removed(&unit.body.0)) {
+        audit(&body.0, || dominators.audit(&body.0), &mut run);
+    }
+}
+
 /// Holds what the last pass left to all that the next one relies on.
-pub(crate) fn audit_analyses(query: Query<(&Rank, &Body, AllCaches)>, mut run: ResMut<Run>) {
+fn audit(function: &Function, audit_analyses: impl FnOnce() -> Result<(), Fault>, run: &mut Run) {
     let Some(pass) = run.stats.last().map(|stats| stats.name).filter(|_| run.failure.is_none()) else { return };
-    let tuning = run.settings.tuning;
-    let items = query.iter().map(|(rank, body, caches)| (rank, &*body.0, caches));
-    let items: Vec<_> = items.filter(|(_, function, _)| !is_removed(function)).collect();
-    let size = items.iter().map(|(_, function, _)| function.inst_count()).sum();
-    let verdicts = tuning.map(size, items, |(rank, function, caches)| {
-        let audit = || {
-            verify_structure(function)?;
-            verify_input(function, &mut Cached::default(), tuning)?;
-            unreachable::verify_pruned(function)?;
-            caches.audit(function)
-        };
-        audit().map_err(|fault| (*rank, function, fault))
-    });
-    if let Some((_, function, fault)) = verdicts.into_iter().filter_map(Result::err).min_by_key(|(rank, ..)| *rank) {
+    let verdict = verify_structure(function)
+        .and_then(|()| verify_input(function, &mut Cached::default(), run.settings.tuning))
+        .and_then(|()| unreachable::verify_pruned(function))
+        .and_then(|()| audit_analyses());
+    if let Err(fault) = verdict {
         const SHORT: usize = 400;
         let listing = if function.inst_count() <= SHORT { format!("\n{function}") } else { String::new() };
         let message = format!("internal error in {} at {:?}: {fault}{listing}", function.name(), fault.site);
@@ -110,12 +114,9 @@ pub(crate) fn audit_analyses(query: Query<(&Rank, &Body, AllCaches)>, mut run: R
 
 /// Passes move code without regard to debug records. Where the format needs a record's value to dominate it, one that
 /// no longer does is dropped here.
-pub(crate) fn release_debug_records(mut query: WithDominators, run: Res<Run>) {
-    let tuning = run.settings.tuning;
-    let needs_it = |function: &Function| function.has_debug_records() && function.pool.target().is_structured;
-    for (_, mut body, mut dominators) in query.iter_mut().filter(|_| run.failure.is_none()) {
-        let function = &mut *body.0;
-        if !needs_it(function) || function.is_pristine() || is_removed(function) {
+pub(crate) fn release_debug_records(units: &mut [Unit], tuning: Tuning) {
+    for Unit { body: Body(function), dominators, .. } in units {
+        if !function.has_debug_records() || !function.pool.target().is_structured || function.is_pristine() {
             continue;
         }
         let mut stale = Vec::new();

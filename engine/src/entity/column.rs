@@ -34,6 +34,11 @@ impl<I: Id, T: Clone> Column<I, T> {
         vec![value; len].into()
     }
 
+    /// The values of those ids, under new ids in that order.
+    pub fn gather(&self, order: &[I]) -> Self {
+        order.iter().map(|&id| self[id].clone()).collect()
+    }
+
     /// Makes room for ids that were created after the column was.
     #[inline]
     pub fn grow(&mut self, len: usize, value: T) {
@@ -152,8 +157,15 @@ impl<I: Id, T: Copy> Scratch<I, T> {
     /// Sets the value, and tells whether the id was absent.
     #[inline]
     pub fn insert(&mut self, id: I, value: T) -> bool {
-        self.entries.grow(id.index() + 1, (0, value));
+        if id.index() >= self.entries.len() {
+            self.make_room(id, value);
+        }
         std::mem::replace(&mut self.entries[id], (self.epoch, value)).0 != self.epoch
+    }
+
+    #[cold]
+    fn make_room(&mut self, id: I, filler: T) {
+        self.entries.grow((id.index() + 1).next_multiple_of(64), (0, filler));
     }
 
     #[inline]

@@ -34,10 +34,8 @@ impl<I: Id> IdSet<I> {
     /// Adds the id, and tells whether it was absent.
     #[inline]
     pub fn insert(&mut self, id: I) -> bool {
-        if id.index() >= self.bits.len() {
-            self.grow(id.index() + 1);
-        }
-        let (word, bit) = (&mut self.bits.as_raw_mut_slice()[id.index() / WORD], 1 << (id.index() % WORD));
+        let Some(word) = self.bits.as_raw_mut_slice().get_mut(id.index() / WORD) else { return self.insert_beyond(id) };
+        let bit = 1 << (id.index() % WORD);
         let was_absent = *word & bit == 0;
         *word |= bit;
         was_absent
@@ -54,8 +52,11 @@ impl<I: Id> IdSet<I> {
     }
 
     #[cold]
-    fn grow(&mut self, bound: usize) {
-        self.bits.resize(bound.next_multiple_of(WORD).max(self.bits.len() * 2), false);
+    fn insert_beyond(&mut self, id: I) -> bool {
+        let mut words = std::mem::take(&mut self.bits).into_vec();
+        words.resize((id.index() / WORD + 1).max(words.len() * 2).max(8), 0);
+        self.bits = BitVec::from_vec(words);
+        self.insert(id)
     }
 
     /// The lowest member whose index lies in the range. Costs one step per word passed.
@@ -108,6 +109,11 @@ impl<I> Default for Worklist<I> {
 }
 
 impl<I: Id> Worklist<I> {
+    /// An empty list with room for the first `bound` ids.
+    pub fn new(bound: usize) -> Self {
+        Self { stack: Vec::with_capacity(bound), queued: IdSet::new(bound) }
+    }
+
     #[inline]
     pub fn push(&mut self, id: I) {
         if self.queued.insert(id) {

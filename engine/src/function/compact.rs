@@ -1,31 +1,35 @@
 //! Renumbering: of instructions and blocks to close the gaps that tombstones leave, and of what is pooled.
 
 use super::{BlockData, Details, Function, Head, Links};
-use crate::{Block, Column, Id, IdSet, Inst, Renumbering, Value};
+use crate::{Block, Column, Id, IdSet, Inst, Renumbering, Tuning, Value};
 
 impl Function {
     /// Compacts if most ids are tombstones. Debug records do not count, so that they change no pass's choices.
-    pub fn compact_if_sparse(&mut self) {
+    pub fn compact_if_sparse(&mut self, tuning: Tuning) {
         // Below this the columns fit the first cache either way.
         const WORTHWHILE: usize = 256;
         if self.census.removed_insts > self.census.insts.max(WORTHWHILE) {
-            self.compact();
+            self.compact_with(tuning);
         }
     }
 
     /// Numbers the instructions densely in the order of `layout`. Blocks are numbered in that order too if most are
     /// tombstones; otherwise they keep their ids, so that analyses of the CFG stay fresh.
     pub fn compact(&mut self) {
+        self.compact_with(Tuning::SERIAL);
+    }
+
+    fn compact_with(&mut self, tuning: Tuning) {
         self.settle();
         let layout = self.layout();
-        self.compact_insts(&layout);
+        self.compact_insts(&layout, tuning);
         if self.census.removed_blocks > layout.len() && !layout.iter().any(|&block| self.is_address_taken(block)) {
             self.compact_blocks(&layout);
         }
         self.census.settled_at = self.revision;
     }
 
-    fn compact_insts(&mut self, layout: &[Block]) {
+    fn compact_insts(&mut self, layout: &[Block], tuning: Tuning) {
         let count = self.param_count + self.census.insts + self.census.debug_records;
         let mut order: Vec<Inst> = Vec::with_capacity(count);
         let mut links = Column::with_capacity(count);
@@ -36,22 +40,22 @@ impl Function {
             order.extend(self.insts_with_debug(block));
             self.blocks[block].link_run(block, start..order.len(), &mut links);
         }
-        let mut new_ids: Column<Inst, Value> = Column::filled(self.inst_bound(), Value::UNSET);
-        for (index, &inst) in order.iter().enumerate() {
-            new_ids[inst] = Inst::new(index).into();
-        }
-
-        let mut operands = Vec::with_capacity(count * 2);
-        let mut move_operands = |inst: Inst| {
-            let start = operands.len() as u32;
-            operands.extend(self.stored_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| new_ids[used])));
-            Head { start, ..self.heads[inst] }
+        let gather_operands = || {
+            let mut new_ids: Column<Inst, Value> = Column::filled(self.inst_bound(), Value::UNSET);
+            order.iter().enumerate().for_each(|(index, &inst)| new_ids[inst] = Inst::new(index).into());
+            let mut operands = Vec::with_capacity(count * 2);
+            let move_operands = |&inst: &Inst| {
+                let start = operands.len() as u32;
+                operands.extend(self.stored_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| new_ids[used])));
+                Head { start, ..self.heads[inst] }
+            };
+            let heads: Column<Inst, Head> = order.iter().map(move_operands).collect();
+            (heads, operands)
         };
-        self.heads = order.iter().map(|&inst| move_operands(inst)).collect();
-        self.ops = order.iter().map(|&inst| self.ops[inst]).collect();
-        self.details = order.iter().map(|&inst| self.details[inst]).collect();
-        self.use_counts = order.iter().map(|&inst| self.use_counts[inst]).collect();
-        (self.links, self.operands) = (links, operands);
+        let gather_rest = || (self.ops.gather(&order), self.details.gather(&order), self.use_counts.gather(&order));
+        ((self.heads, self.operands), (self.ops, self.details, self.use_counts)) =
+            tuning.join(count / 4, gather_operands, gather_rest);
+        self.links = links;
         self.roomy_lists = IdSet::default();
         self.phi_orders = Vec::new();
         self.census.removed_insts = 0;

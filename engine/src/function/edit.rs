@@ -78,10 +78,10 @@ impl Function {
 
     #[inline]
     fn release_operands(&mut self, inst: Inst) {
-        if !self.op(inst).is_debug() {
-            for at in self.operand_range(inst) {
-                self.count_use(self.operands[at], -1);
-            }
+        let change = if self.op(inst).is_debug() { 0 } else { -1 };
+        for at in self.operand_range(inst) {
+            let operand = std::mem::replace(&mut self.operands[at], Value::UNSET);
+            self.count_use(operand, change);
         }
         self.heads[inst].len = 0;
     }
@@ -151,11 +151,19 @@ impl Function {
     }
 
     /// Removes the instruction if it is trivially dead, and then all that this leaves so. Tells `removing` of each.
+    #[inline]
     pub fn remove_if_dead(&mut self, value: Value, mut removing: impl FnMut(&Function, Inst)) {
-        let mut suspects: smallvec::SmallVec<[Inst; 8]> = self.resolve(value).as_inst().into_iter().collect();
+        if let Some(unused) = self.resolve(value).as_inst().filter(|&inst| self.use_count(inst) == 0) {
+            self.remove_dead_from(unused, &mut removing);
+        }
+    }
+
+    fn remove_dead_from(&mut self, first: Inst, removing: &mut impl FnMut(&Function, Inst)) {
+        let mut suspects = smallvec::SmallVec::<[Inst; 8]>::new();
+        suspects.push(first);
         while let Some(inst) = suspects.pop() {
             if self.is_trivially_dead(inst) {
-                suspects.extend(self.operands(inst).filter_map(Value::as_inst));
+                self.operands(inst).filter_map(Value::as_inst).for_each(|used| suspects.push(used));
                 removing(self, inst);
                 self.remove(inst);
             }
@@ -266,7 +274,8 @@ impl Function {
         let len = range.len();
         if self.roomy_lists.insert(inst) || len == 0 || len.is_power_of_two() {
             let start = self.operands.len();
-            self.operands.extend_from_within(range);
+            self.operands.extend_from_within(range.clone());
+            self.operands[range].fill(Value::UNSET);
             self.operands.resize(start + (len + 1).next_power_of_two(), Value::UNSET);
             self.heads[inst].start = start as u32;
         }
@@ -279,6 +288,7 @@ impl Function {
         let range = self.operand_range(inst);
         self.count_use(self.operands[range.start + index], -1);
         self.operands[range.start + index] = self.operands[range.end - 1];
+        self.operands[range.end - 1] = Value::UNSET;
         self.heads[inst].len -= 1;
         self.revision.insts += 1;
     }

@@ -1,7 +1,7 @@
 //! The forwarding column, which makes replacing a value cost the same however many uses it has.
 
 use super::{Function, InstData, Place};
-use crate::{Id, Inst, Meaning, Op, Value};
+use crate::{Id, Inst, Meaning, Op, Tuning, Value};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Where each replaced value went, or zero. Reads shorten chains, hence the atomics, which compile to plain moves.
@@ -37,6 +37,19 @@ impl Forwards {
             Some(next) if self.step(next).is_none() => next,
             Some(_) => self.resolve_chain(value),
         }
+    }
+
+    /// Whether an operand is a constant, or was replaced, follows no pattern, so neither is a branch here.
+    fn apply(mut self, operands: &mut [Value], tuning: Tuning) {
+        self.0.push(AtomicU32::default());
+        let target = |bits: u32| self.0[(bits as usize - 1).min(self.0.len() - 1)].load(Relaxed);
+        tuning.for_chunks(operands, |operands| {
+            for operand in operands {
+                let (from, to) = (operand.to_bits(), target(operand.to_bits()));
+                let bits = std::hint::select_unpredictable(to == 0, from, to);
+                *operand = Value::from_bits(bits).filter(|_| target(bits) == 0).unwrap_or_else(|| self.resolve_chain(*operand));
+            }
+        });
     }
 
     #[cold]
@@ -118,12 +131,17 @@ impl Function {
     /// Applies all replacements to the operands, and gives poison to debug records whose value is gone.
     /// Ids stay. The pipeline calls this after every pass.
     pub fn settle(&mut self) {
+        self.settle_with(Tuning::SERIAL);
+    }
+
+    /// As `settle`, in parallel if the function is large.
+    pub fn settle_with(&mut self, tuning: Tuning) {
         if self.is_settled() {
             return;
         }
         let forwards = std::mem::take(&mut self.forwards);
         if !forwards.is_empty() {
-            self.operands.iter_mut().for_each(|operand| *operand = forwards.resolve(*operand));
+            forwards.apply(&mut self.operands, tuning);
         }
         if self.has_debug_records() {
             self.poison_dangling_records();

@@ -40,7 +40,7 @@ pub struct Function {
     details: Column<Inst, Details>,
     links: Column<Inst, Links>,
     use_counts: Column<Inst, u32>,
-    /// All operand lists. A list that grows moves to the end and leaves a gap until compaction.
+    /// All operand lists. A list that grows moves to the end and leaves a gap of `Value::UNSET` until compaction.
     operands: Vec<Value>,
     /// The lists that own the room up to the next power of two.
     roomy_lists: IdSet<Inst>,

@@ -23,10 +23,14 @@ impl Function {
     /// The blocks that edges and constructs lead to, in reverse post-order. Each construct is contiguous in it: the
     /// header, the body, the continue construct, and then comes the merge.
     pub fn structural_order(&self) -> Vec<Block> {
+        if self.block_bound() == 1 {
+            return vec![Block::ENTRY];
+        }
         let mut order = Vec::with_capacity(self.block_count());
         let mut seen = IdSet::new(self.block_bound());
         seen.insert(Block::ENTRY);
-        let mut path = vec![(Block::ENTRY, 0u32)];
+        let mut path = Vec::with_capacity(self.block_count());
+        path.push((Block::ENTRY, 0u32));
         while let Some((block, index)) = path.last_mut() {
             match self.structural_successor(*block, *index as usize) {
                 Some(next) => {

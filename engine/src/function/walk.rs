@@ -1,7 +1,7 @@
 //! Walks over instructions. All skip debug records unless their name says otherwise.
 
 use super::Function;
-use crate::{Block, Buckets, Inst, Op};
+use crate::{Block, Buckets, Const, ConstFilter, Inst, Op};
 use std::iter::successors;
 
 /// Walks a block while it is edited. Any instruction may be removed meanwhile, but only the current one moved.
@@ -106,6 +106,15 @@ impl Function {
         wanted: impl Fn(Op) -> bool + Clone + 'a,
     ) -> impl DoubleEndedIterator<Item = Inst> + Clone + 'a {
         self.ops.ids().zip(self.ops.values()).filter(move |(_, op)| wanted(**op)).map(|(inst, _)| inst)
+    }
+
+    /// Each operand, outside debug records, that is one of these constants. In no order, and only once settled.
+    pub fn operands_among<'a>(&'a self, wanted: &'a ConstFilter) -> impl Iterator<Item = Const> + 'a {
+        debug_assert!(self.is_settled());
+        // One sweep over all lists costs a fraction of a walk from instruction to instruction.
+        let (all, insts) = if self.has_debug_records() { (&[][..], Some(self.all_insts())) } else { (&self.operands[..], None) };
+        let lists = insts.into_iter().flatten().map(|inst| self.stored_operands(inst)).chain([all]);
+        lists.flatten().filter(|&&operand| wanted.contains(operand)).filter_map(|operand| operand.as_const())
     }
 
     /// The users of each instruction as they are now, once per operand and by rising id.

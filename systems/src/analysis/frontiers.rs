@@ -7,6 +7,7 @@
 
 use super::{Dominators, PostDominators, Tree};
 use kernmill_engine::{Block, Column, Edge, Function, Scratch};
+use smallvec::SmallVec;
 
 const FAN: usize = 16;
 const HIDDEN: u32 = u32::MAX;
@@ -17,7 +18,7 @@ pub struct Frontiers<'a> {
     first_edges: Vec<u32>,
     targets: Vec<Block>,
     /// The keys, and above them the minimum of each `FAN` entries. Indices in keys count from 1; 0 is a virtual root.
-    levels: Vec<Vec<u32>>,
+    levels: SmallVec<[Vec<u32>; 4]>,
     /// Edges whose keys are hidden for now, with those keys.
     hidden: Vec<(usize, u32)>,
     /// For `iterated`: whether a block is in the result, as opposed to only being a definition.
@@ -39,8 +40,9 @@ impl<'a> Frontiers<'a> {
 
     fn over(function: &Function, tree: &'a Tree, edges: impl Fn(&Function, Block) -> &[Edge]) -> Self {
         let mut last_keys = Column::filled(function.block_bound(), 0);
+        let blocks = tree.preorder().len();
         let (mut first_edges, mut targets, mut keys) =
-            (Vec::with_capacity(tree.preorder().len() + 1), Vec::new(), Vec::new());
+            (Vec::with_capacity(blocks + 1), Vec::with_capacity(blocks), Vec::with_capacity(blocks));
         for (&source, key) in tree.preorder().iter().zip(1..) {
             first_edges.push(targets.len() as u32);
             for &Edge { block: target, .. } in edges(function, source) {
@@ -65,7 +67,7 @@ impl<'a> Frontiers<'a> {
             levels,
             hidden: Vec::new(),
             marks: Scratch::default(),
-            pending: Vec::new(),
+            pending: Vec::with_capacity(32),
             steps: 0,
         }
     }

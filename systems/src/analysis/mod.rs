@@ -65,7 +65,7 @@ impl<A: Analysis> Cached<A> {
         self.0 = None;
     }
 
-    fn audit(&self, function: &Function) -> Result<(), Fault> {
+    pub(crate) fn audit(&self, function: &Function) -> Result<(), Fault> {
         match self.fresh(function) {
             Some(analysis) if !analysis.is_accurate(function) => {
                 Err(Fault::new(format!("the {} is marked fresh but is out of date", A::NAME)))

@@ -37,6 +37,10 @@ impl Known {
         Self { zeros: self.zeros | (self.mask & !u64::MAX.unbounded_shl(count)), ..self }
     }
 
+    fn is_nothing(self) -> bool {
+        self.zeros | self.ones == 0
+    }
+
     /// The bits that may be set, which is also the greatest value.
     pub fn possible(self) -> u64 {
         !self.zeros & self.mask
@@ -69,29 +73,33 @@ impl Known {
     }
 
     /// What is known of `self op other`.
+    #[inline]
     pub fn combine(self, op: BinaryOp, other: Self) -> Self {
         use BinaryOp::*;
         let (mask, nothing) = (self.mask, Self::nothing(self.mask));
-        let amount = other.value().map(|_| other.ones).filter(|&amount| amount < mask.count_ones().into());
+        let amount = || other.value().map(|_| other.ones).filter(|&amount| amount < mask.count_ones().into());
         let at_most = |bound: Option<u64>| bound.map_or(nothing, |bound| Self::at_most(mask, bound));
-        let low_zeros = [self.zeros.trailing_ones(), other.zeros.trailing_ones()];
-        match (op, amount) {
-            (And, _) => Self { zeros: self.zeros | other.zeros, ones: self.ones & other.ones, mask },
-            (Or, _) => self.not().combine(And, other.not()).not(),
-            (Xor, _) => self.combine(Or, other).combine(And, self.combine(And, other).not()),
-            (Add, _) => {
-                at_most(self.possible().checked_add(other.possible())).with_low_zeros(low_zeros[0].min(low_zeros[1]))
-            }
-            (Sub, _) => nothing.with_low_zeros(low_zeros[0].min(low_zeros[1])),
-            (Mul, _) => at_most(self.possible().checked_mul(other.possible())).with_low_zeros(low_zeros.iter().sum()),
-            (UDiv, _) => at_most(self.possible().checked_div(other.ones)),
-            (URem, _) if other.ones != 0 => at_most(Some(self.possible().min(other.possible() - 1))),
-            (Shl, Some(amount)) => self.map(mask, |bits| bits << amount).with_low_zeros(amount as u32),
-            (LShr, Some(amount)) => {
+        let low_zeros = || [self.zeros.trailing_ones(), other.zeros.trailing_ones()];
+        let shared_low_zeros = || (self.zeros & other.zeros).trailing_ones();
+        match op {
+            And => Self { zeros: self.zeros | other.zeros, ones: self.ones & other.ones, mask },
+            Or => Self { zeros: self.zeros & other.zeros, ones: self.ones | other.ones, mask },
+            Xor => Self {
+                zeros: (self.zeros & other.zeros) | (self.ones & other.ones),
+                ones: (self.zeros & other.ones) | (self.ones & other.zeros),
+                mask,
+            },
+            Add => at_most(self.possible().checked_add(other.possible())).with_low_zeros(shared_low_zeros()),
+            Sub => nothing.with_low_zeros(shared_low_zeros()),
+            Mul => at_most(self.possible().checked_mul(other.possible())).with_low_zeros(low_zeros().iter().sum()),
+            UDiv => at_most(self.possible().checked_div(other.ones)),
+            URem if other.ones != 0 => at_most(Some(self.possible().min(other.possible() - 1))),
+            Shl if let Some(amount) = amount() => self.map(mask, |bits| bits << amount).with_low_zeros(amount as u32),
+            LShr if let Some(amount) = amount() => {
                 let shifted = self.map(mask, |bits| bits >> amount);
                 Self { zeros: shifted.zeros | (mask & !(mask >> amount)), ..shifted }
             }
-            (AShr, Some(amount)) => self.map(mask, |bits| (self.extend_sign(bits) as i64 >> amount) as u64),
+            AShr if let Some(amount) = amount() => self.map(mask, |bits| (self.extend_sign(bits) as i64 >> amount) as u64),
             _ => nothing,
         }
     }
@@ -118,6 +126,7 @@ impl<V: View> Lens<'_, V> {
         Some(self.known_within(value, self.mask(value)?, DEPTH))
     }
 
+    #[inline]
     pub(super) fn known_within(self, value: Value, mask: u64, depth: u32) -> Known {
         let known = match value.as_inst() {
             None => self.unsigned(value).map(|bits| Known::exactly(mask, bits)),
@@ -126,15 +135,19 @@ impl<V: View> Lens<'_, V> {
         known.unwrap_or(Known::nothing(mask))
     }
 
+    #[inline(never)]
     fn known_result(self, inst: Inst, mask: u64, depth: u32) -> Option<Known> {
         use {BinaryOp::*, Intrinsic::*};
         let known = |index| self.known_within(self.operand(inst, index), mask, depth);
+        // For results of which nothing is known unless something is of every operand.
+        let something = |index| Some(known(index)).filter(|known| !known.is_nothing());
         Some(match self.function.op(inst) {
             Op::Binary(op @ (Shl | LShr | AShr)) => {
                 let amount = Known::exactly(u64::MAX, self.unsigned(self.operand(inst, 1))?);
                 known(0).combine(op, amount)
             }
-            Op::Binary(op @ (And | Or | Xor | Add | Sub | Mul | UDiv | URem)) => known(0).combine(op, known(1)),
+            Op::Binary(op @ (Xor | Add | Sub)) => something(0)?.combine(op, something(1)?),
+            Op::Binary(op @ (And | Or | Mul | UDiv | URem)) => known(0).combine(op, known(1)),
             Op::Unary(UnaryOp::Not) => known(0).not(),
             Op::Cast(op @ (CastOp::ZExt | CastOp::SExt | CastOp::Trunc)) => {
                 let source = self.operand(inst, 0);
@@ -144,10 +157,13 @@ impl<V: View> Lens<'_, V> {
                     _ => Known { zeros: (source.zeros | !source.mask) & mask, ones: source.ones & mask, mask },
                 }
             }
-            Op::Select => known(1).either(known(2)),
+            Op::Select => something(1)?.either(known(2)),
             Op::Phi if self.function.operand_count(inst) <= NARROW_PHI => {
                 let known = |index| self.known_within(self.operand(inst, index), mask, depth.min(1));
-                (0..self.function.operand_count(inst)).map(known).reduce(Known::either)?
+                let join = |all: Known, index| (!all.is_nothing()).then(|| all.either(known(index)));
+                let mut indices = 0..self.function.operand_count(inst);
+                let first = known(indices.next()?);
+                indices.try_fold(first, join)?
             }
             Op::Intrinsic(UMin) => Known::at_most(mask, known(0).possible().min(known(1).possible())),
             Op::Intrinsic(UMax | SMin | SMax) => known(0).either(known(1)),

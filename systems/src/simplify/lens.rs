@@ -1,7 +1,7 @@
 //! How rules see the function, and what they answer.
 
 use kernmill_engine::{
-    BinaryOp, CastOp, ConstKind, Flags, Function, Inst, IntPredicate, Op, Pool, Type, UnaryOp, Value,
+    BinaryOp, CastOp, ConstKind, Flags, Function, Inst, Int, IntPredicate, Op, Pool, Type, UnaryOp, Value,
 };
 
 /// What a caller knows about values, and what it lets rules rely on.
@@ -169,7 +169,7 @@ impl<'a, V: View> Lens<'a, V> {
     pub fn signed(self, value: Value) -> Option<i64> {
         match self.pool().kind_of(value)? {
             ConstKind::Int(int) => int.to_i64(),
-            _ => self.pool().splat_int(value)?.to_i64(),
+            _ => self.lane(value)?.to_i64(),
         }
     }
 
@@ -178,8 +178,13 @@ impl<'a, V: View> Lens<'a, V> {
     pub fn unsigned(self, value: Value) -> Option<u64> {
         match self.pool().kind_of(value)? {
             ConstKind::Int(int) => int.to_u64(),
-            _ => self.pool().splat_int(value)?.to_u64(),
+            _ => self.lane(value)?.to_u64(),
         }
+    }
+
+    #[inline(never)]
+    fn lane(self, vector: Value) -> Option<Int> {
+        self.pool().splat_int(vector)
     }
 
     #[inline]
@@ -198,8 +203,13 @@ impl<'a, V: View> Lens<'a, V> {
     pub fn inverted(self, value: Value) -> Option<Value> {
         match self.function.definition(value)? {
             (inst, Op::Unary(UnaryOp::Not)) => Some(self.operand(inst, 0)),
-            _ => self.commuted(value, BinaryOp::Xor).filter(|&[_, mask]| self.signed(mask) == Some(-1)).map(|[x, _]| x),
+            (_, Op::Binary(BinaryOp::Xor)) => self.inverted_by_xor(value),
+            _ => None,
         }
+    }
+
+    fn inverted_by_xor(self, value: Value) -> Option<Value> {
+        self.commuted(value, BinaryOp::Xor).filter(|&[_, mask]| self.signed(mask) == Some(-1)).map(|[x, _]| x)
     }
 
     /// `x`, if the value is `-x`.
@@ -207,8 +217,13 @@ impl<'a, V: View> Lens<'a, V> {
     pub fn negated(self, value: Value) -> Option<Value> {
         match self.function.definition(value)? {
             (inst, Op::Unary(UnaryOp::Neg)) => Some(self.operand(inst, 0)),
-            _ => self.binary(value, BinaryOp::Sub).filter(|&[zero, _]| self.pool().is_zero(zero)).map(|[_, x]| x),
+            (inst, Op::Binary(BinaryOp::Sub)) => self.subtracted_from_zero(inst),
+            _ => None,
         }
+    }
+
+    fn subtracted_from_zero(self, difference: Inst) -> Option<Value> {
+        self.pool().is_zero(self.operand(difference, 0)).then(|| self.operand(difference, 1))
     }
 
     #[inline]

@@ -53,13 +53,14 @@ impl<'a> Liveness<'a> {
             insts: IdSet::new(function.inst_bound()),
             blocks: IdSet::new(function.block_bound()),
             joins: IdSet::new(function.block_bound()),
-            pending: Vec::new(),
-            pending_blocks: Vec::new(),
+            pending: Vec::with_capacity(32),
+            pending_blocks: Vec::with_capacity(function.block_count()),
         };
         for inst in function.all_insts() {
             let is_root = match function.op(inst) {
                 Op::Jump => function.is_address_taken(function.block_of(inst)),
                 Op::Branch | Op::Switch => !may_be_removed(function, function.block_of(inst)),
+                Op::Phi | Op::Binary(_) | Op::ICmp(_) | Op::Cast(_) | Op::Offset | Op::AccessChain => false,
                 op => op.is_terminator() || op.is_pad() || function.effects(inst).is_observable(),
             };
             if is_root {

@@ -26,11 +26,11 @@ fn simplify_instructions(functions: Functions<Uses<Dominators>>) {
 }
 
 pub fn simplify_function(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
-    let order = function.structural_order();
+    let dominators = dominators.get(function, job.tuning);
     let mut pass = Simplifier { function, dominators, tuning: job.tuning, replaced: 0, out_of_budget: 0, steps: 0 };
     for _ in 0..SWEEPS {
         let (before, mut phis) = (pass.replaced, Vec::new());
-        for &block in &order {
+        for &block in dominators.order() {
             let mut cursor = pass.function.cursor(block);
             while let Some(inst) = cursor.next(pass.function) {
                 if !pass.visit(inst) && pass.function.op(inst) == Op::Phi {
@@ -49,7 +49,7 @@ pub fn simplify_function(function: &mut Function, dominators: &mut Cached<Domina
 
 struct Simplifier<'a> {
     function: &'a mut Function,
-    dominators: &'a mut Cached<Dominators>,
+    dominators: &'a Dominators,
     tuning: Tuning,
     replaced: usize,
     out_of_budget: usize,
@@ -119,7 +119,7 @@ impl Simplifier<'_> {
             // The result of an invoke does not exist in all the blocks that its own dominates.
             let is_available = from != to
                 && !function.op(definition).is_terminator()
-                && self.dominators.get(function, self.tuning).dominates(from, to);
+                && self.dominators.dominates(from, to);
             if !is_available {
                 return None;
             }

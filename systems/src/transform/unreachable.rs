@@ -59,7 +59,8 @@ impl Survey {
     fn new(function: &Function) -> Self {
         let (mut reached, mut finished) = (IdSet::new(function.block_bound()), IdSet::new(function.block_bound()));
         let (mut loop_headers, mut closed) = (Vec::new(), IdSet::default());
-        let mut path = vec![(Block::ENTRY, 0u32)];
+        let mut path = Vec::with_capacity(function.block_count());
+        path.push((Block::ENTRY, 0u32));
         reached.insert(Block::ENTRY);
         while let Some((block, index)) = path.last_mut() {
             let Some(edge) = function.successors(*block).get(*index as usize) else {

@@ -8,10 +8,11 @@ use super::index::{Linear, greatest};
 use super::location::{Base, MemoryLocation, UNBOUNDED, gcd};
 use super::objects::Object;
 use kernmill_engine::{
-    AddressStep, CastOp, Column, Const, ConstKind, Flags, Function, Id, IdSet, Inst, Op, SpaceKind, Type, TypeKind,
+    AddressStep, CastOp, Column, Const, ConstKind, Flags, Function, Id, Inst, Op, SpaceKind, Type, TypeKind,
     Value, ValueKind, entity,
 };
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BaseData {
@@ -52,13 +53,14 @@ pub(super) struct Pointers {
     of_insts: Column<Inst, Option<Pointer>>,
     of_constants: FxHashMap<Const, Pointer>,
     sums: FxHashMap<(Base, Term), Base>,
-    /// Pointers that wait for their operand, the last first.
-    chain: Vec<Value>,
-    /// Unreachable code may define a pointer by itself.
-    entered: IdSet<Inst>,
 }
 
 impl Pointers {
+    pub fn new(function: &Function, expected: usize) -> Self {
+        let of_insts = Column::filled(function.inst_bound(), None);
+        Self { addresses: Column::with_capacity(expected), of_insts, ..Self::default() }
+    }
+
     #[inline]
     pub fn get(&self, value: Value) -> Option<MemoryLocation> {
         let pointer = match value.kind() {
@@ -97,7 +99,8 @@ pub(super) fn derived_from(function: &Function, pointer: Value) -> Option<Value>
         },
     };
     let is_pointer = |value| function.pool.address_space(function.type_of(value)).is_some();
-    (is_pointer(pointer) && is_pointer(source)).then_some(source)
+    let stays_pointer = || function.type_of(pointer) == function.type_of(source) || is_pointer(source);
+    (is_pointer(pointer) && stays_pointer()).then_some(source)
 }
 
 pub(super) fn space_of(function: &Function, pointer: Value) -> SpaceKind {
@@ -115,19 +118,20 @@ impl Aliases {
     }
 
     fn decompose_chain(&mut self, function: &Function, mut pointer: Value) -> MemoryLocation {
+        // The pointers that wait for their operand.
+        let mut chain = SmallVec::<[Value; 8]>::new();
         let mut address = loop {
-            let source = derived_from(function, pointer);
-            let is_new = |_: &Value| pointer.as_inst().is_none_or(|inst| self.pointers.entered.insert(inst));
-            let Some(source) = source.filter(is_new) else {
+            // Unreachable code may define a pointer by itself. Comparing with the one halfway back finds any cycle.
+            let Some(source) = derived_from(function, pointer).filter(|_| chain.get(chain.len() / 2) != Some(&pointer)) else {
                 let root = MemoryLocation::start_of(self.add_object(function, pointer));
                 break self.pointers.set(function, pointer, root);
             };
-            self.pointers.chain.push(std::mem::replace(&mut pointer, source));
+            chain.push(std::mem::replace(&mut pointer, source));
             if let Some(known) = self.pointers.get(pointer) {
                 break known;
             }
         };
-        while let Some(derived) = self.pointers.chain.pop() {
+        while let Some(derived) = chain.pop() {
             let next = self.derive(function, address, derived).unwrap_or_else(|| {
                 let outer = self.bases[address.base];
                 let frame = self.bases.next_id();

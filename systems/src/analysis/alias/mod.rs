@@ -57,7 +57,14 @@ pub struct Aliases {
 
 impl Aliases {
     pub fn new(function: &Function) -> Self {
-        let mut aliases = Self::default();
+        // On real programs about every fourth instruction is a pointer, and every other pointer an object.
+        let (pointers, objects) = (function.inst_count() / 3 + 4, (function.inst_count() / 6 + 4).min(1 << 10));
+        let mut aliases = Self {
+            pointers: Pointers::new(function, pointers),
+            bases: Column::with_capacity(objects),
+            objects: Column::with_capacity(objects),
+            ..Self::default()
+        };
         aliases.catch_up(function);
         aliases
     }

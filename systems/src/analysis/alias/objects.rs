@@ -206,6 +206,7 @@ impl Aliases {
                 }
                 Op::Phi | Op::Select if is_pointer(&inst.into()) => merges.push(inst),
                 Op::Phi | Op::Select => {}
+                Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::Trunc) => {}
                 Op::Offset | Op::Copy | Op::Cast(_) if derived_from(function, inst.into()).is_some() => {}
                 Op::Return => returned.extend(function.operands(inst).filter(is_pointer).map(visit)),
                 Op::Intrinsic(Intrinsic::ScopeDeclaration) => self.declares_scopes = true,

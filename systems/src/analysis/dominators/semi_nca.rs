@@ -92,6 +92,8 @@ impl Solver {
         self.side_edges.values_mut().clear();
         self.postorder.clear();
         self.postorder.reserve(nodes);
+        self.side_edges.values_mut().reserve(nodes / 2);
+        self.path.reserve(nodes);
         self.discover(Node::at(0), Self::ROOT);
         while let Some((visit, index)) = self.path.last_mut() {
             let (visit, node) = (*visit, self.vertices[*visit].node);
@@ -145,7 +147,6 @@ impl Solver {
         // Jump pointers are made only once plain climbing has cost more than they would.
         let mut plain_steps = self.vertices.len() * 2;
         self.rungs.values_mut().clear();
-        self.rungs.push((0, Self::ROOT));
         for visit in self.vertices.ids().skip(1) {
             let Vertex { above: mut idom, semi, .. } = self.vertices[visit];
             while idom > semi && plain_steps > 0 {
@@ -153,6 +154,7 @@ impl Solver {
                 idom = self.vertices[idom].above;
             }
             while idom > semi {
+                self.rungs.grow(1, (0, Self::ROOT));
                 while self.rungs.len() <= idom.index() {
                     let rung = next_rung(self.vertices[self.rungs.next_id()].above, |above| self.rungs[above]);
                     self.rungs.push(rung);

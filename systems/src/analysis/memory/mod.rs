@@ -81,14 +81,15 @@ impl MemorySsa {
             locations: Column::with_capacity(expected),
             of_insts: Column::filled(function.inst_bound(), None),
             states: Column::filled(function.block_bound(), States::EMPTY),
-            reached: dominators.order().iter().copied().collect(),
+            reached: IdSet::new(function.block_bound()),
             aliases: Aliases::new(function),
             returns_twice: false,
             version: 0,
         };
         memory.push(AccessData::new(AccessKind::Entry, None, Block::ENTRY), None);
+        dominators.order().iter().for_each(|&block| _ = memory.reached.insert(block));
         // A phi will stand between the accesses that open a block and what comes before.
-        let mut openers = Vec::new();
+        let mut openers = Vec::with_capacity(expected);
         for block in function.blocks() {
             for inst in function.insts_with_debug(block).filter(|&inst| may_touch_memory(function.op(inst))) {
                 let Some(access) = memory.add_access(function, inst) else { continue };
@@ -110,10 +111,9 @@ impl MemorySsa {
 
     fn place_phis(&mut self, function: &Function, dominators: &Dominators) {
         let later_blocks = &dominators.order()[1..];
-        let defining: Vec<Block> =
-            later_blocks.iter().copied().filter(|&b| self.states[b].last_def.is_some()).collect();
+        let mut defining = later_blocks.iter().copied().filter(|&b| self.states[b].last_def.is_some()).peekable();
         let mut joins = IdSet::default();
-        if !defining.is_empty() {
+        if defining.peek().is_some() {
             Frontiers::new(function, dominators).iterated(defining, |block| joins.insert(block));
         }
         for &block in later_blocks {

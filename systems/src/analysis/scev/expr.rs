@@ -133,18 +133,27 @@ impl Exprs {
     /// The expression as a constant and the terms that are added to it.
     #[inline]
     pub fn as_sum(&self, expr: Expr) -> (u64, Terms) {
-        match self.kind(expr) {
-            Kind::Constant(value) => (value, Terms::new()),
-            Kind::Sum(constant) => (constant, self.terms(expr).into()),
-            _ => (0, Terms::from_slice(&[expr.into()])),
-        }
+        let alone = [expr.into()];
+        let (constant, terms) = self.split(&alone);
+        (constant, Terms::from_slice(terms))
     }
 
     /// `left - right`, if that is a constant.
+    #[inline]
     pub fn difference(&self, left: Expr, right: Expr) -> Option<u64> {
-        let ((ours, our_terms), (theirs, their_terms)) = (self.as_sum(left), self.as_sum(right));
+        let (left_alone, right_alone) = ([left.into()], [right.into()]);
+        let ((ours, our_terms), (theirs, their_terms)) = (self.split(&left_alone), self.split(&right_alone));
         let width = self.width(left);
         (width == self.width(right) && our_terms == their_terms).then(|| ours.wrapping_sub(theirs) & mask(width))
+    }
+
+    /// As `as_sum`, without a copy.
+    #[inline]
+    fn split<'a>(&'a self, alone: &'a [Term; 1]) -> (u64, &'a [Term]) {
+        match self.kind(alone[0].expr) {
+            Kind::Constant(constant) | Kind::Sum(constant) => (constant, self.terms(alone[0].expr)),
+            _ => (0, alone),
+        }
     }
 
     pub fn constant(&mut self, width: u32, value: u64) -> Expr {

@@ -89,7 +89,11 @@ impl ScalarEvolution<'_> {
             recurs |= self.bound_iterations(value, side, &mut facts);
         }
         facts.comparisons = recurs.then(|| self.solve(|this| this.guards(block)))?.comparisons;
-        let mut proves = |predicate| self.proves(predicate, left.expr, right.expr, &facts);
+        let ranges = [left, right].map(|side| self.range_under(side.expr, &facts));
+        let proves = |predicate| {
+            self.proves_by_shape(predicate, left.expr, right.expr, &facts)
+                || self.proves_by_ranges(predicate, [left.expr, right.expr], ranges)
+        };
         if proves(predicate) { Some(true) } else { proves(predicate.negated()).then_some(false) }
     }
 
@@ -234,6 +238,13 @@ impl ScalarEvolution<'_> {
     }
 
     pub(super) fn proves(&mut self, predicate: IntPredicate, left: Expr, right: Expr, facts: &Facts) -> bool {
+        self.proves_by_shape(predicate, left, right, facts) || {
+            let ranges = [left, right].map(|side| self.range_under(side, facts));
+            self.proves_by_ranges(predicate, [left, right], ranges)
+        }
+    }
+
+    fn proves_by_shape(&self, predicate: IntPredicate, left: Expr, right: Expr, facts: &Facts) -> bool {
         use IntPredicate::*;
         let (predicate, left, right) = match predicate {
             Ugt | Uge | Sgt | Sge => (predicate.swapped(), right, left),
@@ -260,11 +271,16 @@ impl ScalarEvolution<'_> {
                 _ => false,
             }
         };
-        if by_structure || facts.comparisons.iter().any(by_guard) {
-            return true;
-        }
-        let (width, lead) = (exprs.width(left), exprs.difference(right, left));
-        let (ours, theirs) = (self.range_under(left, facts), self.range_under(right, facts));
+        by_structure || facts.comparisons.iter().any(by_guard)
+    }
+
+    fn proves_by_ranges(&self, predicate: IntPredicate, sides: [Expr; 2], ranges: [Range; 2]) -> bool {
+        use IntPredicate::*;
+        let (predicate, [left, right], [ours, theirs]) = match predicate {
+            Ugt | Uge | Sgt | Sge => (predicate.swapped(), [sides[1], sides[0]], [ranges[1], ranges[0]]),
+            _ => (predicate, sides, ranges),
+        };
+        let (sign, width, lead) = (Sign::of(predicate), self.exprs.width(left), self.exprs.difference(right, left));
         let has_room = |lead: u64| ours.bounds(sign).greatest + i128::from(lead) <= sign.limits(width).greatest;
         let is_behind = !predicate.is_equality() && lead.is_some_and(|lead| lead > 0 && has_room(lead));
         is_behind || ours.always(predicate, theirs)

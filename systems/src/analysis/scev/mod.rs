@@ -228,8 +228,12 @@ impl<'a> ScalarEvolution<'a> {
         items: impl IntoIterator<Item = I>,
         ask: impl Fn(&mut Self, I) -> Ready<T>,
     ) -> Ready<smallvec::SmallVec<[T; 4]>> {
-        let answers: smallvec::SmallVec<[_; 4]> = items.into_iter().map(|item| ask(self, item)).collect();
-        answers.into_iter().collect()
+        let (mut answers, mut is_pending) = (smallvec::SmallVec::new(), false);
+        items.into_iter().for_each(|item| match ask(self, item) {
+            Ok(answer) => answers.push(answer),
+            Err(Pending) => is_pending = true,
+        });
+        if is_pending { Err(Pending) } else { Ok(answers) }
     }
 
     /// The width in which values of the type are analyzed, if they are.

@@ -41,9 +41,10 @@ impl Combiner<'_> {
         let [left, right] =
             if op.is_commutative() { lens.commuted(inst.into(), op) } else { lens.binary(inst.into(), op) }?;
         if matches!(op, Add | Sub) {
-            return self.combine_sums(inst).or_else(|| self.absorb_negation(inst, op, left, right));
+            let sums = (left.is_const() || right.is_const()).then(|| self.combine_sums(inst));
+            return sums.flatten().or_else(|| self.absorb_negation(inst, op, left, right));
         }
-        let outer = lens.pool().splat_int(right)?;
+        let outer = lens.pool().splat_int(right.as_const().filter(|_| lens.op(left) == Some(Op::Binary(op)))?)?;
         let [x, inner] = if op.is_commutative() { lens.commuted(left, op) } else { lens.binary(left, op) }?;
         let (inner, width) = (lens.pool().splat_int(inner)?, lens.width(inst.into())?);
         let constant = match op {
@@ -224,7 +225,14 @@ impl Combiner<'_> {
     }
 
     /// Most operations take either signedness.
+    #[inline]
     pub(super) fn skip_sign_casts(&mut self, inst: Inst) -> Option<()> {
+        let is_cast = |operand| self.lens().op(operand) == Some(Op::Cast(CastOp::Bitcast));
+        let has_cast = self.function.operands(inst).any(is_cast);
+        has_cast.then(|| self.skip_casts_of_operands(inst))?
+    }
+
+    fn skip_casts_of_operands(&mut self, inst: Inst) -> Option<()> {
         let data = self.function.data(inst);
         let takes_either = match data.op {
             Op::Binary(op) => !op.is_float() && !matches!(op, UDiv | URem),

@@ -13,8 +13,9 @@ mod extracts;
 mod vectors;
 
 use super::instsimplify::replace_and_prune;
+use crate::analysis::Dominators;
 use crate::simplify::{Lens, Plain, has_rules, simplify_inst};
-use crate::{Functions, Job, Pass, Scope, system};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
 use chains::Chains;
 use demand::Demand;
 use kernmill_engine::{Block, Function, IdSet, Inst, InstData, Op, Payload, Place, Type, TypeKind, Value};
@@ -30,21 +31,22 @@ pub const PASS: Pass = Pass {
 /// How often one instruction is rewritten in one visit.
 const REWRITES: usize = 4;
 
-fn combine_instructions(functions: Functions) {
-    functions.for_each(|function, (), job| combine_function(function, job));
+fn combine_instructions(functions: Functions<Uses<Dominators>>) {
+    functions.for_each(|function, mut dominators, job| {
+        combine_function(function, dominators.get(function, job.tuning).order(), job);
+    });
 }
 
-fn combine_function(function: &mut Function, job: &mut Job) {
-    let order = function.structural_order();
+fn combine_function(function: &mut Function, order: &[Block], job: &mut Job) {
     let mut pass = Combiner { function, chains: Chains::default(), rewritten: 0, steps: 0 };
-    pass.sweep_forward(&order);
+    pass.sweep_forward(order);
     let before = pass.rewritten;
     if pass.function.insts_where(builds_composite).next().is_some() {
-        pass.rebuild_composites(&order);
+        pass.rebuild_composites(order);
     }
     if pass.rewritten > before {
         pass.chains = Chains::default();
-        pass.sweep_forward(&order);
+        pass.sweep_forward(order);
     }
     pass.narrow_loads();
     job.work(pass.steps);

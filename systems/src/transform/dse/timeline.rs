@@ -42,7 +42,7 @@ impl Timeline {
         let mut timeline = Self {
             events: Column::with_capacity(memory.access_bound()),
             spans: Column::filled(function.block_bound(), empty),
-            writes: Vec::new(),
+            writes: Vec::with_capacity(memory.access_bound() / 2),
             first_leaks: FxHashMap::default(),
         };
         let leaks = memory.aliases().leaks();

@@ -1,7 +1,8 @@
 //! Which globals the module still needs.
 
 use crate::Job;
-use kernmill_engine::{Column, Const, ConstKind, Function, Global, GlobalData, IdSet, Op, Pool, Shared, Value, ids};
+use kernmill_engine::{Column, Const, ConstFilter, ConstKind, Function, Global, GlobalData, IdSet, Op, Pool, Shared};
+use smallvec::SmallVec;
 
 /// How often each global is named by what is needed.
 pub(crate) struct Reach {
@@ -11,10 +12,10 @@ pub(crate) struct Reach {
 
 impl Reach {
     /// Needs merged pools. Debug records keep nothing alive but the declaration that they call.
-    pub fn new(pool: &Pool, functions: &[&mut Function], job: &mut Job, is_root: impl Fn(&GlobalData) -> bool) -> Self {
+    pub fn new(pool: &Pool, functions: &mut [&mut Function], job: &mut Job, is_root: impl Fn(&GlobalData) -> bool) -> Self {
         let naming = constants_naming(pool, |_| true);
-        let present: Vec<&Function> =
-            functions.iter().map(|f| &**f).filter(|f| !pool.global(f.global()).is_removed).collect();
+        let present: Vec<&mut Function> =
+            functions.iter_mut().map(|f| &mut **f).filter(|f| !pool.global(f.global()).is_removed).collect();
         let size = present.iter().map(|function| function.inst_count()).sum();
         let mut bodies: Column<Global, Named> = pool.globals().ids().map(|_| Named::default()).collect();
         for (global, named) in job.tuning.map(size, present, |f| (f.global(), Named::in_body(f, &naming))) {
@@ -78,21 +79,14 @@ pub(crate) fn edit_pool<R>(
 }
 
 /// The constants that are, or are made from, the address of such a global.
-fn constants_naming(pool: &Pool, is_wanted: impl Fn(Global) -> bool) -> IdSet<Const> {
-    let mut naming = IdSet::new(pool.const_bound());
-    for constant in ids(pool.const_bound()) {
-        let names_one = match pool.const_kind(constant) {
-            ConstKind::Global(global) => is_wanted(*global),
-            kind => kind.children().iter().any(|&child| naming.contains(child)),
-        };
-        if names_one {
-            naming.insert(constant);
-        }
-    }
-    naming
+fn constants_naming(pool: &Pool, is_wanted: impl Fn(Global) -> bool) -> ConstFilter {
+    ConstFilter::new(pool.const_bound(), |constant, naming| match pool.const_kind(constant) {
+        ConstKind::Global(global) => is_wanted(*global),
+        kind => kind.children().iter().any(|&child| naming.contains(child)),
+    })
 }
 
-fn poison_records(function: &mut Function, naming: &IdSet<Const>) {
+fn poison_records(function: &mut Function, naming: &ConstFilter) {
     for record in function.insts_where(Op::is_debug).collect::<Vec<_>>() {
         for index in 0..function.operand_count(record) {
             if let Some(gone) = function.operand(record, index).as_const().filter(|&c| naming.contains(c)) {
@@ -107,23 +101,18 @@ fn poison_records(function: &mut Function, naming: &IdSet<Const>) {
 #[derive(Default)]
 struct Named {
     /// One per operand.
-    constants: Vec<Const>,
-    declarations: Vec<Global>,
+    constants: SmallVec<[Const; 8]>,
+    declarations: SmallVec<[Global; 4]>,
 }
 
 impl Named {
-    fn in_body(function: &Function, naming: &IdSet<Const>) -> Self {
+    fn in_body(function: &mut Function, naming: &ConstFilter) -> Self {
+        function.settle();
         let mut named = Self::default();
-        for inst in function.insts_where(|op| op != Op::Removed) {
-            let op = function.op(inst);
-            if matches!(op, Op::Intrinsic(_) | Op::Debug(_) | Op::Opaque) {
-                let declaration = function.payload_data(inst).declaration;
-                named.declarations.extend(declaration.filter(|global| named.declarations.last() != Some(global)));
-            }
-            if !op.is_debug() {
-                let constants = function.operands(inst).filter_map(Value::as_const);
-                constants.filter(|&c| naming.contains(c)).for_each(|constant| named.constants.push(constant));
-            }
+        function.operands_among(naming).for_each(|constant| named.constants.push(constant));
+        for inst in function.insts_where(|op| matches!(op, Op::Intrinsic(_) | Op::Debug(_) | Op::Opaque)) {
+            let declaration = function.payload_data(inst).declaration;
+            named.declarations.extend(declaration.filter(|global| named.declarations.last() != Some(global)));
         }
         named
     }
@@ -150,7 +139,7 @@ impl<'a> Search<'a> {
         self.mentions[global] = self.mentions[global].saturating_add(times);
     }
 
-    fn enter(&mut self, constant: Const, naming: &IdSet<Const>) {
+    fn enter(&mut self, constant: Const, naming: &ConstFilter) {
         self.path.push(constant);
         while let Some(constant) = self.path.pop() {
             if naming.contains(constant) && self.entered.insert(constant) {

@@ -10,7 +10,7 @@ use super::globaldce::{edit_pool, remove_unused_functions};
 use super::legalize;
 use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::{
-    Attributes, Block, Column, Const, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst, InstData,
+    Attributes, Block, Column, Const, ConstFilter, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst, InstData,
     Linkage, Op, Place, Pool, Shared, SpaceKind, Type, TypeKind, TypeTraits, ids,
 };
 use rustc_hash::FxHashMap;
@@ -48,11 +48,15 @@ fn optimize(shared: &mut Shared, functions: &mut [&mut Function], job: &mut Job)
     }
     let pool = &shared.pool;
     let variables = candidates(pool);
+    let filter = ConstFilter::new(pool.const_bound(), |constant, _| variables[constant].is_some());
     let present: Vec<&mut Function> =
         functions.iter_mut().map(|f| &mut **f).filter(|f| !pool.global(f.global()).is_removed).collect();
     let size = present.iter().map(|function| function.inst_count()).sum();
     job.work(size + variables.len());
-    let mut surveyed = job.tuning.map(size, present, |function| (usage::accesses(function, &variables), function));
+    let mut surveyed = job.tuning.map(size, present, |function| {
+        let names_one = function.operands_among(&filter).next().is_some();
+        (if names_one { usage::accesses(function, &variables) } else { Vec::new() }, function)
+    });
 
     let mut usages: Column<Global, Option<Usage>> = Column::filled(pool.globals().len(), None);
     for access in surveyed.iter().flat_map(|(accesses, _)| accesses) {

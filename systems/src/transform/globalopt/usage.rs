@@ -28,9 +28,6 @@ pub(super) struct Access {
 /// `variables` gives the variable of each constant that is of interest.
 pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Global>>) -> Vec<Access> {
     let named = |value: Value| *variables.get(value.as_const()?)?;
-    if !function.all_insts().any(|inst| function.settled_operands(inst).iter().any(|&value| named(value).is_some())) {
-        return Vec::new();
-    }
     let mut always = Usage::empty();
     always.set(Usage::OUTSIDE_ENTRY, !function.traits().contains(FunctionTraits::ENTRY_POINT));
     let (mut derived, mut accesses) = (Column::filled(function.inst_bound(), None), Vec::new());

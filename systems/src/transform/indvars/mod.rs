@@ -133,17 +133,34 @@ impl Findings {
     }
 }
 
-/// Whether a few steps of arithmetic lead to the value from a header phi. Other values are not worth asking about.
+/// Whether a few steps of arithmetic lead to the value from a counter. Other values are not worth asking about.
 fn comes_from_counter(function: &Function, loops: &Loops, value: Value) -> bool {
     use BinaryOp::*;
+    let keeps_evolving = |op| matches!(op, Op::Binary(Add | Sub | Mul | Shl | UDiv | SDiv) | Op::Cast(_) | Op::Offset);
+    comes_from_phi(function, value, keeps_evolving, |phi| is_counter(function, loops, phi))
+}
+
+/// Whether the phi heads a loop, and a few additions lead from a phi beside it to what comes round the back edge.
+fn is_counter(function: &Function, loops: &Loops, phi: Inst) -> bool {
+    use BinaryOp::*;
+    let header = function.block_of(phi);
+    let adds = |op| matches!(op, Op::Binary(Add | Sub | Or | Xor | And) | Op::Cast(_) | Op::Offset | Op::Extract | Op::Intrinsic(_));
+    loops.headed_by(header).is_some_and(|l| {
+        let mut entries = function.predecessors(header).iter().zip(function.operands(phi));
+        let next = entries.rfind(|(edge, _)| loops.contains(l, edge.block));
+        next.is_some_and(|(_, next)| comes_from_phi(function, next, adds, |other| function.block_of(other) == header))
+    })
+}
+
+fn comes_from_phi(function: &Function, value: Value, passes: impl Fn(Op) -> bool, is_it: impl Fn(Inst) -> bool) -> bool {
     const MOST_VISITS: usize = 8;
-    let mut pending: smallvec::SmallVec<[Value; 8]> = smallvec::smallvec![value];
+    let mut pending: smallvec::SmallVec<[Value; 16]> = smallvec::smallvec![value];
     for _ in 0..MOST_VISITS {
         match pending.pop().map(|value| function.definition(value)) {
             None => break,
-            Some(Some((phi, Op::Phi))) if loops.headed_by(function.block_of(phi)).is_some() => return true,
-            Some(Some((inst, Op::Binary(Add | Sub | Mul | Shl | UDiv | SDiv) | Op::Cast(_) | Op::Offset))) => {
-                pending.extend(function.operands(inst).take(2).filter(|operand| !operand.is_const()));
+            Some(Some((phi, Op::Phi))) if is_it(phi) => return true,
+            Some(Some((inst, op))) if passes(op) => {
+                function.operands(inst).take(2).filter(|used| !used.is_const()).for_each(|used| pending.push(used));
             }
             _ => {}
         }

@@ -4,7 +4,7 @@ use super::graph::CallGraph;
 use super::nesting::Nesting;
 use crate::Job;
 use crate::transform::globaldce::edit_pool;
-use kernmill_engine::{Column, Effects, Function, Global, Id, Inst, Linkage, Op, Shared, SpaceKind, Value};
+use kernmill_engine::{Column, Effects, Flags, Function, Global, Id, Inst, Linkage, Op, Shared, SpaceKind, Value};
 
 /// What a body can show to be absent.
 const PROVABLE: Effects =
@@ -48,6 +48,9 @@ fn of_body(function: &Function, known: &Column<Global, Effects>, job: &mut Job) 
         matches!(op, Load | Store | Call | Invoke | Intrinsic(_) | Opaque | OpaqueTerminator | Resume)
     };
     for inst in function.insts_where(is_notable) {
+        if is_plain_local_access(function, inst) {
+            continue;
+        }
         let mut effects = function.effects(inst);
         if matches!(function.op(inst), Op::Call | Op::Invoke) {
             effects &= function.callee(inst).map_or(Effects::all(), |callee| known[callee]);
@@ -63,6 +66,14 @@ fn of_body(function: &Function, known: &Column<Global, Effects>, job: &mut Job) 
     job.work(function.inst_count());
     let may_loop = function.block_count() > 1 && Nesting::new(function).has_cycle(function);
     Some(if may_loop { all | Effects::MAY_NOT_RETURN } else { all })
+}
+
+/// Most of what a front end emits.
+#[inline]
+fn is_plain_local_access(function: &Function, inst: Inst) -> bool {
+    matches!(function.op(inst), Op::Load | Op::Store)
+        && matches!(function.definition(function.operand(inst, 0)), Some((_, Op::Alloca)))
+        && !function.flags(inst).intersects(Flags::NOT_SIMPLE)
 }
 
 /// The instruction's accesses through its operands, as its function's callers see them.

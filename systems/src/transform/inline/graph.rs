@@ -16,12 +16,14 @@ pub(super) struct CallGraph {
 }
 
 impl CallGraph {
+    const CALLERS_IN_A_PIECE: usize = 64;
+
     /// Has the calls for which `callee_of` gives a function with a body, in the functions that may be changed.
     pub fn new(
         pool: &Pool,
         functions: &[&mut Function],
         job: &mut Job,
-        callee_of: impl Fn(&Function, Inst) -> Option<Global>,
+        callee_of: impl Fn(&Function, Inst) -> Option<Global> + Sync,
     ) -> Self {
         let is_open = |(_, function): &(Node, &&mut Function)| {
             let data = pool.global(function.global());
@@ -30,13 +32,18 @@ impl CallGraph {
         let open = || ids(functions.len()).zip(functions).filter(is_open);
         let mut nodes = Column::filled(pool.globals().len(), None);
         open().for_each(|(node, function)| nodes[function.global()] = Some(node));
-        let mut calls = Vec::new();
-        for (node, function) in open().filter(|_| functions.len() > 1) {
-            let sites = function.insts_where(|op| matches!(op, Op::Call | Op::Invoke));
-            calls.extend(sites.filter_map(|call| Some((node, (call, nodes[callee_of(function, call)?]?)))));
-        }
-        job.work(functions.len() + calls.len());
-        Self { nodes, count: functions.len(), calls: Buckets::group(functions.len(), calls.iter().copied()) }
+        let callers: Vec<_> = open().filter(|_| functions.len() > 1).collect();
+        let size = callers.iter().map(|(_, function)| function.inst_count()).sum();
+        let calls = job.tuning.map(size, callers.chunks(Self::CALLERS_IN_A_PIECE).collect(), |callers| {
+            let mut calls = Vec::new();
+            for &(node, function) in callers {
+                let sites = function.insts_where(|op| matches!(op, Op::Call | Op::Invoke));
+                calls.extend(sites.filter_map(|call| Some((node, (call, nodes[callee_of(function, call)?]?)))));
+            }
+            calls
+        });
+        job.work(functions.len() + calls.iter().map(Vec::len).sum::<usize>());
+        Self { nodes, count: functions.len(), calls: Buckets::group(functions.len(), calls.iter().flatten().copied()) }
     }
 
     pub fn has_calls(&self) -> bool {

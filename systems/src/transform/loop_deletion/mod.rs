@@ -34,6 +34,9 @@ fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
             }
             let dominators = dominators.get(function, job.tuning);
             let loops = loops.get(function, dominators);
+            if loops.is_empty() {
+                return;
+            }
             let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
             let found = find_idle_loops(&mut scev, job, |_, _, escaping| escaping.is_empty().then_some(()));
             scev.finish(job);

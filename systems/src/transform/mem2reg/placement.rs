@@ -15,6 +15,9 @@ pub(super) fn place_phis(
     survey: &Survey,
     job: &mut Job,
 ) -> Vec<(Block, Variable)> {
+    if function.block_count() == 1 {
+        return Vec::new();
+    }
     let tree = dominators.tree();
     let mut searches: Vec<(Block, Variable, &[Block])> = Vec::new();
     let mut roots = Roots::default();

@@ -8,6 +8,7 @@ use crate::simplify::is_never_poison;
 use kernmill_engine::{
     Block, Buckets, Column, ConstKind, DebugKind, Function, Id, IdSet, Inst, InstData, Op, Place, Value, entity,
 };
+use smallvec::SmallVec;
 
 entity! {
     /// The new phis have consecutive instruction ids, and this counts from the first.
@@ -34,7 +35,7 @@ pub(super) fn rename(
         phi_runs: Column::default(),
         current: undefined.clone(),
         undefined,
-        undo: Vec::new(),
+        undo: Vec::with_capacity(64),
         deferred: Vec::new(),
         steps: 0,
     };
@@ -101,10 +102,11 @@ impl Renamer<'_> {
     fn walk(&mut self, dominators: &Dominators) {
         let (tree, survey) = (dominators.tree(), self.survey);
         // For each block on the path from the root: where its subtree ends, and the length of the log before it.
-        let mut path: Vec<(usize, usize)> = Vec::new();
+        let mut path: SmallVec<[(usize, usize); 16]> = SmallVec::new();
         let mut next_access = 0;
         for (index, (&block, &end)) in tree.preorder().iter().zip(&survey.access_ends).enumerate() {
-            while let Some((_, length)) = path.pop_if(|(end, _)| *end <= index) {
+            while let Some(&(_, length)) = path.last().filter(|&&(end, _)| end <= index) {
+                path.pop();
                 self.undo.drain(length..).rev().for_each(|(variable, value)| self.current[variable] = value);
             }
             // A block whose subtree ends with its parent's needs no entry of its own, nor any log if that is the end.

@@ -79,8 +79,10 @@ impl Survey {
 
     /// Tells whether any variable can be promoted.
     pub fn find_accesses(&mut self, function: &Function, dominators: &Dominators, job: &mut Job) -> bool {
-        let (mut defining, mut exposing, mut declarations) = (Vec::new(), Vec::new(), Vec::new());
-        self.accesses.reserve(self.variables.values().iter().map(|facts| function.use_count(facts.alloca)).sum());
+        let uses = self.variables.values().iter().map(|facts| function.use_count(facts.alloca)).sum();
+        let (mut defining, mut exposing, mut declarations) = (Vec::with_capacity(uses), Vec::with_capacity(uses), Vec::new());
+        self.accesses.reserve(uses);
+        self.access_ends.reserve(dominators.order().len());
         for &block in dominators.tree().preorder() {
             for inst in function.insts_with_debug(block) {
                 let role = match function.op(inst) {
@@ -117,11 +119,14 @@ impl Survey {
         for facts in self.variables.values_mut() {
             facts.is_promotable = facts.simple_uses == function.use_count(facts.alloca) && fits(function, facts);
         }
+        if !self.variables.values().iter().any(|facts| facts.is_promotable) {
+            return false;
+        }
         let count = self.variables.len();
         self.defining_blocks = Buckets::group(count, defining.iter().copied());
         self.exposing_blocks = Buckets::group(count, exposing.iter().copied());
         self.declarations = Buckets::group(count, declarations.iter().copied());
-        self.variables.values().iter().any(|facts| facts.is_promotable)
+        true
     }
 
     /// The variable that the instruction accesses, if it does so in a way that allows promotion.

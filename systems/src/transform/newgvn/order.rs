@@ -62,6 +62,9 @@ impl Order {
 
     /// Components that are sorted by their first block in reverse post-order are in topological order.
     fn list_blocks(&mut self, dominators: &Dominators, loops: &Loops) {
+        if loops.is_empty() {
+            return self.blocks.extend_from_slice(dominators.order());
+        }
         let mut outermost: Column<Loop, Loop> = Column::with_capacity(loops.len());
         for inner in loops.all() {
             outermost.push(loops.parent(inner).map_or(inner, |parent| outermost[parent]));

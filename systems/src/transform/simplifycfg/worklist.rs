@@ -66,7 +66,7 @@ impl<'a> Simplifier<'a> {
             depends_on_lanes: None,
             ranks: Column::default(),
             headers: IdSet::default(),
-            narrow: Worklist::default(),
+            narrow: Worklist::new(function.block_bound()),
             wide: Worklist::default(),
             clean: IdSet::default(),
             grown: IdSet::default(),

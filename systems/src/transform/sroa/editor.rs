@@ -3,7 +3,7 @@
 use crate::Job;
 use crate::simplify::{Plain, simplify};
 use crate::transform::mem2reg::forget_declaration;
-use kernmill_engine::{Budget, CastOp, Column, DebugKind, Function, Inst, InstData, Op, Place, Type, Value, entity};
+use kernmill_engine::{Budget, CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Op, Place, Type, Value, entity};
 use smallvec::SmallVec;
 
 entity! {
@@ -30,10 +30,20 @@ impl<'a> Editor<'a> {
     pub fn new(function: &'a mut Function, job: &'a mut Job) -> Self {
         let budget = job.tuning.budget(function.inst_count() * 8 + 4096);
         let last_links = Column::filled(function.inst_bound(), None);
-        let mut editor =
-            Self { steps: function.inst_count(), function, job, budget, last_links, links: Column::default() };
+        let links = Column::with_capacity(function.inst_count() / 2);
+        let mut editor = Self { steps: function.inst_count(), function, job, budget, last_links, links };
+        let mut locals = IdSet::new(editor.function.inst_bound());
+        for address in editor.function.insts_where(|op| op == Op::Alloca || derives_address(op)) {
+            // A base that comes later is not judged yet, and so may be local.
+            let base = editor.function.operands(address).next().and_then(Value::as_inst);
+            if editor.function.op(address) == Op::Alloca || base.is_some_and(|base| base > address || locals.contains(base)) {
+                locals.insert(address);
+            }
+        }
         for user in kernmill_engine::ids(editor.function.inst_bound()) {
-            editor.note_uses(user);
+            if editor.function.operands(user).filter_map(Value::as_inst).any(|used| locals.contains(used)) {
+                editor.note_uses(user);
+            }
         }
         editor
     }
@@ -68,11 +78,18 @@ impl<'a> Editor<'a> {
     pub fn users(&mut self, address: Inst) -> SmallVec<[Inst; 8]> {
         let last = self.last_links.get(address).copied().flatten();
         let noted = std::iter::successors(last, |&link| self.links[link].1).map(|link| self.links[link].0);
-        let mut users: SmallVec<[Inst; 8]> = noted.collect();
-        self.steps += users.len() + 1;
-        users.sort_unstable();
-        users.dedup();
-        users.retain(|&mut user| self.function.operands(user).any(|operand| operand == address.into()));
+        let mut users = SmallVec::new();
+        for user in noted {
+            self.steps += 1;
+            if self.function.operands(user).any(|operand| operand == address.into()) {
+                users.push(user);
+            }
+        }
+        users.reverse();
+        if !users.is_sorted_by(|earlier, later| earlier < later) {
+            users.sort_unstable();
+            users.dedup();
+        }
         users
     }
 

@@ -10,15 +10,16 @@ use kernmill_engine::{
     Attributes, Block, Column, Flags, Function, Inst, InstData, Intrinsic, Op, Place, SpaceKind, Value,
 };
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 /// What happens to a variable that does not escape.
 #[derive(Default)]
 struct Summary {
-    writes: Vec<Inst>,
-    reads: Vec<Inst>,
+    writes: SmallVec<[Inst; 4]>,
+    reads: SmallVec<[Inst; 4]>,
     /// Each after the one that it is derived from.
-    addresses: Vec<Inst>,
-    markers: Vec<Inst>,
+    addresses: SmallVec<[Inst; 4]>,
+    markers: SmallVec<[Inst; 4]>,
 }
 
 pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Dominators>) {
@@ -57,7 +58,7 @@ pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Domina
 }
 
 fn summarize(editor: &mut Editor, variable: Inst) -> Option<Summary> {
-    let mut summary = Summary { addresses: vec![variable], ..Summary::default() };
+    let mut summary = Summary { addresses: smallvec![variable], ..Summary::default() };
     let mut next = 0;
     while let Some(&address) = summary.addresses.get(next) {
         next += 1;

@@ -2,6 +2,7 @@
 
 use super::editor::{Editor, derives_address};
 use kernmill_engine::{Flags, Function, Inst, Intrinsic, Op, Type};
+use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -38,9 +39,9 @@ impl Slice {
 pub(super) struct Slices {
     pub size: u64,
     /// By rising start.
-    pub all: Vec<Slice>,
+    pub all: SmallVec<[Slice; 8]>,
     /// Derived addresses and lifetime markers, which go with the variable.
-    pub scaffolding: Vec<Inst>,
+    pub scaffolding: SmallVec<[Inst; 8]>,
     /// Of the variable's own address.
     pub declarations: Vec<Inst>,
 }
@@ -50,7 +51,7 @@ impl Slices {
     pub fn of(editor: &mut Editor, variable: Inst) -> Option<Self> {
         let size = editor.function.pool.layout(editor.function.allocated_type(variable))?.stride;
         let mut slices = Self { size, ..Self::default() };
-        let mut pending = vec![(variable, 0i64)];
+        let mut pending: SmallVec<[(Inst, i64); 8]> = smallvec![(variable, 0)];
         while let Some((address, offset)) = pending.pop() {
             for user in editor.users(address) {
                 let function = &*editor.function;
