@@ -64,11 +64,16 @@ impl Tuning {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Changes a column of about one item per instruction in pieces, in parallel if it is long.
-    pub fn for_chunks<T: Send>(self, items: &mut [T], job: impl Fn(&mut [T]) + Sync) {
+    /// Changes a column of about one item per instruction, in parallel if it is long. The job gets a piece, and the index
+    /// at which that starts.
+    pub fn for_chunks<T: Send>(self, items: &mut [T], job: impl Fn(usize, &mut [T]) + Sync) {
         // A sweep is so fast that only a long one pays for waking a thread.
-        let piece = self.piece(1 << 15);
-        if self.parallel && items.len() > 2 * piece { items.par_chunks_mut(piece).for_each(&job) } else { job(items) }
+        let piece = self.piece(1 << 14);
+        if self.parallel && items.len() > 4 * piece {
+            items.par_chunks_mut(piece).enumerate().for_each(|(index, items)| job(index * piece, items));
+        } else {
+            job(0, items);
+        }
     }
 
     /// Does two jobs, in parallel if together they touch enough instructions.

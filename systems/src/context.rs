@@ -199,7 +199,9 @@ impl WholeModule<'_> {
         functions.retain(|function| !is_removed(function));
         let size = functions.iter().map(|function| function.inst_count()).sum();
         functions.retain(|function| !function.is_settled());
-        job.tuning.map(functions.iter().map(|function| function.inst_bound()).sum(), functions, |function| tidy(function, job.tuning));
+        job.tuning.map(functions.iter().map(|function| function.inst_bound()).sum(), functions, |function| {
+            tidy(function, job.tuning)
+        });
         run.record(job, started, size);
     }
 }

@@ -20,8 +20,8 @@ impl fmt::Debug for CustomPass {
     }
 }
 
-pub(crate) static PASS: Pass = Pass { name: "custom", summary: "", options: &[], scope: Scope::Function,
-    system: || system(run_custom_pass) };
+pub(crate) static PASS: Pass =
+    Pass { name: "custom", summary: "", options: &[], scope: Scope::Function, system: || system(run_custom_pass) };
 
 fn run_custom_pass(functions: Functions<&'static mut CustomAnalyses>) {
     let pass = functions.step().custom.clone().expect("only a custom step has this system");

@@ -53,7 +53,8 @@ impl Optimizer {
         if self.stages.is_empty() {
             return Ok(Vec::new());
         }
-        let unit = |(rank, function)| Unit { rank: Rank(rank), body: Body(Box::new(function)), dominators: Cached::default() };
+        let unit =
+            |(rank, function)| Unit { rank: Rank(rank), body: Body(Box::new(function)), dominators: Cached::default() };
         let units = module.functions.drain(..).enumerate().map(unit).collect();
         let mut all = Outcome { units, stats: Vec::new(), failure: None };
         for stage in &self.stages {
@@ -89,7 +90,8 @@ impl Optimizer {
                 None => batches.push((size, vec![unit])),
             }
         }
-        let outcomes = tuning.map_largest_first(batches, |batch| self.with_worker(|worker| worker.run_on_batch(stage, batch)));
+        let outcomes =
+            tuning.map_largest_first(batches, |batch| self.with_worker(|worker| worker.run_on_batch(stage, batch)));
         join(outcomes, started.elapsed())
     }
 
@@ -109,7 +111,8 @@ impl Optimizer {
 /// The outcome of all batches, which together took that long. Of several failures, that of the earliest step counts.
 fn join(mut batches: Vec<Outcome>, wall_time: Duration) -> Outcome {
     let failed = batches.iter_mut().filter(|batch| batch.failure.is_some()).min_by_key(|batch| batch.stats.len());
-    let mut all = Outcome { units: Vec::new(), stats: Vec::new(), failure: failed.and_then(|batch| batch.failure.take()) };
+    let mut all =
+        Outcome { units: Vec::new(), stats: Vec::new(), failure: failed.and_then(|batch| batch.failure.take()) };
     for Outcome { units, stats, .. } in batches {
         all.units.extend(units);
         if all.stats.is_empty() {

@@ -2,6 +2,7 @@
 
 use crate::analysis::{Cached, Dominators, passing_caches};
 use crate::context::{Body, Rank, Run, Seen, is_removed};
+use crate::simplify::Memo;
 use crate::verify::{admit_input, audit_batch, audit_module};
 use crate::{CustomAnalyses, Failure, PassStats, Scope, Settings, Step, system};
 use bevy_ecs::prelude::*;
@@ -85,7 +86,9 @@ impl Worker {
 
     /// Each function is an entity while the stage runs.
     pub fn run_on_batch(&mut self, stage: &Stage, units: Vec<Unit>) -> Outcome {
-        let bundles = units.into_iter().map(|unit| (unit, Seen::default(), CustomAnalyses::default(), passing_caches()));
+        let bundles = units
+            .into_iter()
+            .map(|unit| (unit, Seen::default(), CustomAnalyses::default(), Memo::default(), passing_caches()));
         let entities: Vec<Entity> = self.world.spawn_batch(bundles).collect();
         self.run_schedule(stage);
         // Dominators are worth keeping only from the verifier to the first passes.

@@ -46,7 +46,8 @@ impl Function {
             let mut operands = Vec::with_capacity(count * 2);
             let move_operands = |&inst: &Inst| {
                 let start = operands.len() as u32;
-                operands.extend(self.stored_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| new_ids[used])));
+                operands
+                    .extend(self.stored_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| new_ids[used])));
                 Head { start, ..self.heads[inst] }
             };
             let heads: Column<Inst, Head> = order.iter().map(move_operands).collect();

@@ -43,11 +43,13 @@ impl Forwards {
     fn apply(mut self, operands: &mut [Value], tuning: Tuning) {
         self.0.push(AtomicU32::default());
         let target = |bits: u32| self.0[(bits as usize - 1).min(self.0.len() - 1)].load(Relaxed);
-        tuning.for_chunks(operands, |operands| {
+        tuning.for_chunks(operands, |_, operands| {
             for operand in operands {
                 let (from, to) = (operand.to_bits(), target(operand.to_bits()));
                 let bits = std::hint::select_unpredictable(to == 0, from, to);
-                *operand = Value::from_bits(bits).filter(|_| target(bits) == 0).unwrap_or_else(|| self.resolve_chain(*operand));
+                *operand = Value::from_bits(bits)
+                    .filter(|_| target(bits) == 0)
+                    .unwrap_or_else(|| self.resolve_chain(*operand));
             }
         });
     }

@@ -112,7 +112,8 @@ impl Function {
     pub fn operands_among<'a>(&'a self, wanted: &'a ConstFilter) -> impl Iterator<Item = Const> + 'a {
         debug_assert!(self.is_settled());
         // One sweep over all lists costs a fraction of a walk from instruction to instruction.
-        let (all, insts) = if self.has_debug_records() { (&[][..], Some(self.all_insts())) } else { (&self.operands[..], None) };
+        let (all, insts) =
+            if self.has_debug_records() { (&[][..], Some(self.all_insts())) } else { (&self.operands[..], None) };
         let lists = insts.into_iter().flatten().map(|inst| self.stored_operands(inst)).chain([all]);
         lists.flatten().filter(|&&operand| wanted.contains(operand)).filter_map(|operand| operand.as_const())
     }

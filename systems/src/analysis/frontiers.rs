@@ -86,12 +86,14 @@ impl<'a> Frontiers<'a> {
         &mut self,
         root: Block,
         definitions: impl IntoIterator<Item = Block>,
-        mut found: impl FnMut(Block),
+        keep: impl FnMut(Block) -> bool,
     ) {
-        self.search(Some(root), definitions, |block| {
-            found(block);
-            true
-        });
+        self.search(Some(root), definitions, keep);
+    }
+
+    /// Whether the block's frontier is empty, at the cost of one search however large it is.
+    pub fn is_empty_for(&mut self, block: Block) -> bool {
+        self.next_edge(block, 0).is_none()
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use kernmill_engine::{BinaryOp, Const, FloatPredicate, Function, Inst, Op, Type,
 const DEPTH: u32 = 3;
 
 /// The value of a comparison that follows from the only edge into its block.
+#[inline]
 pub(super) fn decided_by_branch(function: &Function, inst: Inst) -> Option<Value> {
     if !matches!(function.op(inst), Op::ICmp(_)) || function.ty(inst) != Type::BOOL {
         return None;

@@ -99,7 +99,9 @@ impl Known {
                 let shifted = self.map(mask, |bits| bits >> amount);
                 Self { zeros: shifted.zeros | (mask & !(mask >> amount)), ..shifted }
             }
-            AShr if let Some(amount) = amount() => self.map(mask, |bits| (self.extend_sign(bits) as i64 >> amount) as u64),
+            AShr if let Some(amount) = amount() => {
+                self.map(mask, |bits| (self.extend_sign(bits) as i64 >> amount) as u64)
+            }
             _ => nothing,
         }
     }

@@ -18,6 +18,7 @@ mod integers;
 mod intrinsics;
 mod known;
 mod lens;
+mod memo;
 mod parts;
 mod pointers;
 mod poison;
@@ -27,6 +28,7 @@ mod real;
 pub use bytes::reinterpret;
 pub use constants::fold_integers;
 pub use lens::{Plain, View};
+pub use memo::{Calm, Memo, Sweep, is_memoized};
 pub use pointers::{fold_load, fold_load_at};
 
 pub(crate) use expressions::fold_expression;
@@ -116,10 +118,18 @@ fn fold(function: &mut Function, data: InstData, operands: &[Value], view: &impl
 
 #[inline]
 fn apply_rules(function: &mut Function, data: InstData, operands: &[Value], view: &impl View) -> Option<Value> {
-    let lens = Lens::new(function, view);
-    let answer = match (data.op, operands) {
+    match (data.op, operands) {
         (Op::Load, _) if data.flags.intersects(Flags::NOT_SIMPLE) => None,
-        (Op::Load, &[address]) => return pointers::load(function, view, address, 0, data.ty),
+        (Op::Load, &[address]) => pointers::load(function, view, address, 0, data.ty),
+        (op, _) if parts::is_about_parts(op) => parts::simplify(function, view, data, operands),
+        _ => Some(answer(Lens::new(function, view), data, operands)?.intern(&mut function.pool, data.ty)),
+    }
+}
+
+/// The rules that only read the function.
+#[inline]
+fn answer(lens: Lens<impl View>, data: InstData, operands: &[Value]) -> Option<Answer> {
+    match (data.op, operands) {
         (Op::Copy, &[value]) => Some(Answer::Same(value)),
         (Op::Freeze, &[value]) => lens.freeze(value),
         (Op::Unary(op), &[value]) => lens.unary(op, value),
@@ -131,9 +141,8 @@ fn apply_rules(function: &mut Function, data: InstData, operands: &[Value], view
         (Op::Select, &[condition, yes, no]) => lens.select(condition, yes, no),
         (Op::Offset | Op::AccessChain, _) => lens.address(data, operands),
         (Op::Intrinsic(intrinsic), _) => lens.intrinsic(intrinsic, data.ty, operands),
-        _ => return parts::simplify(function, view, data, operands),
-    }?;
-    Some(answer.intern(&mut function.pool, data.ty))
+        _ => None,
+    }
 }
 
 /// Refuses a value that the type cannot have, and gives an integer constant the signedness that is asked for.

@@ -254,6 +254,11 @@ fn insert(function: &mut Function, view: &impl View, place: Part, value: Value) 
 
 /// The path has its outermost index last.
 pub(super) fn insert_constant(pool: &mut Pool, whole: Const, path: &[u64], value: Const) -> Option<Const> {
+    // Each level makes a constant.
+    const DEEPEST: usize = 16;
+    if path.len() > DEEPEST {
+        return None;
+    }
     let mut levels = SmallVec::<[Const; 4]>::new();
     path.iter().try_rfold(whole, |whole, &index| {
         levels.push(whole);

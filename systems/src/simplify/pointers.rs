@@ -10,6 +10,8 @@ use kernmill_engine::{
 
 /// How many offsets are looked through.
 const DEPTH: usize = 4;
+/// In bytes.
+const LARGEST_FOLDED: u64 = 512;
 
 /// The constant that a load of that type gives, if the address is in memory that never changes.
 pub fn fold_load(function: &mut Function, address: Value, ty: Type) -> Option<Value> {
@@ -31,6 +33,8 @@ pub(super) fn load(function: &mut Function, view: &impl View, address: Value, pa
     let offset = match lens.pool().const_kind(contents) {
         // Every place holds the same, and a load from elsewhere is undefined behaviour.
         ConstKind::Zero | ConstKind::Undef | ConstKind::Poison if !lens.pool().target().has_typed_memory => 0,
+        // Where memory is untyped, the text spells out a constant at each of its uses.
+        _ if !lens.pool().target().has_typed_memory && lens.pool().layout(ty)?.size() > LARGEST_FOLDED => return None,
         _ => past.checked_add_signed(place.offset).filter(|_| place.base == object)?,
     };
     reinterpret(&mut function.pool, contents, offset, ty).map(Value::from)

@@ -122,12 +122,13 @@ impl<'a> Repair<'a> {
             self.marked.push(block);
         }
         let (blocks, mut joins) = (self.marked.iter().copied(), SmallVec::<[Block; 8]>::new());
+        let keep = |block| {
+            joins.push(block);
+            true
+        };
         match scope {
-            Some(scope) => self.frontiers.iterated_below(scope, blocks, |block| joins.push(block)),
-            None => self.frontiers.iterated(blocks, |block| {
-                joins.push(block);
-                true
-            }),
+            Some(scope) => self.frontiers.iterated_below(scope, blocks, keep),
+            None => self.frontiers.iterated(blocks, keep),
         }
         joins.iter().for_each(|&block| _ = self.joins.insert(block, None));
         self.marked.extend(joins);

@@ -5,8 +5,8 @@
 //! are therefore looked at again afterwards, and a change there spreads through a worklist. Cycles of phis that all
 //! hold one value are left to `newgvn`.
 
-use crate::analysis::{Cached, Dominators};
-use crate::simplify::{is_never_poison, simplify_inst};
+use crate::analysis::Dominators;
+use crate::simplify::{Memo, Sweep, is_never_poison, simplify_inst};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{ConstKind, Function, Inst, Op, Tuning, Value, Worklist};
 
@@ -21,23 +21,18 @@ pub const PASS: Pass = Pass {
 /// The worklist knows only the users that a value had to begin with. A further sweep finds those that it inherited.
 const SWEEPS: usize = 3;
 
-fn simplify_instructions(functions: Functions<Uses<Dominators>>) {
-    functions.for_each(|function, mut dominators, job| simplify_function(function, &mut dominators, job));
+fn simplify_instructions(functions: Functions<(Uses<Dominators>, &'static mut Memo)>) {
+    functions.for_each(|function, (mut dominators, mut memo), job| {
+        simplify_function(function, dominators.get(function, job.tuning), &mut memo, job);
+    });
 }
 
-pub fn simplify_function(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
-    let dominators = dominators.get(function, job.tuning);
+pub fn simplify_function(function: &mut Function, dominators: &Dominators, memo: &mut Memo, job: &mut Job) {
+    memo.survey(function, job.tuning);
     let mut pass = Simplifier { function, dominators, tuning: job.tuning, replaced: 0, out_of_budget: 0, steps: 0 };
     for _ in 0..SWEEPS {
-        let (before, mut phis) = (pass.replaced, Vec::new());
-        for &block in dominators.order() {
-            let mut cursor = pass.function.cursor(block);
-            while let Some(inst) = cursor.next(pass.function) {
-                if !pass.visit(inst) && pass.function.op(inst) == Op::Phi {
-                    phis.push(inst);
-                }
-            }
-        }
+        let before = pass.replaced;
+        let phis = pass.sweep(memo.sweep(pass.function));
         if pass.replaced == before || !pass.revisit(phis) {
             break;
         }
@@ -57,31 +52,42 @@ struct Simplifier<'a> {
 }
 
 impl Simplifier<'_> {
+    /// Returns the phis that stay.
+    fn sweep(&mut self, mut sweep: Sweep) -> Vec<Inst> {
+        let mut phis = Vec::new();
+        for &block in self.dominators.order() {
+            let mut cursor = self.function.cursor(block);
+            while let Some(inst) = cursor.next(self.function) {
+                if !self.visit(inst, |function| sweep.simplify(function, inst)) && self.function.op(inst) == Op::Phi {
+                    sweep.pass_phi(self.function, inst);
+                    phis.push(inst);
+                }
+            }
+        }
+        phis
+    }
+
     /// Tells whether the instruction was replaced.
     #[inline]
-    fn visit(&mut self, inst: Inst) -> bool {
+    fn visit(&mut self, inst: Inst, simplify: impl FnOnce(&mut Function) -> Option<Value>) -> bool {
+        self.steps += 1;
         if self.function.use_count(inst) == 0 {
-            self.steps += 1;
             if self.function.is_trivially_dead(inst) {
                 self.function.remove_if_dead(inst.into(), |_, _| {});
             }
             return false;
         }
-        let Some(value) = self.simpler(inst) else { return false };
+        let simpler = if self.function.op(inst) == Op::Phi { self.only_value(inst) } else { simplify(self.function) };
+        let Some(value) = simpler else { return false };
         replace_and_prune(self.function, inst, value);
         self.replaced += 1;
         true
     }
 
-    #[inline]
-    fn simpler(&mut self, inst: Inst) -> Option<Value> {
-        self.steps += 1;
-        if self.function.op(inst) == Op::Phi { self.only_value(inst) } else { simplify_inst(self.function, inst) }
-    }
-
     /// Looks at the phis again, and at the users of all that changes. Tells whether anything did.
     fn revisit(&mut self, mut phis: Vec<Inst>) -> bool {
-        phis.retain(|&phi| !self.function.is_removed(phi) && self.simpler(phi).is_some());
+        self.steps += phis.len();
+        phis.retain(|&phi| !self.function.is_removed(phi) && self.only_value(phi).is_some());
         if phis.is_empty() {
             return false;
         }
@@ -90,7 +96,10 @@ impl Simplifier<'_> {
         let mut budget = self.tuning.budget(16 * self.function.inst_count());
         worklist.extend(phis);
         while let Some(inst) = worklist.pop() {
-            if !self.function.is_removed(inst) && budget.spend(self.function.operand_count(inst)) && self.visit(inst) {
+            if !self.function.is_removed(inst)
+                && budget.spend(self.function.operand_count(inst))
+                && self.visit(inst, |function| simplify_inst(function, inst))
+            {
                 worklist.extend(users.of(inst).iter().copied());
             }
         }
@@ -117,9 +126,8 @@ impl Simplifier<'_> {
         if let Some(definition) = value.as_inst().filter(|_| has_undef || has_poison) {
             let (from, to) = (function.block_of(definition), function.block_of(phi));
             // The result of an invoke does not exist in all the blocks that its own dominates.
-            let is_available = from != to
-                && !function.op(definition).is_terminator()
-                && self.dominators.dominates(from, to);
+            let is_available =
+                from != to && !function.op(definition).is_terminator() && self.dominators.dominates(from, to);
             if !is_available {
                 return None;
             }

@@ -8,8 +8,8 @@ use super::index::{Linear, greatest};
 use super::location::{Base, MemoryLocation, UNBOUNDED, gcd};
 use super::objects::Object;
 use kernmill_engine::{
-    AddressStep, CastOp, Column, Const, ConstKind, Flags, Function, Id, Inst, Op, SpaceKind, Type, TypeKind,
-    Value, ValueKind, entity,
+    AddressStep, CastOp, Column, Const, ConstKind, Flags, Function, Id, Inst, Op, SpaceKind, Type, TypeKind, Value,
+    ValueKind, entity,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -122,7 +122,8 @@ impl Aliases {
         let mut chain = SmallVec::<[Value; 8]>::new();
         let mut address = loop {
             // Unreachable code may define a pointer by itself. Comparing with the one halfway back finds any cycle.
-            let Some(source) = derived_from(function, pointer).filter(|_| chain.get(chain.len() / 2) != Some(&pointer)) else {
+            let Some(source) = derived_from(function, pointer).filter(|_| chain.get(chain.len() / 2) != Some(&pointer))
+            else {
                 let root = MemoryLocation::start_of(self.add_object(function, pointer));
                 break self.pointers.set(function, pointer, root);
             };

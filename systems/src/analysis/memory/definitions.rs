@@ -124,6 +124,9 @@ impl<'a> LastDefinitions<'a> {
 
     fn build(&mut self, memory: &MemorySsa, class: Class) -> Steps {
         let definitions = self.definitions.of(class);
+        if self.ran_out() && !definitions.iter().all(|&access| self.frontiers.is_empty_for(memory.block(access))) {
+            return Steps::Refused;
+        }
         self.members.clear();
         self.frontiers.iterated(definitions.iter().map(|&access| memory.block(access)), |block: Block| {
             self.members.extend(memory.phi_of(block).map(|phi| (self.positions[phi], phi)));

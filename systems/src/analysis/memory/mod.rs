@@ -75,24 +75,41 @@ pub struct MemorySsa {
 
 impl MemorySsa {
     pub fn new(function: &Function, dominators: &Dominators) -> Self {
+        Self::with_tuning(function, dominators, Tuning::SERIAL)
+    }
+
+    fn with_tuning(function: &Function, dominators: &Dominators, tuning: Tuning) -> Self {
+        let (aliases, mut memory) =
+            tuning.join(function.inst_count() / 2, || Aliases::new(function), || Self::unlocated(function, dominators));
+        memory.locations.grow(memory.accesses.len(), None);
+        tuning.for_chunks(memory.locations.values_mut(), |first, locations| {
+            for (location, access) in locations.iter_mut().zip(&memory.accesses.values()[first..]) {
+                *location = access.inst.and_then(|inst| aliases.location_of(function, inst));
+            }
+        });
+        Self { aliases, ..memory }
+    }
+
+    /// All but the aliases and the locations.
+    fn unlocated(function: &Function, dominators: &Dominators) -> Self {
         let expected = function.insts_where(may_touch_memory).count() + function.block_count() / 2 + 1;
         let mut memory = Self {
             accesses: Column::with_capacity(expected),
-            locations: Column::with_capacity(expected),
+            locations: Column::default(),
             of_insts: Column::filled(function.inst_bound(), None),
             states: Column::filled(function.block_bound(), States::EMPTY),
             reached: IdSet::new(function.block_bound()),
-            aliases: Aliases::new(function),
+            aliases: Aliases::default(),
             returns_twice: false,
             version: 0,
         };
-        memory.push(AccessData::new(AccessKind::Entry, None, Block::ENTRY), None);
+        memory.accesses.push(AccessData::new(AccessKind::Entry, None, Block::ENTRY));
         dominators.order().iter().for_each(|&block| _ = memory.reached.insert(block));
         // A phi will stand between the accesses that open a block and what comes before.
         let mut openers = Vec::with_capacity(expected);
         for block in function.blocks() {
             for inst in function.insts_with_debug(block).filter(|&inst| may_touch_memory(function.op(inst))) {
-                let Some(access) = memory.add_access(function, inst) else { continue };
+                let Some(access) = memory.add_unlocated(function, inst) else { continue };
                 match memory.states[block].last_def {
                     Some(last) => memory.accesses[access].defining = last,
                     None => openers.push(access),
@@ -119,24 +136,25 @@ impl MemorySsa {
         for &block in later_blocks {
             self.states[block].start = match dominators.idom(block) {
                 Some(above) if !joins.contains(block) => self.state_at_end(above),
-                _ => self.add_phi(block),
+                _ => self.accesses.push(AccessData::new(AccessKind::Phi, None, block)),
             };
         }
     }
 
-    #[inline]
-    fn push(&mut self, data: AccessData, location: Option<MemoryLocation>) -> Access {
-        self.locations.push(location);
-        self.accesses.push(data)
-    }
-
     fn add_phi(&mut self, block: Block) -> Access {
-        self.push(AccessData::new(AccessKind::Phi, None, block), None)
+        self.locations.push(None);
+        self.accesses.push(AccessData::new(AccessKind::Phi, None, block))
     }
 
     /// Gives the instruction an access that is not linked yet, if it touches memory.
-    #[inline]
     fn add_access(&mut self, function: &Function, inst: Inst) -> Option<Access> {
+        let access = self.add_unlocated(function, inst)?;
+        self.locations.push(self.aliases.location_of(function, inst));
+        Some(access)
+    }
+
+    #[inline]
+    fn add_unlocated(&mut self, function: &Function, inst: Inst) -> Option<Access> {
         if !may_touch_memory(function.op(inst)) {
             return None;
         }
@@ -147,7 +165,7 @@ impl MemorySsa {
         };
         self.returns_twice |= effects.contains(Effects::RETURNS_TWICE);
         let data = AccessData::new(kind, Some(inst), function.block_of(inst));
-        let access = self.push(data, self.aliases.location_of(function, inst));
+        let access = self.accesses.push(data);
         self.of_insts[inst] = Some(access);
         Some(access)
     }
@@ -351,7 +369,7 @@ impl Analysis for MemorySsa {
 }
 
 impl Cached<MemorySsa> {
-    pub fn get(&mut self, function: &Function, dominators: &Dominators) -> &mut MemorySsa {
-        self.get_or_build(function, || MemorySsa::new(function, dominators))
+    pub fn get(&mut self, function: &Function, dominators: &Dominators, tuning: Tuning) -> &mut MemorySsa {
+        self.get_or_build(function, || MemorySsa::with_tuning(function, dominators, tuning))
     }
 }

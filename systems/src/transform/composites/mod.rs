@@ -14,7 +14,7 @@ mod vectors;
 
 use super::instsimplify::replace_and_prune;
 use crate::analysis::Dominators;
-use crate::simplify::{Lens, Plain, has_rules, simplify_inst};
+use crate::simplify::{Lens, Memo, Plain, Sweep, has_rules};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use chains::Chains;
 use demand::Demand;
@@ -31,22 +31,22 @@ pub const PASS: Pass = Pass {
 /// How often one instruction is rewritten in one visit.
 const REWRITES: usize = 4;
 
-fn combine_instructions(functions: Functions<Uses<Dominators>>) {
-    functions.for_each(|function, mut dominators, job| {
-        combine_function(function, dominators.get(function, job.tuning).order(), job);
+fn combine_instructions(functions: Functions<(Uses<Dominators>, &'static mut Memo)>) {
+    functions.for_each(|function, (mut dominators, mut memo), job| {
+        combine_function(function, dominators.get(function, job.tuning).order(), &mut memo, job);
     });
 }
 
-fn combine_function(function: &mut Function, order: &[Block], job: &mut Job) {
+fn combine_function(function: &mut Function, order: &[Block], memo: &mut Memo, job: &mut Job) {
     let mut pass = Combiner { function, chains: Chains::default(), rewritten: 0, steps: 0 };
-    pass.sweep_forward(order);
+    pass.sweep_forward(order, memo);
     let before = pass.rewritten;
     if pass.function.insts_where(builds_composite).next().is_some() {
         pass.rebuild_composites(order);
     }
     if pass.rewritten > before {
         pass.chains = Chains::default();
-        pass.sweep_forward(order);
+        pass.sweep_forward(order, memo);
     }
     pass.narrow_loads();
     job.work(pass.steps);
@@ -69,24 +69,27 @@ impl Combiner<'_> {
         Lens::plain(self.function)
     }
 
-    fn sweep_forward(&mut self, order: &[Block]) {
+    fn sweep_forward(&mut self, order: &[Block], memo: &mut Memo) {
+        let mut sweep = memo.sweep(self.function);
         for &block in order {
             let mut cursor = self.function.cursor(block);
             while let Some(inst) = cursor.next(self.function) {
                 self.steps += 1;
-                if has_rules(self.function.op(inst)) {
-                    self.visit(inst);
+                match self.function.op(inst) {
+                    Op::Phi => sweep.pass_phi(self.function, inst),
+                    op if has_rules(op) => self.visit(inst, &mut sweep),
+                    _ => {}
                 }
             }
         }
     }
 
-    fn visit(&mut self, inst: Inst) {
+    fn visit(&mut self, inst: Inst, sweep: &mut Sweep) {
         if self.function.use_count(inst) == 0 {
             return self.function.remove_if_dead(inst.into(), |_, _| {});
         }
         for _ in 0..REWRITES {
-            if let Some(value) = simplify_inst(self.function, inst) {
+            if let Some(value) = sweep.simplify(self.function, inst) {
                 self.replace(inst, value);
                 return;
             }

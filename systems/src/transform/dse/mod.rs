@@ -35,7 +35,7 @@ fn remove_dead_stores(functions: Functions<(Uses<Dominators>, Uses<MemorySsa>)>)
             return;
         }
         let dominators = dominators.get(function, job.tuning);
-        let memory = cached.get(function, dominators);
+        let memory = cached.get(function, dominators, job.tuning);
         if memory.returns_twice() {
             return;
         }

@@ -12,7 +12,12 @@ pub(crate) struct Reach {
 
 impl Reach {
     /// Needs merged pools. Debug records keep nothing alive but the declaration that they call.
-    pub fn new(pool: &Pool, functions: &mut [&mut Function], job: &mut Job, is_root: impl Fn(&GlobalData) -> bool) -> Self {
+    pub fn new(
+        pool: &Pool,
+        functions: &mut [&mut Function],
+        job: &mut Job,
+        is_root: impl Fn(&GlobalData) -> bool,
+    ) -> Self {
         let naming = constants_naming(pool, |_| true);
         let present: Vec<&mut Function> =
             functions.iter_mut().map(|f| &mut **f).filter(|f| !pool.global(f.global()).is_removed).collect();

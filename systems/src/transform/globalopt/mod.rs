@@ -10,8 +10,8 @@ use super::globaldce::{edit_pool, remove_unused_functions};
 use super::legalize;
 use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::{
-    Attributes, Block, Column, Const, ConstFilter, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst, InstData,
-    Linkage, Op, Place, Pool, Shared, SpaceKind, Type, TypeKind, TypeTraits, ids,
+    Attributes, Block, Column, Const, ConstFilter, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst,
+    InstData, Linkage, Op, Place, Pool, Shared, SpaceKind, Type, TypeKind, TypeTraits, ids,
 };
 use rustc_hash::FxHashMap;
 use usage::{Access, Usage};

@@ -144,7 +144,9 @@ fn comes_from_counter(function: &Function, loops: &Loops, value: Value) -> bool 
 fn is_counter(function: &Function, loops: &Loops, phi: Inst) -> bool {
     use BinaryOp::*;
     let header = function.block_of(phi);
-    let adds = |op| matches!(op, Op::Binary(Add | Sub | Or | Xor | And) | Op::Cast(_) | Op::Offset | Op::Extract | Op::Intrinsic(_));
+    let adds = |op| {
+        matches!(op, Op::Binary(Add | Sub | Or | Xor | And) | Op::Cast(_) | Op::Offset | Op::Extract | Op::Intrinsic(_))
+    };
     loops.headed_by(header).is_some_and(|l| {
         let mut entries = function.predecessors(header).iter().zip(function.operands(phi));
         let next = entries.rfind(|(edge, _)| loops.contains(l, edge.block));
@@ -152,7 +154,12 @@ fn is_counter(function: &Function, loops: &Loops, phi: Inst) -> bool {
     })
 }
 
-fn comes_from_phi(function: &Function, value: Value, passes: impl Fn(Op) -> bool, is_it: impl Fn(Inst) -> bool) -> bool {
+fn comes_from_phi(
+    function: &Function,
+    value: Value,
+    passes: impl Fn(Op) -> bool,
+    is_it: impl Fn(Inst) -> bool,
+) -> bool {
     const MOST_VISITS: usize = 8;
     let mut pending: smallvec::SmallVec<[Value; 16]> = smallvec::smallvec![value];
     for _ in 0..MOST_VISITS {

@@ -17,6 +17,8 @@ use rustc_hash::FxHashMap;
 
 /// Each early return nests the rest one deeper and costs a merge block, so beyond this many a loop is better.
 const MAX_NESTED_ARMS: u32 = 12;
+/// Per instruction, the phi operands that returns may add: each gives one to every value that leaves its loop.
+const PHI_BUDGET: usize = 32;
 
 /// Tells whether the function is now fit to be inlined, and keeps `nesting` up to date.
 pub(super) fn merge(function: &mut Function, nesting: &mut Nesting, rules: Rules, job: &mut Job) -> bool {
@@ -30,7 +32,11 @@ pub(super) fn merge(function: &mut Function, nesting: &mut Nesting, rules: Rules
     let has_choice = common_result(function, &returns).is_none() || !loops.headers.is_empty();
     let mut carried = leaving.iter().map(|&value| function.ty(value)).chain(has_choice.then(|| function.result_type()));
     let forbidden = if rules.legalizes { TypeTraits::STORAGE_ONLY } else { TypeTraits::NO_PHI };
-    if carried.any(|ty| function.pool.type_traits(ty).intersects(forbidden))
+    let merges = loops.headers.iter().filter_map(|&header| function.construct(header)).map(|it| it.merge());
+    let phis = leaving.len() + merges.map(|merge| function.phis(merge).count()).sum::<usize>();
+    let is_too_wide = phis * returns.len() > PHI_BUDGET * function.inst_count() + (1 << 12);
+    if (is_too_wide && !rules.legalizes)
+        || carried.any(|ty| function.pool.type_traits(ty).intersects(forbidden))
         || nesting.depth + MAX_NESTED_ARMS >= MAX_DEPTH
         || returns.len() > function.pool.target().max_fan
     {

@@ -10,10 +10,11 @@ use super::sites::{Plan, wanted_callee};
 use super::{Rules, copy, returns};
 use crate::Job;
 use crate::analysis::Cached;
+use crate::simplify::Memo;
 use crate::transform::globaldce::Reach;
 use crate::transform::legalize;
 use crate::transform::{instsimplify, simplifycfg, sroa};
-use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
+use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Inst, Op, Pool, Shared, entity, ids};
 
 /// A body this small costs about what its call does, so the budget does not count it.
 const TINY: usize = 8;
@@ -135,7 +136,9 @@ struct Growth {
 impl Growth {
     /// Pays for a copy at each call, or tells that the calls must stay.
     fn affords(&mut self, node: Node, function: &Function, calls: usize, job: &mut Job) -> bool {
-        let cost = if function.inst_count() <= TINY { 0 } else { function.inst_count().saturating_mul(calls) };
+        // A wide switch or phi counts as several instructions.
+        let size: usize = function.all_insts().map(|inst| 1 + function.operand_count(inst) / 8).sum();
+        let cost = if size <= TINY { 0 } else { size.saturating_mul(calls) };
         if cost <= self.left {
             self.left -= cost;
             return true;
@@ -245,11 +248,23 @@ fn prepare_for_copies(function: &mut Function, rules: Rules, job: &mut Job) -> O
     let mut dominators = Cached::default();
     sroa::split_and_promote(function, &mut dominators, job);
     function.settle();
-    instsimplify::simplify_function(function, &mut dominators, job);
+    instsimplify::simplify_function(function, dominators.get(function, job.tuning), &mut Memo::default(), job);
     function.settle();
     simplifycfg::simplify_function(function, &simplifycfg::Rules::default(), job);
     function.settle();
+    shed_excess_records(function, job);
     let mut nesting = Nesting::new(function);
     let is_merged = returns::merge(function, &mut nesting, rules, job);
     is_merged.then(|| Body::of(function, nesting)).flatten()
+}
+
+/// The budget may not count debug records, so a body that is little else loses them before it is copied.
+fn shed_excess_records(function: &mut Function, job: &mut Job) {
+    const PER_INSTRUCTION: usize = 32;
+    let records: Vec<Inst> = function.insts_where(Op::is_debug).collect();
+    if records.len() > PER_INSTRUCTION * (function.inst_count() + TINY) {
+        job.count("records-dropped", records.len());
+        records.into_iter().for_each(|record| function.remove(record));
+        function.compact();
+    }
 }

@@ -77,6 +77,9 @@ impl Plan {
         if breaks_loop || is_too_deep || loses_loop || (needs_final_call && shape.contains(Shape::HAS_FINAL_CALL)) {
             return false;
         }
+        if caller.op(call) == Op::Invoke && would_swamp_handler(caller, call, body) {
+            return false;
+        }
         if !shape.contains(Shape::HAS_PADS) {
             return true;
         }
@@ -87,6 +90,12 @@ impl Plan {
         }
         is_accepted
     }
+}
+
+/// Each call in the body may give an operand to each phi of the invoke's handler.
+fn would_swamp_handler(caller: &Function, invoke: Inst, body: &Body) -> bool {
+    const MANY: usize = 64;
+    body.extent.size > MANY && caller.phis(caller.successor(caller.block_of(invoke), 1)).nth(MANY).is_some()
 }
 
 /// Whether the callee's pads already stop for every exception that the invoke's pad stops for.

@@ -37,7 +37,7 @@ fn move_invariant_code(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses
         if loops.is_empty() || function.traits().contains(FunctionTraits::STRICT_FLOATS) {
             return;
         }
-        let memory = cached_memory.get(function, dominators);
+        let memory = cached_memory.get(function, dominators, job.tuning);
         if memory.returns_twice() {
             return;
         }

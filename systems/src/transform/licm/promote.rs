@@ -19,6 +19,8 @@ use rustc_hash::FxHashSet;
 const MOST_EXITS: usize = 8;
 /// How many loops around a store are tried, from the inside out.
 const MOST_LOOPS: usize = 8;
+/// Per instruction, the phi operands that promotions may need. Each counts as if every block of its loop were a join.
+const PHI_BUDGET: usize = 32;
 
 struct Promotion {
     through: Loop,
@@ -130,14 +132,20 @@ impl Promotions {
         let budget = job.tuning.budget(2 * MOST_LOOPS * memory.access_bound() + 1024);
         let (refused, taken) = (FxHashSet::default(), IdSet::default());
         let mut planner = Planner { function, memory, nest, traffic, hoists, refused, budget, taken };
-        let mut promotions = Vec::new();
+        let (mut promotions, mut widest_join) = (Vec::new(), None);
+        let mut phi_budget = job.tuning.budget(PHI_BUDGET * function.inst_count() + (1 << 16));
         for &store in &hoists.fixed_stores {
             if let Some(promotion) = (!planner.taken.contains(store.inst)).then(|| planner.outermost(store)).flatten() {
+                let widths = function.blocks().map(|block| function.predecessors(block).len());
+                let widest_join = *widest_join.get_or_insert_with(|| widths.max().unwrap_or(0));
+                if !phi_budget.spend(nest.loops.blocks(promotion.through).len() + widest_join) {
+                    break;
+                }
                 promotion.members.iter().for_each(|&member| _ = planner.taken.insert(member));
                 promotions.push(promotion);
             }
         }
-        job.count("promotions-out-of-budget", planner.budget.ran_out().into());
+        job.count("promotions-out-of-budget", (planner.budget.ran_out() || phi_budget.ran_out()).into());
         Self(promotions)
     }
 

@@ -21,7 +21,9 @@ impl Escapes {
         insts.clone().for_each(|inst| function.operands(inst).for_each(&mut note_use));
         excused.iter().copied().for_each(note_use);
         let mut escaping = Vec::new();
-        insts.filter(|&inst| function.use_count(inst) > inside.get(inst).unwrap_or(0) as usize).for_each(|inst| escaping.push(inst));
+        insts
+            .filter(|&inst| function.use_count(inst) > inside.get(inst).unwrap_or(0) as usize)
+            .for_each(|inst| escaping.push(inst));
         escaping
     }
 }

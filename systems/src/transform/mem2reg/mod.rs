@@ -39,7 +39,7 @@ pub fn promote(function: &mut Function, dominators: &mut Cached<Dominators>, job
         if !survey.find_accesses(function, dominators, job) {
             break;
         }
-        let sites = placement::place_phis(function, dominators, &survey, job);
+        let sites = placement::place_phis(function, dominators, &mut survey, job);
         let promoted = rename::rename(function, dominators, &survey, &sites, job);
         total += promoted;
         if promoted == 0 || !survey.may_have_freed_others(function) {

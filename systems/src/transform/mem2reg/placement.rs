@@ -2,17 +2,25 @@
 //!
 //! A load keeps its variable alive only below the nearest definition that dominates it. So the search is made once for
 //! each outermost such definition, and never leaves its subtree: a counter of an inner loop gets no phi in outer ones.
+//! Nor does it go past the last block from which a load can be reached.
+//!
+//! Many variables that are live across many joins have an SSA form of quadratic size. So phis have a budget, and a
+//! variable that needs one after that stays in memory.
 
 use super::Variable;
 use super::survey::Survey;
 use crate::Job;
 use crate::analysis::{Dominators, Frontiers, Tree};
-use kernmill_engine::{Block, Function, Scratch};
+use kernmill_engine::{Block, Column, Function, IdSet, Scratch};
 
+/// The phis and their operands that may be made per instruction and block. A nest 200 deep needs 7.
+const PHI_BUDGET: usize = 32;
+
+/// Also takes back `is_promotable` from the variables that the budget does not cover.
 pub(super) fn place_phis(
     function: &Function,
     dominators: &Dominators,
-    survey: &Survey,
+    survey: &mut Survey,
     job: &mut Job,
 ) -> Vec<(Block, Variable)> {
     if function.block_count() == 1 {
@@ -39,16 +47,52 @@ pub(super) fn place_phis(
         }
     }
     job.work(liveness.steps);
-    let mut sites = Vec::new();
-    if !searches.is_empty() {
-        searches.sort_by_key(|&(root, ..)| tree.subtree(root).start);
-        let mut frontiers = Frontiers::new(function, dominators);
-        for (root, variable, defining) in searches {
-            frontiers.iterated_below(root, defining.iter().copied(), |block| sites.push((block, variable)));
+    if searches.is_empty() {
+        return Vec::new();
+    }
+    searches.sort_by_key(|&(root, ..)| tree.subtree(root).start);
+    let (mut frontiers, horizons) = (Frontiers::new(function, dominators), horizons(function, dominators));
+    let last_load = |variable| survey.exposing_blocks.of(variable).iter().map(|&block| dominators.rank(block)).max();
+    let last_live: Column<Variable, u32> =
+        survey.variables.ids().map(|variable| last_load(variable).map_or(0, |rank| horizons[rank])).collect();
+    let mut budget = job.tuning.budget(PHI_BUDGET * (function.inst_count() + function.block_count()) + (1 << 16));
+    let (mut sites, mut refused) = (Vec::with_capacity(searches.len() * 2), IdSet::default());
+    for (root, variable, defining) in searches {
+        // A variable that holds a handle must go at any cost, or the module is not legal.
+        let may_stay = survey.variables[variable].ty.is_none_or(|ty| function.pool.can_phi(ty));
+        if may_stay && budget.ran_out() {
+            refused.insert(variable);
+            continue;
         }
-        job.work(frontiers.steps());
+        frontiers.iterated_below(root, defining.iter().copied(), |block| {
+            let may_be_live = dominators.rank(block) <= last_live[variable] as usize;
+            if may_be_live {
+                _ = budget.spend(2 + function.predecessors(block).len());
+                sites.push((block, variable));
+            }
+            may_be_live
+        });
+    }
+    job.work(frontiers.steps());
+    if budget.ran_out() {
+        job.count("over-budget", refused.count());
+        refused.iter().for_each(|variable| survey.variables[variable].is_promotable = false);
+        sites.retain(|&(_, variable)| !refused.contains(variable));
     }
     sites
+}
+
+/// For each rank in reverse post-order, one beyond which no block leads to that rank or a lower one.
+fn horizons(function: &Function, dominators: &Dominators) -> Vec<u32> {
+    let mut farthest = 0;
+    let widen = |(rank, &block): (usize, &Block)| {
+        let sources = function.predecessors(block).iter().map(|edge| dominators.rank(edge.block));
+        farthest = sources.filter(|&source| source < dominators.order().len()).fold(farthest.max(rank), usize::max);
+        farthest as u32
+    };
+    let mut horizons: Vec<u32> = dominators.order().iter().enumerate().map(widen).collect();
+    (0..horizons.len()).rev().for_each(|rank| horizons[rank] = horizons[horizons[rank] as usize]);
+    horizons
 }
 
 /// Both hold indices of defining blocks.

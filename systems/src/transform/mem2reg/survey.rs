@@ -80,7 +80,8 @@ impl Survey {
     /// Tells whether any variable can be promoted.
     pub fn find_accesses(&mut self, function: &Function, dominators: &Dominators, job: &mut Job) -> bool {
         let uses = self.variables.values().iter().map(|facts| function.use_count(facts.alloca)).sum();
-        let (mut defining, mut exposing, mut declarations) = (Vec::with_capacity(uses), Vec::with_capacity(uses), Vec::new());
+        let (mut defining, mut exposing, mut declarations) =
+            (Vec::with_capacity(uses), Vec::with_capacity(uses), Vec::new());
         self.accesses.reserve(uses);
         self.access_ends.reserve(dominators.order().len());
         for &block in dominators.tree().preorder() {

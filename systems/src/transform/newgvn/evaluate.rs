@@ -3,7 +3,7 @@
 use super::classes::{Class, Head};
 use super::facts::Claim;
 use super::solve::Solver;
-use crate::simplify::{implies_in, is_never_poison, simplify};
+use crate::simplify::{Calm, implies_in, is_memoized, is_never_poison, simplify};
 use kernmill_engine::{
     Attributes, Block, Const, ConstKind, Edge, Effects, Function, FunctionTraits, Inst, InstData, Intrinsic, Meaning,
     Notes, Op, Type, TypeTraits, Value,
@@ -32,6 +32,7 @@ impl Solver<'_> {
     #[inline]
     pub fn evaluate(&mut self, node: Inst) -> Outcome {
         self.numbers.reader = self.numbers.nodes[node].rank;
+        self.calm = Calm::FULL;
         self.steps += 1;
         if let Some(block) = self.numbers.order.state_block(node) {
             return self.memory_phi(node, block);
@@ -60,7 +61,9 @@ impl Solver<'_> {
     fn number_operands(&mut self, inst: Inst) {
         let (function, numbers) = (&*self.function, &self.numbers);
         self.operands.clear();
-        self.operands.extend(function.settled_operands(inst).iter().map(|&v| numbers.used_by(function, v, inst)));
+        for &value in function.settled_operands(inst) {
+            self.operands.push(numbers.used_by(function, value, inst));
+        }
         self.steps += self.operands.len();
     }
 
@@ -68,7 +71,16 @@ impl Solver<'_> {
     fn operation(&mut self, inst: Inst) -> Outcome {
         self.number_operands(inst);
         let data = self.function.data(inst);
-        if let Some(value) = self.simplified(inst, data) {
+        if is_memoized(data.op) {
+            let calms = self
+                .function
+                .settled_operands(inst)
+                .iter()
+                .filter_map(|used| Some(self.numbers.nodes[used.as_inst()?].calm));
+            self.calm = if self.memo.knows(inst, &self.operands) { Calm::below(calms) } else { Calm::NONE };
+        }
+        let is_exhausted = is_memoized(data.op) && self.calm == Calm::FULL;
+        if !is_exhausted && let Some(value) = self.simplified(inst, data) {
             return Outcome::Equal(value);
         }
         if matches!(data.op, Op::ICmp(_) | Op::FCmp(_))
@@ -159,6 +171,7 @@ impl Solver<'_> {
             number
         }));
         self.steps += self.operands.len();
+        self.calm = Calm::of_phi(self.memo.knows(phi, &self.operands));
         // Facts come second, or `x` and an `x` that is known to be 0 would differ.
         let mut only = self.only_entry(phi);
         if only.is_none() && may_be_refined {
@@ -213,7 +226,7 @@ impl Solver<'_> {
     }
 
     fn memory_phi(&mut self, node: Inst, block: Block) -> Outcome {
-        if self.pinned.contains(node) {
+        if self.memory.ssa.phi_of(block).is_none() || self.pinned.contains(node) {
             return Outcome::Unique;
         }
         let mut only = None;

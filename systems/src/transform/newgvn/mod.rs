@@ -31,10 +31,11 @@ mod verify;
 
 use crate::analysis::memory::{MemorySsa, WALK_LIMIT, Walker};
 use crate::analysis::{Dominators, Loops};
+use crate::simplify::Memo;
 use crate::{Functions, Pass, Scope, Uses, system};
 use facts::Facts;
 use memory::Memory;
-use numbers::Numbers;
+use numbers::{Node, Numbers};
 use order::Order;
 use solve::Solver;
 
@@ -46,16 +47,21 @@ pub const PASS: Pass = Pass {
     system: || system(number_values),
 };
 
-fn number_values(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses<MemorySsa>)>) {
+fn number_values(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses<MemorySsa>, &'static Memo)>) {
     let walk_limit = functions.options().number(WALK_LIMIT.name);
-    functions.for_each(|function, (mut dominators, mut loops, mut ssa), job| {
+    functions.for_each(|function, (mut dominators, mut loops, mut ssa, memo), job| {
         let dominators = dominators.get(function, job.tuning);
-        let ssa = ssa.get(function, dominators);
-        let order = Order::new(function, dominators, loops.get(function, dominators), ssa);
-        let facts = Facts::new(function, dominators, &order);
+        let survey = || {
+            let order = Order::new(function, dominators, loops.get(function, dominators));
+            let facts = Facts::new(function, dominators, &order);
+            let nodes = Node::unvisited(function, &order, &facts);
+            (order, facts, nodes)
+        };
+        let (ssa, (order, facts, nodes)) =
+            job.tuning.join(function.inst_count(), || ssa.get(function, dominators, job.tuning), survey);
         let memory = Memory::new(ssa, Walker::new(dominators, walk_limit, job.tuning));
-        let numbers = Numbers::new(function, &order, &facts, dominators);
-        let mut solver = Solver::new(function, numbers, memory);
+        let numbers = Numbers::new(nodes, &order, &facts, dominators);
+        let mut solver = Solver::new(function, numbers, memory, memo);
         solver.solve(job);
         if job.verifies
             && let Err(message) = solver.verify()

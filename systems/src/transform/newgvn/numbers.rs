@@ -5,7 +5,7 @@ use super::facts::{Claim, Facts, Site};
 use super::order::{Order, Rank};
 use super::touched::Readers;
 use crate::analysis::Dominators;
-use crate::simplify::View;
+use crate::simplify::{Calm, View};
 use kernmill_engine::{Block, Column, ConstKind, Function, Id, Inst, Op, Value, ids};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -19,9 +19,24 @@ pub(super) struct Node {
     pub class: Option<Class>,
     /// Whether facts may give some use of it another number.
     pub is_tested: bool,
+    /// Judged by the numbers of its operands.
+    pub calm: Calm,
 }
 
 const _: () = assert!(size_of::<Node>() == 16);
+
+impl Node {
+    pub fn unvisited(function: &Function, order: &Order, facts: &Facts) -> Column<Inst, Self> {
+        let rank = order.nodes().next_id();
+        let alone = |inst: Inst| Self { number: inst.into(), rank, class: None, is_tested: false, calm: Calm::FULL };
+        let mut nodes: Column<Inst, Self> = ids(order.node_bound()).map(alone).collect();
+        order.nodes().iter().for_each(|(rank, &node)| nodes[node].rank = rank);
+        // These get no number, which is when the others are marked.
+        let terminators = order.blocks().iter().map(|&block| function.terminator(block));
+        function.params().chain(terminators).for_each(|inst| nodes[inst].is_tested = facts.is_equated(inst.into()));
+        nodes
+    }
+}
 
 pub(super) struct Numbers<'a> {
     pub order: &'a Order,
@@ -36,15 +51,9 @@ pub(super) struct Numbers<'a> {
 }
 
 impl<'a> Numbers<'a> {
-    pub fn new(function: &Function, order: &'a Order, facts: &'a Facts, dominators: &'a Dominators) -> Self {
-        let rank = order.nodes().next_id();
-        let unvisited = |inst: Inst| Node { number: inst.into(), rank, class: None, is_tested: false };
-        let mut nodes: Column<Inst, Node> = ids(order.node_bound()).map(unvisited).collect();
-        order.nodes().iter().for_each(|(rank, &node)| nodes[node].rank = rank);
-        // These get no number, which is when the others are marked.
-        let terminators = order.blocks().iter().map(|&block| function.terminator(block));
-        function.params().chain(terminators).for_each(|inst| nodes[inst].is_tested = facts.is_equated(inst.into()));
-        Self { order, facts, dominators, nodes, open: 0..0, reader: rank, readers: RefCell::default() }
+    pub fn new(nodes: Column<Inst, Node>, order: &'a Order, facts: &'a Facts, dominators: &'a Dominators) -> Self {
+        let reader = order.nodes().next_id();
+        Self { order, facts, dominators, nodes, open: 0..0, reader, readers: RefCell::default() }
     }
 
     /// The value's number. If that changes, the node that is being evaluated is evaluated again.
@@ -54,14 +63,19 @@ impl<'a> Numbers<'a> {
     }
 
     /// As `of`, and whether facts may refine it.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, value: Value) -> (Value, bool) {
         let Some(inst) = value.as_inst() else { return (value, false) };
         let node = &self.nodes[inst];
         if self.is_open(node.rank) {
-            self.readers.borrow_mut().add(node.rank, self.reader);
+            self.note_reader(node.rank);
         }
         (node.number, node.is_tested)
+    }
+
+    #[inline(never)]
+    fn note_reader(&self, read: Rank) {
+        self.readers.borrow_mut().add(read, self.reader);
     }
 
     /// Whether facts may refine a node with that number. If its only use is the test, there is no use to refine.
@@ -115,6 +129,7 @@ impl<'a> Numbers<'a> {
         self.refine(function, value, self.of(value), Site { block, rank: self.order.last_rank(block) })
     }
 
+    #[inline(never)]
     fn refine(&self, function: &Function, value: Value, number: Value, site: Site) -> Value {
         self.claims(value, number, site).fold(number, |best, claim| match claim {
             Claim::Equals(other) => self.lower(function, best, other),

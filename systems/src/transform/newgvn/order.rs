@@ -1,6 +1,5 @@
 //! The order in which values are numbered: a reverse post-order in which each cycle of the CFG is contiguous.
 
-use crate::analysis::memory::MemorySsa;
 use crate::analysis::{Dominators, Loop, Loops};
 use kernmill_engine::{Block, Buckets, Column, Edge, Effects, Function, Id, Inst, Intrinsic, Op, entity};
 use std::ops::Range;
@@ -41,7 +40,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn new(function: &Function, dominators: &Dominators, loops: &Loops, ssa: &MemorySsa) -> Self {
+    pub fn new(function: &Function, dominators: &Dominators, loops: &Loops) -> Self {
         let mut order = Self {
             inst_bound: function.inst_bound(),
             nodes: Column::with_capacity(function.params().len() + function.inst_count() + function.block_count()),
@@ -54,7 +53,7 @@ impl Order {
         let mut edges = 0;
         for index in 0..order.blocks.len() {
             let block = order.blocks[index];
-            order.spans[block] = Span { first_edge: edges, ..order.rank_block(function, ssa, block) };
+            order.spans[block] = Span { first_edge: edges, ..order.rank_block(function, block) };
             edges += function.predecessors(block).len() as u32;
         }
         order
@@ -84,9 +83,9 @@ impl Order {
         }
     }
 
-    fn rank_block(&mut self, function: &Function, ssa: &MemorySsa, block: Block) -> Span {
+    fn rank_block(&mut self, function: &Function, block: Block) -> Span {
         let start = self.nodes.len() as u32;
-        if ssa.phi_of(block).is_some() {
+        if function.predecessors(block).len() > 1 {
             self.nodes.push(self.state_node(block));
         }
         let mut body = self.nodes.len() as u32;

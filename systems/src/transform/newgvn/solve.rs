@@ -10,6 +10,7 @@ use super::numbers::{Node, Numbers};
 use super::order::{EdgeId, Rank};
 use super::touched::{Followers, Touched};
 use crate::Job;
+use crate::simplify::{Calm, Memo};
 use kernmill_engine::{Block, Budget, Edge, Function, Id, IdSet, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -34,6 +35,9 @@ pub(super) struct Solver<'a> {
     pub pinned: IdSet<Inst>,
     /// The numbers of the operands of the node that is being evaluated.
     pub operands: Vec<Value>,
+    pub memo: &'a Memo,
+    /// Of the node that is being evaluated.
+    pub calm: Calm,
     pub steps: usize,
     touched: Touched,
     /// The end of the latest cycle to have had its first sweep, which visits all that is live and so needs no touching.
@@ -45,7 +49,7 @@ pub(super) struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(function: &'a mut Function, numbers: Numbers<'a>, memory: Memory<'a>) -> Self {
+    pub fn new(function: &'a mut Function, numbers: Numbers<'a>, memory: Memory<'a>, memo: &'a Memo) -> Self {
         let (touched, cycle_heads) = match numbers.order.cycles() {
             [] => Default::default(),
             _ => (Touched::new(numbers.nodes.len()), IdSet::new(function.block_bound())),
@@ -60,6 +64,8 @@ impl<'a> Solver<'a> {
             cycle_heads,
             pinned: IdSet::default(),
             operands: Vec::with_capacity(16),
+            memo,
+            calm: Calm::FULL,
             steps: 0,
             touched,
             ranks_visited: 0,
@@ -191,7 +197,7 @@ impl<'a> Solver<'a> {
     #[inline]
     fn assign(&mut self, node: Inst, class: Option<Class>, number: Value) {
         let is_tested = self.numbers.is_tested(self.function, node, number);
-        let new = Node { number, class, is_tested, rank: self.numbers.reader };
+        let new = Node { number, class, is_tested, calm: self.calm, rank: self.numbers.reader };
         let old = std::mem::replace(&mut self.numbers.nodes[node], new);
         if !self.numbers.open.is_empty() {
             self.spread(node, old, new);
@@ -217,6 +223,8 @@ impl<'a> Solver<'a> {
         if (old.number, old.is_tested) != (new.number, new.is_tested) {
             self.numbers.readers.get_mut().notify(new.rank, &mut self.touched);
             self.count_change(node, new.rank);
+        } else if new.calm != old.calm {
+            self.numbers.readers.get_mut().notify(new.rank, &mut self.touched);
         }
     }
 

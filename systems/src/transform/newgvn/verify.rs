@@ -50,7 +50,7 @@ impl Solver<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Facts, Memory, MemorySsa, Numbers, Order, Solver, Walker};
+    use super::super::{Facts, Memo, Memory, MemorySsa, Node, Numbers, Order, Solver, Walker};
     use crate::Job;
     use crate::analysis::{Dominators, Loops};
     use kernmill_engine::{
@@ -75,11 +75,11 @@ mod tests {
         let ((mut function, twins), mut job) = (twin_products(), Job::default());
         let dominators = Dominators::new(&function, job.tuning);
         let mut ssa = MemorySsa::new(&function, &dominators);
-        let order = Order::new(&function, &dominators, &Loops::default(), &ssa);
+        let order = Order::new(&function, &dominators, &Loops::default());
         let facts = Facts::new(&function, &dominators, &order);
-        let numbers = Numbers::new(&function, &order, &facts, &dominators);
-        let mut solver =
-            Solver::new(&mut function, numbers, Memory::new(&mut ssa, Walker::new(&dominators, 0, job.tuning)));
+        let numbers = Numbers::new(Node::unvisited(&function, &order, &facts), &order, &facts, &dominators);
+        let (memory, memo) = (Memory::new(&mut ssa, Walker::new(&dominators, 0, job.tuning)), Memo::default());
+        let mut solver = Solver::new(&mut function, numbers, memory, &memo);
         solver.solve(&mut job);
         damage(&mut solver, twins);
         solver.verify()

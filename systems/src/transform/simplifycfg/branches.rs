@@ -181,11 +181,17 @@ impl Simplifier<'_> {
             place.map_or(Some(incoming(function, value, block, slot)), |at| results.get(at).copied().flatten())
         };
         for &inst in body {
-            let operands: Option<SmallVec<[Value; 4]>> =
-                self.function.operands(inst).map(|operand| translate(self.function, &results, operand)).collect();
-            let is_new = |operands: &SmallVec<_>| !self.function.operands(inst).eq(operands.iter().copied());
-            let (operands, data) = (operands.filter(is_new), self.function.data(inst));
-            results.push(operands.and_then(|operands| simplify(self.function, data, &operands, &Plain)));
+            let (function, mut operands) = (&*self.function, SmallVec::<[Value; 4]>::new());
+            // Only a comparison is likely to be decided by a new operand that is no constant.
+            let (compares, mut has_news) = (matches!(function.op(inst), Op::ICmp(_) | Op::FCmp(_)), false);
+            for operand in function.operands(inst) {
+                let Some(value) = translate(function, &results, operand) else { break };
+                has_news |= value != operand && (compares || value.is_const() || function.ty(inst) == Type::BOOL);
+                operands.push(value);
+            }
+            let (data, is_worthwhile) =
+                (function.data(inst), has_news && operands.len() == function.operand_count(inst));
+            results.push(is_worthwhile.then(|| simplify(self.function, data, &operands, &Plain)).flatten());
         }
         let tested = translate(self.function, &results, self.tested(block)).unwrap_or(self.tested(block));
         let index = self.edge_for_constant(block, tested).or_else(|| self.edge_after(edge, block, tested))?;

@@ -18,22 +18,24 @@ const STRUCTURED_LIMIT: usize = 8;
 /// How many instructions that cost nothing may come on top.
 const FREE_INSTS: usize = 6;
 
-/// What it costs to run the instruction in vain, or `None` if that is not allowed.
 #[inline]
-fn cost_of(function: &Function, aliases: &mut Aliases, inst: Inst) -> Option<usize> {
+fn may_run_in_vain(function: &Function, aliases: &mut Aliases, inst: Inst) -> bool {
     if function.op(inst) == Op::Load {
-        return may_load_in_vain(function, aliases, inst).then_some(1);
+        may_load_in_vain(function, aliases, inst)
+    } else {
+        function.effects(inst).is_empty()
     }
-    if !function.effects(inst).is_empty() {
-        return None;
-    }
-    Some(match function.op(inst) {
+}
+
+#[inline]
+fn price_of(function: &Function, inst: Inst) -> usize {
+    match function.op(inst) {
         Op::Copy | Op::Freeze | Op::Extract | Op::Cast(CastOp::Bitcast | CastOp::Trunc) => 0,
         Op::Offset | Op::AccessChain if function.operands(inst).skip(1).all(Value::is_const) => 0,
         Op::Binary(op) if op.is_division() || matches!(op, BinaryOp::FDiv | BinaryOp::FRem | BinaryOp::FMod) => 4,
         Op::Opaque => 2,
         _ => 1,
-    })
+    }
 }
 
 fn may_load_in_vain(function: &Function, aliases: &mut Aliases, load: Inst) -> bool {
@@ -49,12 +51,12 @@ fn may_load_in_vain(function: &Function, aliases: &mut Aliases, load: Inst) -> b
 fn cost_within(function: &Function, aliases: &mut Aliases, block: Block, limit: usize) -> Option<usize> {
     let mut total = 0;
     for (count, inst) in inner_insts(function, block).enumerate() {
-        total += cost_of(function, aliases, inst)?;
+        total += price_of(function, inst);
         if total > limit || count >= limit.saturating_add(FREE_INSTS) {
             return None;
         }
     }
-    Some(total)
+    inner_insts(function, block).all(|inst| may_run_in_vain(function, aliases, inst)).then_some(total)
 }
 
 /// Whether the block's code could move to its only predecessor.

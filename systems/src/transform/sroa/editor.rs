@@ -3,7 +3,9 @@
 use crate::Job;
 use crate::simplify::{Plain, simplify};
 use crate::transform::mem2reg::forget_declaration;
-use kernmill_engine::{Budget, CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Op, Place, Type, Value, entity};
+use kernmill_engine::{
+    Budget, CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Op, Place, Type, Value, entity,
+};
 use smallvec::SmallVec;
 
 entity! {
@@ -36,7 +38,9 @@ impl<'a> Editor<'a> {
         for address in editor.function.insts_where(|op| op == Op::Alloca || derives_address(op)) {
             // A base that comes later is not judged yet, and so may be local.
             let base = editor.function.operands(address).next().and_then(Value::as_inst);
-            if editor.function.op(address) == Op::Alloca || base.is_some_and(|base| base > address || locals.contains(base)) {
+            if editor.function.op(address) == Op::Alloca
+                || base.is_some_and(|base| base > address || locals.contains(base))
+            {
                 locals.insert(address);
             }
         }

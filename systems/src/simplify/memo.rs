@@ -1,0 +1,117 @@
+//! Remembering where the simplifier found nothing, so that a later pass need not ask again.
+//!
+//! The memo holds a hash of the operands that each instruction had then. So no edit has to tell it anything, and a stale
+//! or colliding entry can only cost a simplification.
+
+use super::conditions::decided_by_branch;
+use super::{Lens, answer, simplify_inst};
+use bevy_ecs::component::Component;
+use kernmill_engine::{Column, Function, Id, Inst, Op, Tuning, Value};
+use rustc_hash::FxHasher;
+use std::hash::{Hash, Hasher};
+use std::num::NonZeroU32;
+
+/// How many levels of definitions, from an instruction up, have the operands that the memo knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Calm(u8);
+
+impl Calm {
+    pub const NONE: Self = Self(0);
+    /// All the levels that the rules for a memoized operation look at. Any other instruction has this too.
+    pub const FULL: Self = Self(super::known::DEPTH as u8 + 1);
+
+    /// Of an instruction that the memo knows, given that of its operands.
+    #[inline]
+    pub fn below(operands: impl Iterator<Item = Self>) -> Self {
+        operands.fold(Self::FULL, |least, Self(levels)| least.min(Self(levels + 1)))
+    }
+
+    /// Rules look only at a phi's own operands.
+    #[inline]
+    pub fn of_phi(is_known: bool) -> Self {
+        if is_known { Self::FULL } else { Self::NONE }
+    }
+}
+
+#[derive(Component, Debug, Default)]
+pub struct Memo {
+    prints: Column<Inst, Option<NonZeroU32>>,
+}
+
+#[inline]
+fn print_of(operands: impl Iterator<Item = Value>) -> Option<NonZeroU32> {
+    let mut hasher = FxHasher::default();
+    operands.for_each(|operand| operand.hash(&mut hasher));
+    Some(NonZeroU32::MIN | hasher.finish() as u32)
+}
+
+/// The rules for the other operations follow chains of any length, or read memory.
+#[inline]
+pub fn is_memoized(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Unary(_) | Binary(_) | ICmp(_) | FCmp(_) | Cast(_) | Select | Offset | AccessChain)
+}
+
+impl Memo {
+    /// Whether the instruction had these operands when nothing was found for it.
+    #[inline]
+    pub fn knows(&self, inst: Inst, operands: &[Value]) -> bool {
+        self.prints.get(inst).is_some_and(|&print| print == print_of(operands.iter().copied()))
+    }
+
+    /// In a large function of which nothing is known yet, asks about all instructions in parallel. Most are left as they
+    /// are, so the sweep that follows has little more to do than to read the memo.
+    pub fn survey(&mut self, function: &Function, tuning: Tuning) {
+        if !self.prints.is_empty() || function.inst_count() < tuning.piece(1 << 16) {
+            return;
+        }
+        self.prints.grow(function.inst_bound(), None);
+        tuning.for_chunks(self.prints.values_mut(), |first, prints| {
+            for (inst, print) in (first..).map(Inst::new).zip(prints) {
+                let (op, operands) = (function.op(inst), function.settled_operands(inst));
+                let has_no_answer = || {
+                    !operands.iter().all(|operand| operand.is_const())
+                        && answer(Lens::plain(function), function.data(inst), operands).is_none()
+                };
+                if op == Op::Phi || (is_memoized(op) && has_no_answer()) {
+                    *print = print_of(operands.iter().copied());
+                }
+            }
+        });
+    }
+
+    pub fn sweep(&mut self, function: &Function) -> Sweep<'_> {
+        self.prints.grow(function.inst_bound(), None);
+        Sweep { calms: Column::filled(self.prints.len(), Calm::FULL), memo: self }
+    }
+}
+
+/// One visit to a function's instructions, definitions first.
+pub struct Sweep<'a> {
+    memo: &'a mut Memo,
+    calms: Column<Inst, Calm>,
+}
+
+impl Sweep<'_> {
+    #[inline]
+    pub fn pass_phi(&mut self, function: &Function, phi: Inst) {
+        if let Some(known) = self.memo.prints.get_mut(phi) {
+            let print = print_of(function.operands(phi));
+            self.calms[phi] = Calm::of_phi(std::mem::replace(known, print) == print);
+        }
+    }
+
+    /// As `simplify_inst`.
+    #[inline]
+    pub fn simplify(&mut self, function: &mut Function, inst: Inst) -> Option<Value> {
+        if !is_memoized(function.op(inst)) || inst.index() >= self.calms.len() {
+            return simplify_inst(function, inst);
+        }
+        let print = print_of(function.operands(inst));
+        let is_known = std::mem::replace(&mut self.memo.prints[inst], print) == print;
+        let calm_of = |used| self.calms.get(used).copied().unwrap_or(Calm::NONE);
+        let definitions = || function.operands(inst).filter_map(Value::as_inst);
+        self.calms[inst] = if is_known { Calm::below(definitions().map(calm_of)) } else { Calm::NONE };
+        if self.calms[inst] == Calm::FULL { decided_by_branch(function, inst) } else { simplify_inst(function, inst) }
+    }
+}
