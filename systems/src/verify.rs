@@ -73,15 +73,22 @@ pub(crate) fn admit_input(mut query: WithDominators, mut run: ResMut<Run>) {
     batch.sort_by_key(|(rank, ..)| **rank);
     for (&Rank(rank), mut body, mut dominators) in batch {
         let function = &mut *body.0;
+        if function.is_admitted() && !run.settings.verifies_each {
+            continue;
+        }
         if let Err(fault) = verify_input(function, &mut dominators, tuning) {
             run.failure = Some(Failure::Input { function: rank, fault });
             return;
         }
+        if run.steps.is_empty() {
+            continue;
+        }
         let has_unreachable = dominators.get(function, tuning).order().len() < function.block_count();
-        if has_unreachable && !run.steps.is_empty() && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
+        if has_unreachable && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
             unreachable::prune(function);
             function.settle();
         }
+        function.admit();
     }
 }
 

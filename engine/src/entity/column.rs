@@ -163,6 +163,17 @@ impl<I: Id, T: Copy> Scratch<I, T> {
         std::mem::replace(&mut self.entries[id], (self.epoch, value)).0 != self.epoch
     }
 
+    /// The id's value, which starts as `absent`.
+    #[inline]
+    pub fn entry(&mut self, id: I, absent: T) -> &mut T {
+        if id.index() >= self.entries.len() {
+            self.make_room(id, absent);
+        }
+        let (epoch, value) = &mut self.entries[id];
+        *value = if std::mem::replace(epoch, self.epoch) == self.epoch { *value } else { absent };
+        value
+    }
+
     #[cold]
     fn make_room(&mut self, id: I, filler: T) {
         self.entries.grow((id.index() + 1).next_multiple_of(64), (0, filler));

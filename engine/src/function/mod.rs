@@ -103,6 +103,7 @@ struct Census {
     removed_insts: usize,
     removed_blocks: usize,
     has_added_blocks: bool,
+    is_admitted: bool,
     settled_at: Revision,
 }
 
@@ -205,6 +206,15 @@ impl Function {
     /// Whether nothing was edited since it was read, so that ids still count its instructions in the input's order.
     pub fn is_pristine(&self) -> bool {
         self.revision == Revision::default()
+    }
+
+    /// Whether an optimizer has verified and pruned it. Passes keep it so, and a later run need not check again.
+    pub fn is_admitted(&self) -> bool {
+        self.census.is_admitted
+    }
+
+    pub fn admit(&mut self) {
+        self.census.is_admitted = true;
     }
 
     /// Puts a body that was built anew in this one's place, such that no analysis of the old one counts as fresh.

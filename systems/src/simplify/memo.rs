@@ -55,14 +55,18 @@ pub fn is_memoized(op: Op) -> bool {
 impl Memo {
     /// Whether the instruction had these operands when nothing was found for it.
     #[inline]
-    pub fn knows(&self, inst: Inst, operands: &[Value]) -> bool {
-        self.prints.get(inst).is_some_and(|&print| print == print_of(operands.iter().copied()))
+    pub fn knows(&self, inst: Inst, operands: impl Iterator<Item = Value>) -> bool {
+        self.prints.get(inst).is_some_and(|&print| print == print_of(operands))
     }
 
-    /// In a large function of which nothing is known yet, asks about all instructions in parallel. Most are left as they
-    /// are, so the sweep that follows has little more to do than to read the memo.
+    pub fn pays_to_survey(function: &Function, tuning: Tuning) -> bool {
+        function.inst_count() >= tuning.piece(1 << 16)
+    }
+
+    /// Asks about all instructions in parallel, unless some are known already. Most are left as they are, so the sweep
+    /// that follows has little more to do than to read the memo.
     pub fn survey(&mut self, function: &Function, tuning: Tuning) {
-        if !self.prints.is_empty() || function.inst_count() < tuning.piece(1 << 16) {
+        if !self.prints.is_empty() {
             return;
         }
         self.prints.grow(function.inst_bound(), None);

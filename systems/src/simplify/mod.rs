@@ -42,6 +42,9 @@ use kernmill_engine::{
 };
 use lens::Answer;
 
+/// The widest integer constant that a fold gives. Printing one costs the square of its width, and the reader stops here.
+const WIDEST_MADE: u32 = 1 << 16;
+
 /// An existing value or a constant, of exactly `data.ty`, that the operation equals. The operands are taken as they
 /// are; `view` applies to what rules find behind them. Phis, calls and anything with effects give `None`.
 #[inline]
@@ -152,6 +155,7 @@ fn fit(function: &mut Function, value: Value, ty: Type) -> Option<Value> {
     let traits = pool.type_traits(ty);
     let may_exist = match pool.const_kind(constant) {
         ConstKind::Global(_) | ConstKind::Table(_) | ConstKind::Specializable { .. } => true,
+        ConstKind::Int(int) if int.width() > WIDEST_MADE => false,
         ConstKind::Undef => !traits.intersects(TypeTraits::STORAGE_ONLY | TypeTraits::TOKEN),
         _ => traits.is_empty(),
     };

@@ -3,12 +3,12 @@
 //!
 //! One sweep in reverse post-order sees every operand before its user, but for those that come round a loop. Phis
 //! are therefore looked at again afterwards, and a change there spreads through a worklist. Cycles of phis that all
-//! hold one value are left to `newgvn`.
+//! hold one value are left to `newgvn`, and what a branch on a constant cuts off is left to `simplifycfg`.
 
 use crate::analysis::Dominators;
 use crate::simplify::{Memo, Sweep, is_never_poison, simplify_inst};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
-use kernmill_engine::{ConstKind, Function, Inst, Op, Tuning, Value, Worklist};
+use kernmill_engine::{Block, ConstKind, Function, IdSet, Inst, Op, Tuning, Value, Worklist};
 
 pub const PASS: Pass = Pass {
     name: "instsimplify",
@@ -28,7 +28,12 @@ fn simplify_instructions(functions: Functions<(Uses<Dominators>, &'static mut Me
 }
 
 pub fn simplify_function(function: &mut Function, dominators: &Dominators, memo: &mut Memo, job: &mut Job) {
-    memo.survey(function, job.tuning);
+    // A survey would also ask about all the code that such branches cut off.
+    if Memo::pays_to_survey(function, job.tuning)
+        && function.blocks().all(|block| taken_successor(function, block).is_none())
+    {
+        memo.survey(function, job.tuning);
+    }
     let mut pass = Simplifier { function, dominators, tuning: job.tuning, replaced: 0, out_of_budget: 0, steps: 0 };
     for _ in 0..SWEEPS {
         let before = pass.replaced;
@@ -40,6 +45,14 @@ pub fn simplify_function(function: &mut Function, dominators: &Dominators, memo:
     job.work(pass.steps);
     job.count("replaced", pass.replaced);
     job.count("out-of-budget", pass.out_of_budget);
+}
+
+/// Where the block leads, if it branches on a constant.
+#[inline]
+fn taken_successor(function: &Function, block: Block) -> Option<Block> {
+    let branch = Some(function.terminator(block)).filter(|&end| function.op(end) == Op::Branch)?;
+    let is_false = function.pool.as_int(function.operand(branch, 0))?.is_zero();
+    Some(function.successor(block, is_false.into()))
 }
 
 struct Simplifier<'a> {
@@ -54,14 +67,22 @@ struct Simplifier<'a> {
 impl Simplifier<'_> {
     /// Returns the phis that stay.
     fn sweep(&mut self, mut sweep: Sweep) -> Vec<Inst> {
-        let mut phis = Vec::new();
+        let (mut phis, mut live) = (Vec::new(), IdSet::new(self.function.block_bound()));
+        live.insert(Block::ENTRY);
         for &block in self.dominators.order() {
+            if !live.contains(block) {
+                continue;
+            }
             let mut cursor = self.function.cursor(block);
             while let Some(inst) = cursor.next(self.function) {
                 if !self.visit(inst, |function| sweep.simplify(function, inst)) && self.function.op(inst) == Op::Phi {
                     sweep.pass_phi(self.function, inst);
                     phis.push(inst);
                 }
+            }
+            match taken_successor(self.function, block) {
+                Some(next) => _ = live.insert(next),
+                None => self.function.successors(block).iter().for_each(|edge| _ = live.insert(edge.block)),
             }
         }
         phis

@@ -27,6 +27,7 @@ mod simulate;
 pub use counts::{CountedExit, Counts};
 pub use expr::{Expr, Exprs, Kind, Term};
 pub use range::{Bounds, Range, Sign};
+pub use recurrence::is_constant_step;
 pub use report::{LoopReport, Names, Report, ValueReport, report};
 
 use super::{Dominators, Loop, Loops};

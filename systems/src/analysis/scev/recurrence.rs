@@ -4,7 +4,7 @@ use super::expr::{Expr, Exprs, Kind, Operands, Term, Terms};
 use super::range::{Range, Sign};
 use super::{Evolution, NoWrap, Ready, ScalarEvolution, View};
 use crate::analysis::Loop;
-use kernmill_engine::{BinaryOp, Block, CastOp, Flags, Inst, IntPredicate, Op, Type, Value};
+use kernmill_engine::{BinaryOp, Block, CastOp, Flags, Function, Inst, IntPredicate, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 /// The highest degree of a header phi.
@@ -21,7 +21,24 @@ pub(super) struct Affine {
     pub step: Expr,
 }
 
+/// Whether `next` is the phi plus a constant that is not zero.
+pub fn is_constant_step(function: &Function, phi: Inst, next: Value) -> bool {
+    let Some((step, Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Offset)) = function.definition(next) else {
+        return false;
+    };
+    function.operand_count(step) == 2
+        && function.operand(step, 0) == phi.into()
+        && function.pool.as_int(function.operand(step, 1)).is_some_and(|by| !by.is_zero())
+}
+
 impl ScalarEvolution<'_> {
+    /// False for a phi at the loop's head that is plainly no recurrence. It builds no expression.
+    pub fn may_have_closed_form(&self, inst: Inst, l: Loop) -> bool {
+        let is_header_phi = self.function.op(inst) == Op::Phi && self.function.block_of(inst) == self.loops.header(l);
+        !is_header_phi
+            || self.phi_inputs(inst, l).is_some_and(|(first, next)| first == next || self.may_advance(next, l))
+    }
+
     /// The value as a user in that block sees it. In the `Local` view, the user is in the loop in question.
     pub(super) fn seen_from(&mut self, value: Value, view: View, user: Block) -> Ready<Evolution> {
         let Some(inst) = value.as_inst() else { return Ok(self.opaque(value, view).into()) };

@@ -24,6 +24,7 @@ pub struct ClosedForms {
 
 impl ClosedForms {
     pub fn find(scev: &mut ScalarEvolution<'_>, l: Loop, escaping: &[Inst]) -> Option<Self> {
+        escaping.iter().all(|&inst| scev.may_have_closed_form(inst, l)).then_some(())?;
         let function = scev.function();
         let mut find_form = |&inst: &Inst| {
             function.pool.int_width(function.ty(inst)).filter(|_| !function.has_note(inst, Meaning::NonUniform))?;

@@ -6,14 +6,16 @@
 //!
 //! Only the last adds instructions. Counters are not widened, merged or rewritten.
 
+mod counters;
 mod expand;
 
 use super::loop_deletion::{Escapes, MOST_ROUNDS, find_idle_loops};
 use crate::analysis::scev::{self, Expr, Exprs, Kind, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
+use counters::{Step, comes_from_counter};
 use expand::ClosedForms;
-use kernmill_engine::{BinaryOp, Const, Function, Id, IdSet, Inst, Op, Value};
+use kernmill_engine::{Const, Function, Id, IdSet, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 
 pub const PASS: Pass = Pass {
@@ -84,15 +86,19 @@ impl Findings {
             self.steps += 1;
             let is_worth_asking = matches!(function.op(inst), Op::ICmp(_))
                 && only_test != Some(inst.into())
-                && function.operands(inst).any(|side| comes_from_counter(function, loops, side));
+                && function.operands(inst).any(|side| comes_from_counter(function, loops, side, Step::Any));
             if is_worth_asking && let Some(holds) = scev.decide(inst) {
                 self.decided.push((inst, holds));
             }
         }
         for inst in self.escapes.find(function, loops.own_blocks(l), &[]) {
             let is_integer = function.pool.int_width(function.ty(inst)).is_some();
+            // After a count that is no constant, only a counter with a constant step can end at a value that exists.
             if is_integer
-                && comes_from_counter(function, loops, inst.into())
+                && comes_from_counter(function, loops, inst.into(), Step::Any)
+                && let Some(count) = scev.counts(l).exact
+                && (scev.exprs.as_constant(count).is_some()
+                    || comes_from_counter(function, loops, inst.into(), Step::Constant))
                 && let Some(last) = scev.exit_value(inst, l)
                 && matches!(scev.exprs.kind(last), Kind::Constant(_) | Kind::Unknown(_))
             {
@@ -131,46 +137,4 @@ impl Findings {
         job.count("exit-values", uses.len());
         uses.into_iter().for_each(|(user, index, heir)| function.set_operand(user, index, heir));
     }
-}
-
-/// Whether a few steps of arithmetic lead to the value from a counter. Other values are not worth asking about.
-fn comes_from_counter(function: &Function, loops: &Loops, value: Value) -> bool {
-    use BinaryOp::*;
-    let keeps_evolving = |op| matches!(op, Op::Binary(Add | Sub | Mul | Shl | UDiv | SDiv) | Op::Cast(_) | Op::Offset);
-    comes_from_phi(function, value, keeps_evolving, |phi| is_counter(function, loops, phi))
-}
-
-/// Whether the phi heads a loop, and a few additions lead from a phi beside it to what comes round the back edge.
-fn is_counter(function: &Function, loops: &Loops, phi: Inst) -> bool {
-    use BinaryOp::*;
-    let header = function.block_of(phi);
-    let adds = |op| {
-        matches!(op, Op::Binary(Add | Sub | Or | Xor | And) | Op::Cast(_) | Op::Offset | Op::Extract | Op::Intrinsic(_))
-    };
-    loops.headed_by(header).is_some_and(|l| {
-        let mut entries = function.predecessors(header).iter().zip(function.operands(phi));
-        let next = entries.rfind(|(edge, _)| loops.contains(l, edge.block));
-        next.is_some_and(|(_, next)| comes_from_phi(function, next, adds, |other| function.block_of(other) == header))
-    })
-}
-
-fn comes_from_phi(
-    function: &Function,
-    value: Value,
-    passes: impl Fn(Op) -> bool,
-    is_it: impl Fn(Inst) -> bool,
-) -> bool {
-    const MOST_VISITS: usize = 8;
-    let mut pending: smallvec::SmallVec<[Value; 16]> = smallvec::smallvec![value];
-    for _ in 0..MOST_VISITS {
-        match pending.pop().map(|value| function.definition(value)) {
-            None => break,
-            Some(Some((phi, Op::Phi))) if is_it(phi) => return true,
-            Some(Some((inst, op))) if passes(op) => {
-                function.operands(inst).take(2).filter(|used| !used.is_const()).for_each(|used| pending.push(used));
-            }
-            _ => {}
-        }
-    }
-    false
 }

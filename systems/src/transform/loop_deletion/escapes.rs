@@ -10,20 +10,20 @@ pub struct Escapes {
 impl Escapes {
     /// The instructions of the blocks that have a use besides those in the blocks and those in `excused`.
     pub fn find(&mut self, function: &Function, blocks: &[Block], excused: &[Value]) -> Vec<Inst> {
-        let insts = blocks.iter().flat_map(|&block| function.insts(block));
         let inside = &mut self.uses_inside;
         inside.clear();
-        let mut note_use = |value: Value| {
-            if let Some(used) = value.as_inst() {
-                inside.insert(used, inside.get(used).unwrap_or(0) + 1);
+        for &block in blocks {
+            for inst in function.insts(block) {
+                function.operands(inst).filter_map(Value::as_inst).for_each(|used| *inside.entry(used, 0) += 1);
             }
-        };
-        insts.clone().for_each(|inst| function.operands(inst).for_each(&mut note_use));
-        excused.iter().copied().for_each(note_use);
+        }
+        excused.iter().filter_map(|value| value.as_inst()).for_each(|used| *inside.entry(used, 0) += 1);
         let mut escaping = Vec::new();
-        insts
-            .filter(|&inst| function.use_count(inst) > inside.get(inst).unwrap_or(0) as usize)
-            .for_each(|inst| escaping.push(inst));
+        for &block in blocks {
+            escaping.extend(
+                function.insts(block).filter(|&inst| function.use_count(inst) > inside.get(inst).unwrap_or(0) as usize),
+            );
+        }
         escaping
     }
 }

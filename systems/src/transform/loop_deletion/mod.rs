@@ -60,8 +60,10 @@ pub(super) struct IdleLoop {
 pub(super) struct IdleLoops<T> {
     /// In preorder. None is inside another.
     pub loops: Vec<(IdleLoop, T)>,
-    /// Whether some loop stays only for its values.
-    has_held_loops: bool,
+    /// The values for whose sake alone some loop stays, each with the number of its uses.
+    holding: Vec<(Inst, usize)>,
+    /// Whether one of `loops` is inside a loop.
+    has_inner_loops: bool,
 }
 
 /// `replace` gets the values that a loop gives to the rest of the function, and says how to do without them.
@@ -72,18 +74,19 @@ pub(super) fn find_idle_loops<T>(
 ) -> IdleLoops<T> {
     let (function, loops) = (scev.function(), scev.loops());
     let mut search = Search::new(function, loops, job.tuning);
-    let mut found = IdleLoops { loops: Vec::new(), has_held_loops: false };
+    let mut found = IdleLoops { loops: Vec::new(), holding: Vec::new(), has_inner_loops: false };
     let mut next = 0;
     while next < loops.len() {
         let l = Loop::new(next);
         next += 1;
         let Some((exit, escaping)) = search.candidate(function, loops, l) else { continue };
         let Some(replacement) = replace(scev, l, &escaping) else {
-            found.has_held_loops = true;
+            found.holding.extend(escaping.iter().map(|&inst| (inst, function.use_count(inst))));
             continue;
         };
         if loops.nest(l).map(Loop::new).all(|l| scev.must_progress(l) || scev.counts(l).constant_max.is_some()) {
             found.loops.push((IdleLoop { l, exit }, replacement));
+            found.has_inner_loops |= loops.parent(l).is_some();
             next = loops.nest(l).end;
         }
     }
@@ -169,6 +172,7 @@ impl<T> IdleLoops<T> {
         }
         unreachable::prune(function);
         job.count("deleted-loops", self.loops.len());
-        self.has_held_loops
+        let is_released = |&(inst, uses): &(Inst, usize)| function.use_count(inst) < uses;
+        self.holding.iter().any(|held| self.has_inner_loops || is_released(held))
     }
 }

@@ -77,7 +77,8 @@ impl Solver<'_> {
                 .settled_operands(inst)
                 .iter()
                 .filter_map(|used| Some(self.numbers.nodes[used.as_inst()?].calm));
-            self.calm = if self.memo.knows(inst, &self.operands) { Calm::below(calms) } else { Calm::NONE };
+            self.calm =
+                if self.memo.knows(inst, self.operands.iter().copied()) { Calm::below(calms) } else { Calm::NONE };
         }
         let is_exhausted = is_memoized(data.op) && self.calm == Calm::FULL;
         if !is_exhausted && let Some(value) = self.simplified(inst, data) {
@@ -171,7 +172,10 @@ impl Solver<'_> {
             number
         }));
         self.steps += self.operands.len();
-        self.calm = Calm::of_phi(self.memo.knows(phi, &self.operands));
+        // Rules see an entry that is not live as it stands.
+        let shown = |(&number, &value)| if number == Value::UNSET { value } else { number };
+        self.calm =
+            Calm::of_phi(self.memo.knows(phi, self.operands.iter().zip(function.settled_operands(phi)).map(shown)));
         // Facts come second, or `x` and an `x` that is known to be 0 would differ.
         let mut only = self.only_entry(phi);
         if only.is_none() && may_be_refined {
@@ -180,7 +184,7 @@ impl Solver<'_> {
             }
             only = self.only_entry(phi).or_else(|| self.tested_entry(block));
         }
-        if let Some(value) = only {
+        if let Some(value) = only.filter(|_| !self.is_about_to_count(phi)) {
             return Outcome::Equal(value);
         }
         let head = Head { scope: Some(self.function.terminator(block)), ..self.head(self.function.data(phi)) };
