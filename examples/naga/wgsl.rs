@@ -1,4 +1,6 @@
 //! Compiles WGSL with naga, optimizes the SPIR-V, and checks the result by reading it back.
+//!
+//! `cargo run -p kernmill-naga-example --example wgsl`
 
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
