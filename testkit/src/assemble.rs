@@ -20,6 +20,15 @@ pub fn assemble(text: &str) -> Vec<u8> {
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
+/// The words after the first of each instruction with that name, such as `Store`, in a little-endian module.
+pub fn instructions_named(binary: &[u8], name: &str) -> Vec<Vec<u32>> {
+    let opcode = named(name).unwrap_or_else(|| panic!("there is no Op{name}")).opcode as u32;
+    let words: Vec<u32> = binary.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let mut rest = &words[5..];
+    let all = std::iter::from_fn(|| rest.split_off(..(*rest.first()? >> 16) as usize));
+    all.filter(|words| words[0] & 0xffff == opcode).map(|words| words[1..].to_vec()).collect()
+}
+
 /// A string keeps its opening quote.
 fn tokens_of(line: &str) -> Vec<&str> {
     let (mut tokens, mut rest) = (Vec::new(), line.trim_start());

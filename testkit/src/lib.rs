@@ -4,7 +4,7 @@ mod assemble;
 mod files;
 mod properties;
 
-pub use assemble::assemble;
+pub use assemble::{assemble, instructions_named};
 pub use files::{file_inputs, run_files};
 pub use properties::{check_program, grows_linearly, preserves_behaviour};
 
