@@ -25,8 +25,25 @@ fn report_cost(f: &mut Editor<'_>) {
     println!("{} costs about {cost}", f.name());
 }
 
+const COUNT_DOWN: &str = "
+define void @count_down(ptr %out, i32 %from) {
+entry:
+  %counter = alloca i32
+  store i32 %from, ptr %counter
+  br label %again
+again:
+  %old = load i32, ptr %counter
+  store volatile i32 %old, ptr %out
+  %new = sub i32 %old, 1
+  store i32 %new, ptr %counter
+  %more = icmp ne i32 %new, 0
+  br i1 %more, label %again, label %done
+done:
+  ret void
+}";
+
 fn main() -> Result<(), kernmill::Error> {
-    let mut module = Module::parse(include_str!("../scenes/samples/scale.ll"))?;
+    let mut module = Module::parse(COUNT_DOWN)?;
     let mut optimizer = Optimizer::empty();
     // `mem2reg` changes no edge, so the second report finds the analysis fresh.
     optimizer.add_pass("cost", report_cost).add_passes("mem2reg")?;
