@@ -1,7 +1,7 @@
 //! What a pass's system takes as its parameter.
 
 use crate::analysis::Cached;
-use crate::stage::Units;
+use crate::stage::{Unit, Units};
 use crate::{Failure, Options, Settings, Step};
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::IterQueryData;
@@ -184,7 +184,7 @@ impl WholeModule<'_> {
         &self.run.step().options
     }
 
-    /// Runs the pass on all functions in order, those that are marked as removed too, and settles them afterwards.
+    /// Runs the pass on all functions in order, and settles them afterwards.
     ///
     /// Their pools are not merged; `Shared::edit_pool` does that. Marking a function's global as removed removes it.
     /// A pass that puts another body in a function's place must do it with `Function::succeed`.
@@ -194,9 +194,9 @@ impl WholeModule<'_> {
             return;
         }
         let (started, mut job) = (Instant::now(), run.job());
-        let mut functions: Vec<&mut Function> = units.0.iter_mut().map(|unit| &mut *unit.body.0).collect();
-        pass(&mut shared, &mut functions, &mut job);
-        functions.retain(|function| !is_removed(function));
+        pass(&mut shared, &mut units.functions(), &mut job);
+        units.0.retain(|Unit { body: Body(function), .. }| !function.pool.global(function.global()).is_removed);
+        let mut functions = units.functions();
         let size = functions.iter().map(|function| function.inst_count()).sum();
         functions.retain(|function| !function.is_settled());
         job.tuning.map(functions.iter().map(|function| function.inst_bound()).sum(), functions, |function| {
@@ -204,10 +204,6 @@ impl WholeModule<'_> {
         });
         run.record(job, started, size);
     }
-}
-
-pub(crate) fn is_removed(function: &Function) -> bool {
-    function.pool.global(function.global()).is_removed
 }
 
 fn tidy(function: &mut Function, tuning: Tuning) {

@@ -1,13 +1,13 @@
 //! A stretch of the pipeline whose passes have one scope, and the world in which it runs.
 
 use crate::analysis::{Cached, Dominators, passing_caches};
-use crate::context::{Body, Rank, Run, Seen, is_removed};
+use crate::context::{Body, Rank, Run, Seen};
 use crate::simplify::Memo;
 use crate::verify::{admit_input, audit_batch, audit_module};
 use crate::{CustomAnalyses, Failure, PassStats, Scope, Settings, Step, system};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::ScheduleConfigs;
-use kernmill_engine::Shared;
+use kernmill_engine::{Function, Shared};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -22,6 +22,12 @@ pub(crate) struct Unit {
 /// All the functions in order, for the passes that see the whole module.
 #[derive(Resource)]
 pub(crate) struct Units(pub Vec<Unit>);
+
+impl Units {
+    pub fn functions(&mut self) -> Vec<&mut Function> {
+        self.0.iter_mut().map(|unit| &mut *unit.body.0).collect()
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Stage {
@@ -110,8 +116,7 @@ impl Worker {
         self.world.insert_resource(Units(units));
         self.run_schedule(stage);
         *shared = self.world.remove_resource().unwrap_or_default();
-        let mut units = self.world.remove_resource().map_or_else(Vec::new, |Units(units)| units);
-        units.retain(|unit| !is_removed(&unit.body.0));
+        let units = self.world.remove_resource().map_or_else(Vec::new, |Units(units)| units);
         self.finish(units)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::Failure;
 use crate::analysis::{AllCaches, Cached, Dominators};
-use crate::context::{Body, Rank, Run, is_removed};
+use crate::context::{Body, Rank, Run};
 use crate::stage::{Unit, Units};
 use crate::transform::unreachable;
 use bevy_ecs::prelude::*;
@@ -99,7 +99,7 @@ pub(crate) fn audit_batch(query: Query<(&Rank, &Body, AllCaches)>, mut run: ResM
 }
 
 pub(crate) fn audit_module(units: Res<Units>, mut run: ResMut<Run>) {
-    for Unit { body, dominators, .. } in units.0.iter().filter(|unit| !is_removed(&unit.body.0)) {
+    for Unit { body, dominators, .. } in &units.0 {
         audit(&body.0, || dominators.audit(&body.0), &mut run);
     }
 }

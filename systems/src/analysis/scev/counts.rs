@@ -6,7 +6,7 @@ use super::guards::{Comparison, Literal, conjuncts};
 use super::range::Sign;
 use super::{Evolution, NoWrap, Ready, ScalarEvolution, View};
 use crate::analysis::{Exit, Loop};
-use kernmill_engine::{Column, Effects, FunctionTraits, IntPredicate, Op};
+use kernmill_engine::{BinaryOp, Column, Effects, FunctionTraits, IntPredicate, Op};
 use smallvec::SmallVec;
 
 /// Only so many of a loop's tests are solved. With more, its exact count is not known.
@@ -52,6 +52,11 @@ struct Test {
 impl ScalarEvolution<'_> {
     pub(super) fn count(&mut self, l: Loop) -> Ready<Counts> {
         let (tests, mut is_complete) = self.tests(l);
+        if let ([test], true) = (&tests[..], is_complete)
+            && let Some(counts) = self.count_constants(*test, l)
+        {
+            return Ok(counts);
+        }
         let comparisons = self.ask_each(&tests, |this, &test| this.test_as_comparison(test))?;
         let facts = if comparisons.iter().any(Option::is_some) {
             self.guards(self.loops.header(l))?
@@ -96,6 +101,31 @@ impl ScalarEvolution<'_> {
             counts.symbolic_max = counts.exact;
         }
         Ok(counts)
+    }
+
+    /// Most loops in shaders count up from one constant to another, which takes no guards and no algebra.
+    fn count_constants(&mut self, Test { exit, literal, is_whole_condition }: Test, l: Loop) -> Option<Counts> {
+        use IntPredicate::*;
+        let (function, (condition, holds)) = (self.function, literal.filter(|_| is_whole_condition)?);
+        let (compare, Op::ICmp(predicate)) = function.definition(condition)? else { return None };
+        let (phi, Op::Phi) = function.definition(function.operand(compare, 0))? else { return None };
+        let (first, next) = (function.block_of(phi) == self.loops.header(l)).then(|| self.phi_inputs(phi, l))??;
+        let (add, Op::Binary(BinaryOp::Add)) = function.definition(next)? else { return None };
+        let predicate = if holds { predicate } else { predicate.negated() };
+        let (sign, width) = (Sign::of(predicate), self.width_of(function.ty(phi))?);
+        let read = |value| Some(sign.read(width, function.pool.as_u64(value)?));
+        let (start, last) = (read(first)?, read(function.operand(compare, 1))?);
+        let step = read(function.operand(add, 1)).filter(|&step| step > 0 && function.operand(add, 0) == phi.into())?;
+        let end = match predicate {
+            Ult | Slt => last,
+            Ule | Sle => last + 1,
+            _ => return None,
+        };
+        let count = ((end - start).max(0) + step - 1) / step;
+        let count = (start + count * step <= sign.limits(width).greatest).then_some(count as u64)?;
+        let (exact, counted_exit) =
+            (Some(self.exprs.constant(width, count)), Some(CountedExit { exit, count, is_exact: true }));
+        Some(Counts { exact, symbolic_max: exact, constant_max: Some(count), counted_exit })
     }
 
     /// From `x` up to `x + 3` is three steps only if the sum does not wrap, which shows when both sides are extended.
