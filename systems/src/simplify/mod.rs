@@ -42,7 +42,7 @@ use kernmill_engine::{
 };
 use lens::Answer;
 
-/// The widest integer constant that a fold gives. Printing one costs the square of its width, and the reader stops here.
+/// Wider results are left alone. Printing a constant costs the square of its width, and the reader stops here.
 const WIDEST_MADE: u32 = 1 << 16;
 
 /// An existing value or a constant, of exactly `data.ty`, that the operation equals. The operands are taken as they
@@ -50,6 +50,9 @@ const WIDEST_MADE: u32 = 1 << 16;
 #[inline]
 pub fn simplify(function: &mut Function, data: InstData, operands: &[Value], view: &impl View) -> Option<Value> {
     if !has_rules(data.op) || (data.notes != Notes::NONE && is_held_by_notes(&function.pool, data)) {
+        return None;
+    }
+    if data.ty != Type::I32 && function.pool.int_width(function.pool.scalar_of(data.ty)) > Some(WIDEST_MADE) {
         return None;
     }
     let value = match fold(function, data, operands, view) {
@@ -155,7 +158,6 @@ fn fit(function: &mut Function, value: Value, ty: Type) -> Option<Value> {
     let traits = pool.type_traits(ty);
     let may_exist = match pool.const_kind(constant) {
         ConstKind::Global(_) | ConstKind::Table(_) | ConstKind::Specializable { .. } => true,
-        ConstKind::Int(int) if int.width() > WIDEST_MADE => false,
         ConstKind::Undef => !traits.intersects(TypeTraits::STORAGE_ONLY | TypeTraits::TOKEN),
         _ => traits.is_empty(),
     };

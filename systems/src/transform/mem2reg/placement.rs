@@ -11,7 +11,7 @@ use super::Variable;
 use super::survey::Survey;
 use crate::Job;
 use crate::analysis::{Dominators, Frontiers, Tree};
-use kernmill_engine::{Block, Column, Function, IdSet, Scratch};
+use kernmill_engine::{Block, Column, Function, IdSet, Op, Scratch};
 
 /// The phis and their operands that may be made per instruction and block. A nest 200 deep needs 7.
 const PHI_BUDGET: usize = 32;
@@ -55,13 +55,15 @@ pub(super) fn place_phis(
     let last_load = |variable| survey.exposing_blocks.of(variable).iter().map(|&block| dominators.rank(block)).max();
     let last_live: Column<Variable, u32> =
         survey.variables.ids().map(|variable| last_load(variable).map_or(0, |rank| horizons[rank])).collect();
-    let mut budget = job.tuning.budget(PHI_BUDGET * (function.inst_count() + function.block_count()) + (1 << 16));
+    let mut budget = job.tuning.budget(room_for_phis(function));
     let (mut sites, mut refused) = (Vec::with_capacity(searches.len() * 2), IdSet::default());
     for (root, variable, defining) in searches {
         // A variable that holds a handle must go at any cost, or the module is not legal.
         let may_stay = survey.variables[variable].ty.is_none_or(|ty| function.pool.can_phi(ty));
         if may_stay && budget.ran_out() {
-            refused.insert(variable);
+            if !defining.iter().all(|&block| frontiers.is_empty_for(block)) {
+                refused.insert(variable);
+            }
             continue;
         }
         frontiers.iterated_below(root, defining.iter().copied(), |block| {
@@ -80,6 +82,13 @@ pub(super) fn place_phis(
         sites.retain(|&(_, variable)| !refused.contains(variable));
     }
     sites
+}
+
+/// The phis that are there already count, so that repeating the pass does not renew its budget.
+fn room_for_phis(function: &Function) -> usize {
+    let phis = function.insts_where(|op| op == Op::Phi);
+    let (count, spent) = phis.fold((0, 0), |(count, spent), phi| (count + 1, spent + 2 + function.operand_count(phi)));
+    (PHI_BUDGET * (function.inst_count() - count + function.block_count()) + (1 << 16)).saturating_sub(spent)
 }
 
 /// For each rank in reverse post-order, one beyond which no block leads to that rank or a lower one.

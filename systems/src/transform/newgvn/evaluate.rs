@@ -184,7 +184,7 @@ impl Solver<'_> {
             }
             only = self.only_entry(phi).or_else(|| self.tested_entry(block));
         }
-        if let Some(value) = only.filter(|_| !self.is_about_to_count(phi)) {
+        if let Some(value) = only.filter(|&first| !self.doubts_phi(phi, first)) {
             return Outcome::Equal(value);
         }
         let head = Head { scope: Some(self.function.terminator(block)), ..self.head(self.function.data(phi)) };
@@ -230,7 +230,7 @@ impl Solver<'_> {
     }
 
     fn memory_phi(&mut self, node: Inst, block: Block) -> Outcome {
-        if self.memory.ssa.phi_of(block).is_none() || self.pinned.contains(node) {
+        if self.memory.ssa.phi_of(block).is_none() || self.pinned.contains(node) || self.doubts_memory(block) {
             return Outcome::Unique;
         }
         let mut only = None;

@@ -12,14 +12,14 @@
 //! | `numbers` | Each value's number, as seen from a place, and who read it |
 //! | `classes` | Hash-consed expressions with their leaders |
 //! | `evaluate`, `memory`, `pieces` | What one instruction equals, given the numbers of its operands |
-//! | `counters` | The phis for which optimism is in vain |
+//! | `doubt` | The phis for which optimism is in vain |
 //! | `solve`, `touched` | The fixed point |
 //! | `eliminate` | The edits |
 //!
 //! It does not turn an operation on phis into a phi of operations, and so finds no partial redundancy.
 
 mod classes;
-mod counters;
+mod doubt;
 mod eliminate;
 mod evaluate;
 mod facts;
