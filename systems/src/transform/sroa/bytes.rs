@@ -15,7 +15,7 @@ use std::ops::Range;
 pub(super) fn split_all(editor: &mut Editor) {
     let mut splitter =
         Splitter { editor, pending: Worklist::default(), only_copied: Worklist::default(), refused: IdSet::default() };
-    let variables: Vec<Inst> = super::candidates(splitter.editor.function).collect();
+    let variables: Vec<Inst> = splitter.editor.variables().collect();
     splitter.pending.extend(variables.into_iter().rev());
     // What is only copied waits until no neighbour can tell it a type.
     while let Some((variable, is_last_chance)) = splitter.next() {
@@ -48,7 +48,8 @@ impl Splitter<'_, '_> {
     }
 
     fn visit(&mut self, variable: Inst, is_last_chance: bool) {
-        if self.editor.function.is_removed(variable) || self.refused.contains(variable) {
+        if self.editor.function.is_removed(variable) || self.refused.contains(variable) || self.editor.is_lent(variable)
+        {
             return;
         }
         let Some(slices) = self.slices_of(variable).filter(|slices| self.editor.budget.spend(slices.all.len() / 4))

@@ -2,7 +2,7 @@
 
 use crate::Job;
 use crate::simplify::{Plain, simplify};
-use crate::transform::mem2reg::forget_declaration;
+use crate::transform::mem2reg::{candidates, forget_declaration};
 use kernmill_engine::{
     Budget, CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Op, Place, Type, Value, entity,
 };
@@ -20,6 +20,7 @@ pub(super) struct Editor<'a> {
     last_links: Column<Inst, Option<Link>>,
     /// A user, and the previous one of the same address.
     links: Column<Link, (Inst, Option<Link>)>,
+    lent: IdSet<Inst>,
     steps: usize,
 }
 
@@ -28,28 +29,52 @@ pub(super) fn derives_address(op: Op) -> bool {
     matches!(op, Op::Offset | Op::AccessChain | Op::Copy | Op::Cast(CastOp::AddressSpace))
 }
 
+/// The variable that each address is derived from. One whose base has a later id stands for itself, as it may be local.
+fn roots(function: &Function) -> Column<Inst, Option<Inst>> {
+    let mut roots = Column::filled(function.inst_bound(), None);
+    for address in function.insts_where(|op| op == Op::Alloca || derives_address(op)) {
+        roots[address] = match function.op(address) {
+            Op::Alloca => Some(address),
+            _ => function
+                .operand(address, 0)
+                .as_inst()
+                .and_then(|base| if base > address { Some(address) } else { roots[base] }),
+        };
+    }
+    roots
+}
+
 impl<'a> Editor<'a> {
-    pub fn new(function: &'a mut Function, job: &'a mut Job) -> Self {
-        let budget = job.tuning.budget(function.inst_count() * 8 + 4096);
-        let last_links = Column::filled(function.inst_bound(), None);
-        let links = Column::with_capacity(function.inst_count() / 2);
-        let mut editor = Self { steps: function.inst_count(), function, job, budget, last_links, links };
-        let mut locals = IdSet::new(editor.function.inst_bound());
-        for address in editor.function.insts_where(|op| op == Op::Alloca || derives_address(op)) {
-            // A base that comes later is not judged yet, and so may be local.
-            let base = editor.function.operands(address).next().and_then(Value::as_inst);
-            if editor.function.op(address) == Op::Alloca
-                || base.is_some_and(|base| base > address || locals.contains(base))
-            {
-                locals.insert(address);
-            }
+    /// `None` if every variable is lent.
+    pub fn new(function: &'a mut Function, job: &'a mut Job) -> Option<Self> {
+        let roots = roots(function);
+        let mut lent = IdSet::new(function.inst_bound());
+        // In typed memory a call that gets one part cannot reach the others.
+        let is_untyped = !function.pool.target().has_typed_memory;
+        for call in function.insts_where(|op| is_untyped && matches!(op, Op::Call | Op::Invoke)) {
+            function.operands(call).filter_map(|used| roots[used.as_inst()?]).for_each(|root| _ = lent.insert(root));
         }
-        for user in kernmill_engine::ids(editor.function.inst_bound()) {
-            if editor.function.operands(user).filter_map(Value::as_inst).any(|used| locals.contains(used)) {
+        candidates(function).find(|&variable| !lent.contains(variable))?;
+        let budget = job.tuning.budget(function.inst_count() * 8 + 4096);
+        let (last_links, links) =
+            (Column::filled(function.inst_bound(), None), Column::with_capacity(function.inst_count() / 2));
+        let mut editor = Self { steps: function.inst_count(), function, job, budget, last_links, links, lent };
+        for user in roots.ids() {
+            let may_matter = |root| !editor.lent.contains(root) || editor.function.op(root) != Op::Alloca;
+            if editor.function.operands(user).filter_map(|used| roots[used.as_inst()?]).any(may_matter) {
                 editor.note_uses(user);
             }
         }
-        editor
+        Some(editor)
+    }
+
+    /// The variables whose users are known. Those that a call is lent stay whole, so theirs are not.
+    pub fn variables(&self) -> impl Iterator<Item = Inst> + '_ {
+        candidates(self.function).filter(|&variable| !self.is_lent(variable))
+    }
+
+    pub fn is_lent(&self, variable: Inst) -> bool {
+        self.lent.contains(variable)
     }
 
     pub fn report(self) {

@@ -24,7 +24,7 @@ struct Summary {
 
 pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Dominators>) {
     let is_composite = |&variable: &Inst| editor.function.pool.is_aggregate(editor.function.allocated_type(variable));
-    let variables: Vec<Inst> = super::candidates(editor.function).filter(is_composite).collect();
+    let variables: Vec<Inst> = editor.variables().filter(is_composite).collect();
     let mut summaries: FxHashMap<Inst, Summary> =
         variables.iter().filter_map(|&v| Some((v, summarize(editor, v)?))).collect();
     let only_write = |&variable: &Inst| match summaries.get(&variable)?.writes[..] {

@@ -39,7 +39,7 @@ pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Domina
             return;
         }
         let before = function.revision();
-        let mut editor = Editor::new(function, job);
+        let Some(mut editor) = Editor::new(function, job) else { return };
         forward::forward_copies(&mut editor, dominators);
         if editor.function.pool.target().has_typed_memory {
             typed::split_all(&mut editor);
