@@ -145,8 +145,8 @@ impl Optimizer {
         self.pipeline.to_string()
     }
 
-    /// Runs the passes, and reports on each. Input that is not valid is refused before any pass runs; after any other
-    /// error the module is only fit to be dropped.
+    /// Runs the passes, and reports on each. No pass sees a function that is not valid. After an error the module is
+    /// only fit to be dropped.
     pub fn run(&mut self, module: &mut Module) -> Result<Vec<PassReport>, Error> {
         if !self.defaults.is_empty() {
             module.set_spec_defaults(&self.defaults)?;
@@ -181,7 +181,7 @@ impl PassReport {
         self.0.name
     }
 
-    /// Wall time, with that of the analyses it needed.
+    /// Its share of the wall time, with that of the analyses it needed. Passes on different functions run side by side.
     pub fn time(&self) -> Duration {
         self.0.time
     }
