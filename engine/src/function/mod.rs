@@ -347,6 +347,12 @@ impl Function {
         self.heads[inst].len as usize
     }
 
+    /// What a copy costs, in instructions. A wide switch or phi counts as several.
+    #[inline]
+    pub fn weight(&self, inst: Inst) -> usize {
+        1 + self.operand_count(inst) / 8
+    }
+
     #[inline]
     pub fn operand(&self, inst: Inst, index: usize) -> Value {
         self.resolve(self.stored_operands(inst)[index])

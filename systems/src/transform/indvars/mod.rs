@@ -9,7 +9,7 @@
 mod counters;
 mod expand;
 
-use super::loop_deletion::{Escapes, MOST_ROUNDS, find_idle_loops};
+use super::loop_deletion::{Escapes, find_idle_loops, in_rounds};
 use crate::analysis::scev::{self, Expr, Exprs, Kind, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
@@ -27,19 +27,7 @@ pub const PASS: Pass = Pass {
 };
 
 fn simplify_induction(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
-    let max_values = MaxValues::of(functions.options());
-    functions.for_each(|function, (mut dominators, mut loops), job| {
-        for _ in 0..MOST_ROUNDS {
-            if function.block_count() == 1 {
-                return;
-            }
-            let dominators = dominators.get(function, job.tuning);
-            let loops = loops.get(function, dominators);
-            if loops.is_empty() || !run_round(function, dominators, loops, max_values, job) {
-                return;
-            }
-        }
-    });
+    in_rounds(functions, run_round);
 }
 
 /// Tells whether another round may find more.

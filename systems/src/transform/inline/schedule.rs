@@ -13,8 +13,8 @@ use crate::analysis::Cached;
 use crate::simplify::Memo;
 use crate::transform::globaldce::Reach;
 use crate::transform::legalize;
-use crate::transform::{instsimplify, simplifycfg, sroa};
-use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Inst, Op, Pool, Shared, entity, ids};
+use crate::transform::{instsimplify, records, simplifycfg, sroa};
+use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
 
 /// A body this small costs about what its call does, so the budget does not count it.
 const TINY: usize = 8;
@@ -136,8 +136,7 @@ struct Growth {
 impl Growth {
     /// Pays for a copy at each call, or tells that the calls must stay.
     fn affords(&mut self, node: Node, function: &Function, calls: usize, job: &mut Job) -> bool {
-        // A wide switch or phi counts as several instructions.
-        let size: usize = function.all_insts().map(|inst| 1 + function.operand_count(inst) / 8).sum();
+        let size: usize = function.all_insts().map(|inst| function.weight(inst)).sum();
         let cost = if size <= TINY { 0 } else { size.saturating_mul(calls) };
         if cost <= self.left {
             self.left -= cost;
@@ -252,19 +251,10 @@ fn prepare_for_copies(function: &mut Function, rules: Rules, job: &mut Job) -> O
     function.settle();
     simplifycfg::simplify_function(function, &simplifycfg::Rules::default(), job);
     function.settle();
-    shed_excess_records(function, job);
+    if records::shed_excess(function, &function.blocks().collect::<Vec<_>>(), job) {
+        function.compact();
+    }
     let mut nesting = Nesting::new(function);
     let is_merged = returns::merge(function, &mut nesting, rules, job);
     is_merged.then(|| Body::of(function, nesting)).flatten()
-}
-
-/// The budget may not count debug records, so a body that is little else loses them before it is copied.
-fn shed_excess_records(function: &mut Function, job: &mut Job) {
-    const PER_INSTRUCTION: usize = 32;
-    let records: Vec<Inst> = function.insts_where(Op::is_debug).collect();
-    if records.len() > PER_INSTRUCTION * (function.inst_count() + TINY) {
-        job.count("records-dropped", records.len());
-        records.into_iter().for_each(|record| function.remove(record));
-        function.compact();
-    }
 }

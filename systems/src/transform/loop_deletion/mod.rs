@@ -23,9 +23,25 @@ pub const PASS: Pass = Pass {
 };
 
 /// Removing a loop can free those around and before it, so the search is repeated this often at most.
-pub(super) const MOST_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 4;
 
 fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
+    in_rounds(functions, |function, dominators, loops, max_values, job| {
+        let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
+        let found = find_idle_loops(&mut scev, job, |_, _, escaping| escaping.is_empty().then_some(()));
+        scev.finish(job);
+        for (idle, ()) in &found.loops {
+            idle.remove(function, loops);
+        }
+        found.finish(function, job)
+    });
+}
+
+/// Runs a round on each function that has loops, and again while that tells that another may find more.
+pub(super) fn in_rounds(
+    functions: Functions<(Uses<Dominators>, Uses<Loops>)>,
+    round: impl Fn(&mut Function, &Dominators, &Loops, MaxValues, &mut Job) -> bool,
+) {
     let max_values = MaxValues::of(functions.options());
     functions.for_each(|function, (mut dominators, mut loops), job| {
         for _ in 0..MOST_ROUNDS {
@@ -34,16 +50,7 @@ fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
             }
             let dominators = dominators.get(function, job.tuning);
             let loops = loops.get(function, dominators);
-            if loops.is_empty() {
-                return;
-            }
-            let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
-            let found = find_idle_loops(&mut scev, job, |_, _, escaping| escaping.is_empty().then_some(()));
-            scev.finish(job);
-            for (idle, ()) in &found.loops {
-                idle.remove(function, loops);
-            }
-            if !found.finish(function, job) {
+            if loops.is_empty() || !round(function, dominators, loops, max_values, job) {
                 return;
             }
         }

@@ -9,7 +9,7 @@ mod outlook;
 mod region;
 
 use super::loop_deletion::Escapes;
-use super::{lcssa, unreachable};
+use super::{lcssa, records, unreachable};
 use crate::analysis::scev::{self, CountedExit, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::{Functions, Job, OptionSpec, Pass, Scope, Uses, system};
@@ -124,6 +124,7 @@ fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans
     for Plan { region, counted, .. } in plans {
         let escaping = region.escaping(function, &mut escapes);
         if escaping.is_empty() || region.only_target().is_some() {
+            records::shed_excess(function, &region.blocks, job);
             copier.unroll(function, region, *counted, &escaping);
             unrolled += 1;
         }

@@ -73,7 +73,9 @@ impl<'a> Surveyor<'a> {
     pub fn claim(&mut self, l: Loop, copies: usize, max_size: usize, growth: &mut Budget) -> Result<Region, Obstacle> {
         let region = self.survey(l, max_size / copies)?;
         let new_edges = region.exits.len().saturating_mul(copies);
-        if new_edges > self.function.pool.target().max_fan || !growth.spend(region.size * copies) {
+        let exit_operands: usize = region.exits.iter().map(|exit| self.function.phis(exit.to).count()).sum();
+        let cost = (region.size + exit_operands / 8).saturating_mul(copies);
+        if new_edges > self.function.pool.target().max_fan || !growth.spend(cost) {
             return Err(Obstacle::Size);
         }
         for &block in &region.blocks {
@@ -137,7 +139,7 @@ impl<'a> Surveyor<'a> {
         function.insts(block).try_fold(0, |size, inst| {
             self.steps += 1;
             match self.budget.spend(1) {
-                true if can_copy(function, inst) => Ok(size + 1),
+                true if can_copy(function, inst) => Ok(size + function.weight(inst)),
                 true => Err(Obstacle::Shape),
                 false => Err(Obstacle::Size),
             }

@@ -1,15 +1,13 @@
 //! Merging a block into its only predecessor, and bypassing an empty one. Both lower the blocks.
 
 use super::edits::{ends_in, is_loop_note, is_passage};
-use super::worklist::{Simplifier, WIDE};
+use super::worklist::{MAX_PHI_GROWTH, Simplifier, WIDE};
 use kernmill_engine::{Block, Note, Notes, Op, Value};
 use smallvec::{SmallVec, smallvec};
 
 /// A block that took in others moves at once only up to this size. A longer one waits, or a chain that becomes
 /// mergeable from its far end would be moved once for each of its blocks.
 const SHORT: usize = 32;
-/// The most operands that bypassing one block may add to phis.
-const MAX_PHI_GROWTH: usize = 1024;
 
 impl Simplifier<'_> {
     /// Appends the whole chain of blocks that only this one leads to.

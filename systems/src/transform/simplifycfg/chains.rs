@@ -5,7 +5,7 @@
 use super::branches::as_comparison;
 use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
-use super::worklist::Simplifier;
+use super::worklist::{MAX_PHI_GROWTH, Simplifier, WIDE};
 use kernmill_engine::{BinaryOp, Block, Const, Function, IntPredicate, Notes, Op, PhiValues, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -156,6 +156,11 @@ impl Simplifier<'_> {
             self.function.type_of(value) != Type::BOOL && constants.len() < self.function.pool.target().max_fan
         };
         let Some(value) = tested.filter(may_switch) else { return false };
+        // Each case gives each phi of its target an operand.
+        let hit = self.function.successor(block, (!is_any).into());
+        if constants.len() > WIDE && self.function.phis(hit).nth(1 + MAX_PHI_GROWTH / constants.len()).is_some() {
+            return false;
+        }
         self.replace_by_switch(block, value, is_any.into(), &constants);
         self.did("chained-tests")
     }

@@ -12,6 +12,8 @@ use rustc_hash::FxHashMap;
 
 /// A block with more edges than this on one side is wide.
 pub(super) const WIDE: usize = 8;
+/// The most operands that one use of a rule may add to phis.
+pub(super) const MAX_PHI_GROWTH: usize = 1024;
 /// The budget, per instruction and phi operand. Real programs take about two.
 const STEPS_EACH: usize = 48;
 

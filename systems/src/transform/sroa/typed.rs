@@ -187,7 +187,9 @@ struct Path {
 
 impl Path {
     fn extended(&self, editor: &mut Editor, chain: Inst) -> Option<Self> {
-        let mut path = self.clone();
+        /// No valid module has a longer one, and each access holds a copy.
+        const LONGEST: usize = 255;
+        let mut path = (self.indices.len() <= LONGEST).then(|| self.clone())?;
         for index in editor.function.operand_list(chain).into_iter().skip(1) {
             let pool = &editor.function.pool;
             let count = pool.part_count(path.ty).filter(|_| path.lane.is_none())?;
