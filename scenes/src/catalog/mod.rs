@@ -7,6 +7,7 @@ mod calls;
 mod control;
 mod memory;
 mod ordinary;
+mod products;
 mod stage;
 mod values;
 
@@ -90,6 +91,8 @@ pub const SCENES: &[Scene] = &[
     worst("deep-expression", values::deep_expression, "One expression in which every step uses the last two"),
     worst("dead-cycles", values::dead_cycles, "Loops whose results feed only each other"),
     worst("loop-chain", values::loop_chain, "Loops that each start from the exit value of the one before"),
+    worst("many-counters", values::many_counters, "One loop with very many counters of rising degree"),
+    worst("triangular-loops", values::triangular_loops, "Nested loops that each start from the counter around them"),
     worst("unroll", values::unroll, "Many eight-trip loops that ask to be unrolled"),
     worst("insert-chain", values::insert_chain, "A long chain of insertions into one array value"),
     worst("distinct-stores", memory::distinct_stores, "Stores to every element of a big array, then loads of them"),
@@ -103,4 +106,11 @@ pub const SCENES: &[Scene] = &[
     worst("call-tree", calls::call_tree, "Functions that each call the one before twice"),
     worst("early-returns", calls::early_returns, "A function with very many returns inside a loop"),
     worst("big-array", calls::big_array, "A big array passed by value to many calls"),
+    worst("dead-at-exit", products::dead_at_exit, "Many short-lived variables between as many breaks"),
+    worst("switch-variables", products::switch_variables, "Many variables that are live across as many cases"),
+    worst("switch-stores", products::switch_stores, "Many array elements that change in as many cases"),
+    worst("nest-variables", products::nest_variables, "Many variables that change inside as many nested loops"),
+    worst("nest-stores", products::nest_stores, "Many array elements that change inside as many nested loops"),
+    worst("returns-and-values", products::returns_and_values, "Many returns in a loop that as many values leave"),
+    worst("wide-callee", products::wide_callee, "Many calls of a short function with a wide switch"),
 ];

@@ -1,6 +1,6 @@
 //! Worst cases for phi placement, value numbering, dead code removal and scalar evolution.
 
-use super::stage::{SPIRV_CASES, SPIRV_LOCALS, Stage};
+use super::stage::{SPIRV_CASES, SPIRV_LOCALS, SPIRV_NESTING, Stage};
 use crate::builder::WORD;
 use kernmill_engine::{BinaryOp, IntPredicate, LoopHints, Value};
 
@@ -149,5 +149,51 @@ pub(super) fn insert_chain(s: &mut Stage) {
         let index = if s.b.one_in(2) { 0 } else { s.b.below(LENGTH) };
         let element = s.b.extract(array, index);
         s.absorb(element);
+    });
+}
+
+/// Each counter steps by the one before, so their degrees rise without bound. All are used after the loop.
+pub(super) fn many_counters(s: &mut Stage) {
+    let count = s.fitting(9, SPIRV_LOCALS);
+    let (counter, sums) = s.begin_kernel_with(|b| (b.local(WORD), b.locals(count)));
+    sums.iter().for_each(|&sum| s.b.store_int(sum, 1));
+    let (trips, first_step) = (s.selector(4), s.constant());
+    let counted = s.b.open_counted(counter, trips, LoopHints::default());
+    sums.iter().fold(first_step, |step, &sum| {
+        let old = s.b.load(sum);
+        let new = s.b.binary(BinaryOp::Add, old, step);
+        s.b.store(sum, new);
+        old
+    });
+    s.b.close_counted(counted);
+    for sum in sums {
+        let value = s.b.load(sum);
+        s.absorb(value);
+    }
+}
+
+/// So the innermost counter is a recurrence of all the loops. Each loop almost surely runs once.
+pub(super) fn triangular_loops(s: &mut Stage) {
+    s.begin_kernel();
+    s.repeat_widest(if s.b.is_llvm() { 6 } else { 7 }, SPIRV_NESTING, |s, depth| {
+        let (bound, mut start) = (s.one_trip(), s.b.word(0));
+        let open = |_| {
+            let entry = (start, s.b.current());
+            let shape = s.b.begin_header(LoopHints::default());
+            let (counter, operand) = s.b.loop_phi(shape, entry);
+            s.b.end_header(shape);
+            start = counter;
+            (shape, counter, operand)
+        };
+        let nest: Vec<_> = (0..depth).map(open).collect();
+        s.absorb(start);
+        s.step();
+        for (shape, counter, operand) in nest.into_iter().rev() {
+            s.b.open_continue(shape);
+            let next = s.b.binary_with(BinaryOp::Add, counter, 1);
+            s.b.set_back_operand(operand, next);
+            let goes_on = s.b.compare(IntPredicate::Ult, next, bound);
+            s.b.close_loop(shape, Some(goes_on));
+        }
     });
 }
