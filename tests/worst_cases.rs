@@ -116,8 +116,7 @@ fn many_calls_of_a_function_with_many_debug_records() {
 fn many_calls_that_would_unwind_to_many_phis() {
     grows_linearly(|count| {
         let calls = lines(count, |number| format!("call void @use(i32 {number})"));
-        let phis = lines(count, |number| format!("%v{number} = phi i32 [ {number}, %entry ], [ %x, %next ]"));
-        let uses = lines(count, |number| format!("call void @use(i32 %v{number})"));
+        let [phis, uses] = used_phis(count, ["entry", "next"]);
         format!(
             "declare void @use(i32)
             define internal void @callee() alwaysinline {{\n{calls}ret void\n}}
@@ -162,4 +161,81 @@ fn no_constant_is_made_that_is_too_wide_to_read() {
         let (text, _) = optimize(&format!("define i100000 @f(i100000 %x) {{\n%v = {operation}\nret i100000 %v\n}}"));
         assert!(Module::parse(text).is_ok(), "{operation}");
     }
+}
+
+/// A loop that asks to be unrolled. Its `body` starts in the block `head` and goes on to `latch`.
+fn unrolled_loop(trips: usize, body: &str, after: &str) -> String {
+    format!(
+        "declare void @use(i32)
+        define void @f(i32 %x) !dbg !2 {{
+        entry:
+          br label %head
+        head:
+          %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+          {body}
+        latch:
+          %next = add i32 %i, 1
+          %more = icmp ult i32 %next, {trips}
+          br i1 %more, label %head, label %done, !llvm.loop !5
+        done:
+          {after}ret void
+        }}
+        {UNIT}
+        !2 = distinct !DISubprogram(name: \"f\", unit: !0, spFlags: DISPFlagDefinition)
+        !3 = !DILocation(line: 1, scope: !2)
+        !4 = !DILocalVariable(name: \"x\", scope: !2)
+        !5 = distinct !{{!5, !6}}
+        !6 = !{{!\"llvm.loop.unroll.full\"}}"
+    )
+}
+
+#[test]
+fn many_trips_through_a_wide_switch() {
+    grows_linearly(|count| {
+        let cases = lines(count, |case| format!("i32 {case}, label %arm"));
+        let body = format!("switch i32 %x, label %latch [ {cases} ]\narm:\ncall void @use(i32 %i)\nbr label %latch");
+        unrolled_loop(count / 4, &body, "")
+    });
+}
+
+#[test]
+fn many_trips_through_many_debug_records() {
+    grows_linearly(|count| {
+        let records = lines(count, |_| "#dbg_value(i32 %i, !4, !DIExpression(), !3)".into());
+        unrolled_loop(count / 4, &format!("{records}call void @use(i32 %i)\nbr label %latch"), "")
+    });
+}
+
+/// Phis that merge a constant from one block with `%x` from another, and a use of each.
+fn used_phis(count: usize, [first, second]: [&str; 2]) -> [String; 2] {
+    let phis = lines(count, |at| format!("%v{at} = phi i32 [ {at}, %{first} ], [ %x, %{second} ]"));
+    [phis, lines(count, |at| format!("call void @use(i32 %v{at})"))]
+}
+
+#[test]
+fn many_trips_that_may_leave_to_many_phis() {
+    let body = "%leaves = icmp eq i32 %i, %x\ncall void @use(i32 %i)\nbr i1 %leaves, label %done, label %latch";
+    grows_linearly(|count| unrolled_loop(count / 4, body, &used_phis(count, ["head", "latch"]).concat()));
+}
+
+#[test]
+fn many_equality_tests_that_lead_to_many_phis() {
+    grows_linearly(|count| {
+        let test = |at| format!("%is{at} = icmp eq i32 %x, {}\n%any{at} = or i1 %any{}, %is{at}", 3 * at, at - 1);
+        format!(
+            "declare void @use(i32)
+            define void @f(i32 %x) {{
+            entry:
+              %any0 = icmp eq i32 %x, 0
+              {}br i1 %any{count}, label %done, label %other
+            other:
+              call void @use(i32 0)
+              br label %done
+            done:
+              {}ret void
+            }}",
+            lines(count, test),
+            used_phis(count, ["entry", "other"]).concat()
+        )
+    });
 }
