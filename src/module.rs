@@ -2,6 +2,8 @@
 
 use crate::{Error, ErrorKind};
 use kernmill_engine::Tuning;
+use std::io;
+use std::ops::Deref;
 use std::sync::Arc;
 
 /// The language of a module.
@@ -47,7 +49,15 @@ impl Module {
 
     /// As [`parse`](Self::parse). The threading also holds for all that is later done with the module.
     pub fn parse_with(bytes: impl Into<Vec<u8>>, threading: Threading) -> Result<Self, Error> {
-        let ir = kernmill_formats::read(Arc::new(bytes.into()), threading.tuning()).map_err(Error::input)?;
+        Self::parse_in_place(bytes.into(), threading)
+    }
+
+    /// As [`parse_with`](Self::parse_with), without a copy. The module keeps whatever holds the bytes, such as a mapped file.
+    pub fn parse_in_place(
+        bytes: impl Deref<Target = [u8]> + Send + Sync + 'static,
+        threading: Threading,
+    ) -> Result<Self, Error> {
+        let ir = kernmill_formats::read(Arc::new(bytes), threading.tuning()).map_err(Error::input)?;
         Ok(Self { ir, threading })
     }
 
@@ -96,6 +106,13 @@ impl Module {
             return Err(Error::new(ErrorKind::Usage, format!("the module is {:?}, not {format:?}", self.format())));
         }
         self.to_bytes()
+    }
+
+    /// Writes the file as it is made, which is faster than holding all of it. After an error, a part may be written.
+    pub fn write_to(&self, mut out: impl io::Write + Send) -> Result<(), Error> {
+        let failed = |error: io::Error| kernmill_formats::WriteError(error.to_string());
+        kernmill_formats::stream(&self.ir, self.threading.tuning(), &mut |piece| out.write_all(&piece).map_err(failed))
+            .map_err(Error::output)
     }
 
     /// As [`to_bytes`](Self::to_bytes), in pieces to be written one after another, which spares a large module a copy.

@@ -119,6 +119,39 @@ fn a_full_disk_and_a_closed_pipe_are_errors() {
         assert_eq!(output.status.code(), Some(1));
         assert!(String::from_utf8_lossy(&output.stderr).starts_with("kernmill: cannot write"));
     }
+    folder.run("opt uber.spv -o /dev/full").assert_fails(1, "cannot write /dev/full: No space left");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_write_that_fails_halfway_leaves_the_old_file() {
+    let folder = Folder::new();
+    folder.run("scene chain --size 30000 -o chain.ll").text();
+    folder.write("out.ll", "old");
+    folder.write("limited.sh", format!("trap '' XFSZ; ulimit -f 400; exec '{KERNMILL}' opt chain.ll -o out.ll"));
+    folder.run_as(Path::new("sh"), "limited.sh", &[]).assert_fails(1, "cannot write out.ll: File too large");
+    assert_eq!(folder.read("out.ll"), b"old");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 5);
+}
+
+#[test]
+fn a_large_file_may_be_its_own_output() {
+    let folder = Folder::new();
+    folder.run("scene chain --size 30000 -o chain.ll").text();
+    let expected = folder.run("opt chain.ll --passes=mem2reg -o -").text();
+    folder.run("opt chain.ll --passes=mem2reg -o chain.ll").text();
+    assert!(folder.read("chain.ll") == expected.as_bytes());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_past_the_limit_is_refused_unread() {
+    let folder = Folder::new();
+    // It is all one hole, and larger than any memory that could hold it.
+    fs::File::create(folder.0.path().join("huge.ll")).unwrap().set_len(1 << 40).unwrap();
+    for call in ["opt huge.ll -o -", "analyze huge.ll --print dom", "spirv-opt huge.ll -o -"] {
+        folder.run(call).assert_fails(1, "huge.ll: an input of 2 GiB or more is not supported");
+    }
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The reader and writer of LLVM IR.
 
 use kernmill_engine::{
-    Attributes, Block, Effects, Flags, Function, FunctionTraits, GlobalData, Id, Inst, Intrinsic, Linkage, Meaning,
-    Module, Op, Site, SpaceKind, Tuning,
+    Attributes, Block, Effects, Flags, Function, FunctionTraits, GlobalData, Id, Inst, InstData, Intrinsic, Linkage,
+    Meaning, Module, Op, Place, Site, SpaceKind, Tuning, Type, TypeKind,
 };
 use kernmill_formats::{Position, ReadError};
 use kernmill_scenes::{Call, Dialect, interpreter, random_program};
@@ -103,6 +103,84 @@ fn pieces_of_one_function_find_each_other() {
     }
 }
 
+/// Two functions of the same lines, so that those of the second have known shapes.
+fn twice(declarations: &str, body: &str) -> String {
+    let function = |name| format!("\ndefine i32 @{name}(ptr %p, ptr %q, i32 %x, i32 %y) {{\n{body}  ret i32 %x\n}}\n");
+    format!("{declarations}{}{}", function("f"), function("g"))
+}
+
+#[test]
+fn a_line_of_a_known_shape_gets_its_own_operands() {
+    let declarations = "%pair = type { i32, i32 }\n%other = type { i64, i32 }\n";
+    let body = "  store ptr %p, ptr %p, align 8
+  store ptr %p, ptr %q, align 8
+  store ptr %q, ptr %p, align 8
+  %a = getelementptr %pair, ptr %p, i32 0, i32 1
+  %b = getelementptr %other, ptr %q, i32 0, i32 1
+  %pair = sub i32 %x, %y
+  %\"a b\" = sub i32 %pair, %x
+  %a_name_longer_than_a_window = sub i32 %y, %\"a b\"
+  %a_name_longer_than_a_window2 = sub i32 %a_name_longer_than_a_window, %y
+  call void asm \"mov %x\", \"r\"(i32 %x)
+  call void asm \"mov %y\", \"r\"(i32 %x)
+  call void asm \"mov %x\", \"r\"(i32 %y)
+";
+    let source = twice(declarations, body);
+    assert_eq!(rewritten(&source, Tuning::default()), source);
+}
+
+#[test]
+fn a_line_of_a_known_shape_may_go_on_in_the_next() {
+    let body =
+        "  %a = load i32, ptr %p\n  %b = load i32, ptr %q\n    , align 1\n  call void @h()\n  call void @h()\n  cold\n";
+    let output = rewritten(&twice("declare void @h()\n", body), Tuning::default());
+    assert_has(&output, &["%a = load i32, ptr %p, align 4\n", "%b = load i32, ptr %q, align 1\n", "@h() cold\n"]);
+}
+
+#[test]
+fn a_line_of_a_known_shape_is_checked_and_noted() {
+    let source = twice("declare void @llvm.va_start.p0(ptr)\n", "  call void @llvm.va_start.p0(ptr %p)\n");
+    assert!(global(&parse(&source), "g").traits.contains(FunctionTraits::NEEDS_OWN_FRAME));
+    let error = try_read(twice("", "  %a = add i32 %x, %y\n  %b = add i32 %a, %p\n"), Tuning::default()).unwrap_err();
+    assert!(matches!(error.position, Position::Text { line: 4, column: 20, .. }), "{error}");
+}
+
+#[test]
+fn a_type_that_was_named_in_memory_is_spelled_once() {
+    let written = |depth: usize| {
+        let mut module = parse("define void @f() {\n  ret void\n}\n");
+        let function = &mut module.functions[0];
+        let (last, mut ty) = (function.terminator(Block::ENTRY), Type::I32);
+        for level in 0..depth {
+            let name = function.pool.intern_symbol(format!("level{level}").as_bytes());
+            ty = function.pool.intern_named_type(name, TypeKind::Struct { fields: [ty].into(), packed: false });
+            let zero = function.pool.zero(ty);
+            function.insert(Place::Before(last), InstData::new(Op::Freeze, ty), &[zero.into()]);
+        }
+        module.merge_pools(Tuning::default());
+        text(&module)
+    };
+    assert_has(&text(&parse(&written(2))), &["%level1 = type { %level0 }\n", "freeze %level1 zeroinitializer"]);
+    assert!(written(400).len() < written(100).len() * 5);
+}
+
+#[test]
+fn a_broken_location_does_not_spoil_its_copies() {
+    for stray in ["\"", "]", "(", " define"] {
+        let mut module = parse(&format!(
+            "define internal i32 @g(i32 %x) !dbg !2 {{\n  %y = mul i32 %x, %x, !dbg !0\n  ret i32 %y\n}}
+define i32 @f(i32 %x) !dbg !3 {{\n  %y = call i32 @g(i32 %x), !dbg !1\n  ret i32 %y\n}}
+!0 = !DILocation(line: 1, column: 2{stray}, scope: !2)
+!1 = !DILocation(line: 5, scope: !3)
+!2 = distinct !DISubprogram(line: 1)
+!3 = distinct !DISubprogram(line: 5)
+"
+        ));
+        optimize(&mut module, "inline");
+        assert_has(&text(&parse(&text(&module))), &["!DILocation(line: 1, ", "inlinedAt"]);
+    }
+}
+
 #[test]
 fn programs_made_in_memory_survive_writing_and_reading() {
     for seed in 0..12 {
@@ -169,6 +247,17 @@ fn errors_name_the_place_and_the_cause() {
 }
 
 #[test]
+fn only_unwinding_may_reach_a_pad() {
+    for way in ["br label %pad", "invoke void @f() to label %pad unwind label %pad"] {
+        let source = format!(
+            "define void @f() personality ptr @f {{\n{way}\npad:\n%e = landingpad i8 cleanup\nresume i8 %e\n}}"
+        );
+        let error = kernmill::optimize_llvm(&source).unwrap_err().to_string();
+        assert!(error.starts_with("4:") && error.contains("only unwinding may reach a pad"), "{error}");
+    }
+}
+
+#[test]
 fn faults_are_located_and_functions_listed() {
     let module = sample("control");
     let function = module.function_named("loops").unwrap();
@@ -225,6 +314,12 @@ fn nesting_needs_no_stack() {
     .concat();
     let serial = Tuning { parallel: false, ..Tuning::default() };
     assert!(on_small_stack(|| rewritten(&source, serial)) == source);
+    let optimized = on_small_stack(|| {
+        let mut module = kernmill::Module::parse_with(source, kernmill::Threading::Caller).unwrap();
+        kernmill::Optimizer::new().run(&mut module).unwrap();
+        module.to_text().unwrap()
+    });
+    assert_has(&optimized, &["i64 add (i64 add (", "!deep !{!{"]);
 }
 
 #[test]

@@ -150,6 +150,10 @@ fn deep_types_and_constants_need_no_stack() {
     }
     let input = assemble(&shader(&nest, &format!("%copy = OpCopyObject %t{DEPTH} %c{DEPTH}")));
     on_small_stack(|| {
+        let mut optimized = kernmill::Module::parse_with(input.clone(), kernmill::Threading::Caller).unwrap();
+        kernmill::Optimizer::new().run(&mut optimized).unwrap();
+        assert_eq!(count(&optimized.to_bytes().unwrap(), "OpConstantComposite"), 0);
+
         let mut module = read(input);
         let function = &mut module.functions[0];
         let (copy, mut constant) = (function.all_insts().next().unwrap(), Const::TRUE);

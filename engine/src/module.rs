@@ -82,9 +82,11 @@ impl Shared {
         let stand_in = Pool::default();
         let mut renumbered = Vec::new();
         for function in &mut functions {
-            let fork = std::mem::replace(&mut function.pool, stand_in.fork());
-            if fork.has_local_entries() {
+            if function.pool.has_local_entries() {
+                let fork = std::mem::replace(&mut function.pool, stand_in.fork());
                 renumbered.push((self.pool.absorb(&fork), &mut **function));
+            } else {
+                function.pool.follow(&stand_in);
             }
         }
         let size = renumbered.iter().map(|(_, function)| function.inst_bound()).sum();
@@ -92,7 +94,7 @@ impl Shared {
         let result = edit(&mut self.pool);
         self.pool.freeze();
         for function in functions {
-            function.pool = self.pool.fork();
+            function.pool.follow(&self.pool);
         }
         result
     }

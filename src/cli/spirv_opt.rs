@@ -50,7 +50,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     let in_input = |error| files::error_in(&input, error);
     let bytes = files::read(&input)?;
     let (threading, version) = (Threads::default().start(bytes.len())?, header_word(&bytes, 1));
-    let mut module = Module::parse_with(bytes, threading).map_err(in_input)?;
+    let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
     let Some(version) = version.filter(|_| module.format() == Format::Spirv) else {
         return Err(files::fault_in(&input, "this is not SPIR-V; for LLVM IR, use kernmill opt"));
     };

@@ -1,6 +1,7 @@
 //! Renumbering: of instructions and blocks to close the gaps that tombstones leave, and of what is pooled.
 
-use super::{BlockData, Details, Function, Head, Links};
+use super::draft::renumber_columns;
+use super::{BlockData, Function, Head, Links};
 use crate::{Block, Column, Id, IdSet, Inst, Renumbering, Tuning, Value};
 
 impl Function {
@@ -96,21 +97,6 @@ impl Function {
         }
         self.revision.insts += 1;
         self.census.settled_at = self.revision;
-    }
-}
-
-pub(super) fn renumber_columns(
-    moved: &Renumbering,
-    heads: &mut Column<Inst, Head>,
-    details: &mut Column<Inst, Details>,
-    operands: &mut [Value],
-) {
-    heads.values_mut().iter_mut().for_each(|head| head.ty = moved.ty(head.ty));
-    operands.iter_mut().for_each(|operand| *operand = moved.value(*operand));
-    for details in details.values_mut() {
-        details.payload = moved.payload(details.payload);
-        details.notes = moved.notes(details.notes);
-        details.location = details.location.map(|location| moved.location(location));
     }
 }
 

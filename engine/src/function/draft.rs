@@ -5,9 +5,11 @@
 
 use super::{BlockData, Census, Construct, Details, Edge, Function, Head, InstData, Links, Revision};
 use crate::{
-    Block, Column, Fault, Global, Id, IdSet, Inst, MAX_INSTRUCTIONS, Name, Op, Pool, Renumbering, Scratch, Type, Value,
+    Block, Column, Const, Fault, Global, Id, IdSet, Inst, MAX_INSTRUCTIONS, Name, Op, Pool, Renumbering, Scratch,
+    Tuning, Type, Value,
 };
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
@@ -33,13 +35,27 @@ pub enum PhiEntries {
     PerPredecessor,
 }
 
+/// A large function gets room for what passes add, so that its columns are not copied then. Pages that are never
+/// touched cost nothing, but small columns share theirs.
+fn room_for(insts: usize) -> usize {
+    const LARGE: usize = 1 << 15;
+    if insts < LARGE { insts } else { insts * 2 }
+}
+
 impl Draft {
+    /// Indices of instructions and blocks from here on stand for ones that a reader has not met yet; see `resolve`.
+    pub const FIRST_PENDING: u32 = 1 << 30;
+
     pub fn with_capacity(insts: usize) -> Self {
+        let room = room_for(insts);
         Self {
-            ops: Column::with_capacity(insts),
-            heads: Column::with_capacity(insts),
-            details: Column::with_capacity(insts),
-            operands: Vec::with_capacity(insts * 2),
+            ops: Column::with_capacity(room),
+            heads: Column::with_capacity(room),
+            details: Column::with_capacity(room),
+            operands: Vec::with_capacity(room * 2),
+            blocks: Column::with_capacity(insts / 4),
+            labels: Vec::with_capacity(insts / 2),
+            labelled: Vec::with_capacity(insts / 4),
             ..Self::default()
         }
     }
@@ -73,22 +89,47 @@ impl Draft {
         self.blocks.push((self.next_inst(), name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, data: InstData, name: Option<Name>, operands: &[Value]) -> Inst {
-        let InstData { op, ty, flags, payload, notes, location } = data;
-        self.heads.push(Head { ty, flags, start: self.operands.len() as u32, len: operands.len() as u32 });
-        self.details.push(Details { payload, notes, location, name });
-        self.operands.extend_from_slice(operands);
-        self.ops.push(op)
+        let first = self.next_operand();
+        // There are too few for a call of `memcpy` to pay.
+        operands.iter().for_each(|&operand| self.push_operand(operand));
+        self.close(data, name, first)
     }
 
     /// Pushes a terminator with its successors, or a phi with the block of each operand.
     #[inline]
     pub fn push_labelled(&mut self, data: InstData, name: Option<Name>, operands: &[Value], labels: &[Block]) -> Inst {
-        let inst = self.push(data, name, operands);
-        self.labelled.push((inst, labels.len() as u32));
-        self.labels.extend_from_slice(labels);
+        let (inst, first) = (self.push(data, name, operands), self.next_label());
+        labels.iter().for_each(|&label| self.push_label(label));
+        self.close_labels(inst, first);
         inst
+    }
+
+    /// For the instruction that `close` makes next.
+    #[inline(always)]
+    pub fn push_operand(&mut self, operand: Value) {
+        self.operands.push(operand);
+    }
+
+    #[inline(always)]
+    pub fn push_label(&mut self, label: Block) {
+        self.labels.push(label);
+    }
+
+    /// As `push`, with the operands that were pushed from `first` on.
+    #[inline(always)]
+    pub fn close(&mut self, data: InstData, name: Option<Name>, first: usize) -> Inst {
+        let InstData { op, ty, flags, payload, notes, location } = data;
+        self.heads.push(Head { ty, flags, start: first as u32, len: (self.operands.len() - first) as u32 });
+        self.details.push(Details { payload, notes, location, name });
+        self.ops.push(op)
+    }
+
+    /// Gives the last instruction the labels that were pushed from `first` on.
+    #[inline(always)]
+    pub fn close_labels(&mut self, inst: Inst, first: usize) {
+        self.labelled.push((inst, (self.labels.len() - first) as u32));
     }
 
     pub fn set_construct(&mut self, header: Block, construct: Construct) {
@@ -128,13 +169,28 @@ impl Draft {
     /// Follows the pool that absorbed the one this draft was read with.
     pub fn renumber_pooled(&mut self, moved: &Renumbering) {
         if !moved.is_identity() {
-            super::compact::renumber_columns(moved, &mut self.heads, &mut self.details, &mut self.operands);
+            renumber_columns(moved, &mut self.heads, &mut self.details, &mut self.operands);
             self.constructs.iter_mut().for_each(|(_, c)| *c.control_mut() = moved.symbol(*c.control_mut()));
         }
     }
 
+    /// Completes some operands and labels: a pending index becomes its entry in `found`, and any other is raised by
+    /// `starts`, which are the instructions and the blocks before the piece that it counts in.
+    pub fn resolve(&mut self, operands: Range<usize>, labels: Range<usize>, starts: [u32; 2], found: &[u32]) {
+        let found = if found.is_empty() { &[0] } else { found };
+        let resolved = |index: u32, start: u32| {
+            let place = index.wrapping_sub(Self::FIRST_PENDING) as usize;
+            select_unpredictable(place < found.len(), found[place.min(found.len() - 1)], index.wrapping_add(start))
+        };
+        for operand in &mut self.operands[operands] {
+            let as_inst = Inst::at(resolved(operand.to_bits() - 1, starts[0]));
+            *operand = select_unpredictable(operand.is_const(), *operand, as_inst.into());
+        }
+        self.labels[labels].iter_mut().for_each(|label| *label = Block::at(resolved(label.index() as u32, starts[1])));
+    }
+
     /// Appends a piece of the same function that was read apart, and that may start inside a block.
-    /// Its operands, labels and constructs must already use the ids of the whole.
+    /// Its operands, labels and constructs use the ids of the whole, or wait for `resolve`.
     pub fn append(&mut self, mut piece: Self) {
         let (insts, operands) = (self.ops.len(), self.operands.len() as u32);
         let shifted = |inst: Inst| Inst::new(inst.index() + insts);
@@ -151,64 +207,93 @@ impl Draft {
 
     /// Takes a fork of the pool in which the draft's ids are valid. Types and dominance are checked later.
     pub fn finish(self, global: Global, pool: Pool, entries: PhiEntries) -> Result<Function, Fault> {
-        let Self { ops, heads, details, operands, blocks, labels, labelled, constructs, address_taken } = self;
-        if ops.len() > MAX_INSTRUCTIONS || operands.len() > MAX_INSTRUCTIONS * 4 {
+        let (constants, serial) = (pool.const_bound(), Tuning { parallel: false, ..Tuning::default() });
+        self.assemble(global, pool, constants, entries, serial)
+    }
+
+    /// As `finish`, for a reader whose pool is not complete yet. It has that many constants so far, and the
+    /// function holds `stand_in` until the reader gives it a fork.
+    pub fn assemble(
+        self,
+        global: Global,
+        stand_in: Pool,
+        constants: usize,
+        entries: PhiEntries,
+        tuning: Tuning,
+    ) -> Result<Function, Fault> {
+        if self.ops.len() > MAX_INSTRUCTIONS || self.operands.len() > MAX_INSTRUCTIONS * 4 {
             return Err(Fault::new(format!("a function may have at most {MAX_INSTRUCTIONS} instructions")));
         }
-        let &(first, _) = blocks.get(Block::ENTRY).ok_or_else(|| Fault::new("a function body needs a block"))?;
+        let &(first, _) = self.blocks.get(Block::ENTRY).ok_or_else(|| Fault::new("a function body needs a block"))?;
+        self.check_blocks(first.index())?;
+        let (blocks, (links, uses)) = tuning.join(
+            self.ops.len(),
+            || self.build_blocks(),
+            || (self.link(first.index()), self.count_uses(constants)),
+        );
+        let (blocks, (use_counts, debug_records)) = (blocks?, uses?);
+        let Self { ops, heads, details, operands, labels, labelled, constructs, address_taken, .. } = self;
         let mut function = Function {
-            pool,
+            pool: stand_in,
             global,
             param_count: first.index(),
-            links: Column::with_capacity(ops.len()),
-            use_counts: Column::filled(ops.len(), 0),
+            census: Census { insts: ops.len() - first.index() - debug_records, debug_records, ..Census::default() },
+            links,
+            use_counts,
             ops,
             heads,
             details,
             operands,
             roomy_lists: IdSet::default(),
             forwards: Default::default(),
-            blocks: Column::with_capacity(blocks.len()),
+            blocks,
             structure: Column::default(),
             phi_orders: Vec::new(),
-            census: Census::default(),
             revision: Revision::default(),
         };
-        function.build_blocks(&blocks)?;
-        let with_labels = || {
-            labelled.iter().scan(&labels[..], |rest, &(inst, count)| Some((inst, rest.split_off(..count as usize)?)))
-        };
         let mut sorter = PhiSorter::default();
-        with_labels().try_for_each(|(inst, targets)| function.build_edges(inst, targets))?;
-        with_labels().try_for_each(|(inst, sources)| sorter.sort(&mut function, inst, sources, entries))?;
-        function.count_uses()?;
-        constructs.into_iter().try_for_each(|(header, construct)| function.declare_construct(header, construct))?;
-        for block in address_taken {
-            function.blocks[block].is_address_taken = true;
+        for (inst, sources) in with_labels(&labelled, &labels) {
+            if function.op(inst) == Op::Phi {
+                sorter.sort(&mut function, inst, sources, entries)?;
+            }
         }
+        constructs.into_iter().try_for_each(|(header, construct)| function.declare_construct(header, construct))?;
         function.revision = Revision::default();
+        address_taken.into_iter().for_each(|block| function.take_address(block));
         Ok(function)
     }
-}
 
-impl Function {
-    fn build_blocks(&mut self, starts: &Column<Block, (Inst, Option<Name>)>) -> Result<(), Fault> {
-        if let Some(stray) = self.params().find(|&inst| self.op(inst) != Op::Param) {
-            return Err(Fault::at(stray, "this instruction is in no block"));
+    /// Each block with its name and its instructions.
+    #[inline]
+    fn runs(&self) -> impl Iterator<Item = (Block, Option<Name>, Range<usize>)> {
+        self.blocks.iter().map(|(block, &(first, name))| {
+            let next = self.blocks.get(Block::new(block.index() + 1));
+            (block, name, first.index()..next.map_or(self.ops.len(), |(next, _)| next.index()))
+        })
+    }
+
+    /// Blocks are short, and the end of a loop over each would be mispredicted. So this and the steps after it go over
+    /// all instructions at once, and blocks are only walked to find a fault.
+    fn check_blocks(&self, params: usize) -> Result<(), Fault> {
+        let (ops, mut terminators, mut is_in_order) = (self.ops.values(), 0, true);
+        if let Some(stray) = ops[..params].iter().position(|&op| op != Op::Param) {
+            return Err(Fault::at(Inst::new(stray), "this instruction is in no block"));
         }
-        self.links.grow(self.param_count, Links { block: Block::ENTRY, previous: None, next: None });
-        for (block, &(first, name)) in starts.iter() {
-            let end = starts.get(Block::new(block.index() + 1)).map_or(self.ops.len(), |(next, _)| next.index());
-            self.check_run(block, first.index()..end)?;
-            let mut data = BlockData { name, ..BlockData::default() };
-            data.link_run(block, first.index()..end, &mut self.links);
-            self.blocks.push(data);
+        let mut allows_phi = true;
+        for &op in &ops[params..] {
+            let (is_phi, is_terminator) = (matches!(op, Op::Phi), op.is_terminator());
+            is_in_order &= (allows_phi | !is_phi) & !matches!(op, Op::Param | Op::Removed);
+            terminators += usize::from(is_terminator);
+            allows_phi = is_phi | is_terminator;
         }
-        Ok(())
+        let is_closed = |(_, _, run): (_, _, Range<usize>)| ops[run].last().is_some_and(|op| op.is_terminator());
+        if is_in_order && terminators == self.blocks.len() && self.runs().all(is_closed) {
+            return Ok(());
+        }
+        self.runs().try_for_each(|(block, _, run)| self.check_run(block, run))
     }
 
     /// Phis, then other instructions, then one terminator.
-    #[inline]
     fn check_run(&self, block: Block, run: Range<usize>) -> Result<(), Fault> {
         let Some((last, rest)) = self.ops.values()[run.clone()].split_last() else {
             return Err(Fault::in_block(block, "this block has no instructions"));
@@ -223,41 +308,112 @@ impl Function {
         }
     }
 
-    #[inline]
-    fn build_edges(&mut self, inst: Inst, targets: &[Block]) -> Result<(), Fault> {
-        if !self.op(inst).is_terminator() {
-            return Ok(());
-        }
-        let from = self.block_of(inst);
-        for (index, &target) in targets.iter().enumerate() {
-            if target == Block::ENTRY {
-                return Err(Fault::at(inst, "the entry block may not be branched to"));
-            }
-            let Some(BlockData { predecessors, .. }) = self.blocks.get_mut(target) else {
-                return Err(Fault::at(inst, "this branches to a block that is not in the function"));
-            };
-            predecessors.push(Edge::new(from, index));
-            let edge = Edge::new(target, predecessors.len() - 1);
-            self.blocks[from].successors.push(edge);
-        }
-        Ok(())
+    fn link(&self, params: usize) -> Column<Inst, Links> {
+        let mut links = Column::with_capacity(room_for(self.ops.len()));
+        links.grow(params, Links { block: Block::ENTRY, previous: None, next: None });
+        let (mut block, mut previous) = (0, None);
+        links.values_mut().extend((params..).zip(&self.ops.values()[params..]).map(|(index, op)| {
+            let unless_last = |index| select_unpredictable(op.is_terminator(), None, Some(Inst::new(index)));
+            let links = Links { block: Block::new(block), previous, next: unless_last(index + 1) };
+            (block, previous) = (block + usize::from(op.is_terminator()), unless_last(index));
+            links
+        }));
+        links
     }
 
-    fn count_uses(&mut self) -> Result<(), Fault> {
-        let constants = self.pool.const_bound();
-        for (inst, &op) in self.ops.iter() {
-            let is_use = !op.is_debug();
-            for &operand in &self.operands[self.operand_range(inst)] {
-                match operand.as_inst().and_then(|used| self.use_counts.get_mut(used)) {
-                    Some(count) => *count += u32::from(is_use),
-                    None if operand.as_const().is_some_and(|constant| constant.index() < constants) => {}
-                    None => return Err(Fault::at(inst, "an operand is not defined")),
-                }
+    fn build_blocks(&self) -> Result<Column<Block, BlockData>, Fault> {
+        let data = |(_, name, run): (_, _, Range<usize>)| BlockData {
+            first: Some(Inst::new(run.start)),
+            last: Some(Inst::new(run.end - 1)),
+            name,
+            ..BlockData::default()
+        };
+        let mut blocks: Column<Block, BlockData> = self.runs().map(data).collect();
+        let mut from = Block::ENTRY;
+        for (inst, targets) in with_labels(&self.labelled, &self.labels).filter(|it| self.op(it.0).is_terminator()) {
+            while blocks[from].last != Some(inst) {
+                from = Block::new(from.index() + 1);
             }
-            self.census.debug_records += usize::from(!is_use);
+            for (index, &target) in targets.iter().enumerate() {
+                if target == Block::ENTRY {
+                    return Err(Fault::at(inst, "the entry block may not be branched to"));
+                }
+                let Some(BlockData { predecessors, .. }) = blocks.get_mut(target) else {
+                    return Err(Fault::at(inst, "this branches to a block that is not in the function"));
+                };
+                predecessors.push(Edge::new(from, index));
+                let edge = Edge::new(target, predecessors.len() - 1);
+                blocks[from].successors.push(edge);
+            }
+            from = Block::new(from.index() + 1);
         }
-        self.census.insts = self.ops.len() - self.param_count - self.census.debug_records;
-        Ok(())
+        Ok(blocks)
+    }
+
+    /// Also returns the number of debug records.
+    fn count_uses(&self, constants: usize) -> Result<(Column<Inst, u32>, usize), Fault> {
+        // Constants are counted too, in one more place at the end.
+        let (insts, mut counts) = (self.ops.len(), Vec::with_capacity(room_for(self.ops.len()) + 1));
+        counts.resize(insts + 1, 0u32);
+        let bounds = (Value::from(Inst::new(insts)), Value::from(Const::new(constants)));
+        let is_defined = |value: Value| value < select_unpredictable(value.is_const(), bounds.1, bounds.0);
+        let mut are_defined = true;
+        for &operand in &self.operands {
+            counts[(operand.to_bits() as usize - 1).min(insts)] += 1;
+            are_defined &= is_defined(operand);
+        }
+        let operands = |head: &Head| &self.operands[head.start as usize..][..head.len as usize];
+        let is_wrong = |(_, head): &(Inst, &Head)| !operands(head).iter().copied().all(is_defined);
+        if !are_defined && let Some((inst, _)) = self.heads.iter().find(is_wrong) {
+            return Err(Fault::at(inst, "an operand is not defined"));
+        }
+        let records = self.ops.values().iter().filter(|op| op.is_debug()).count();
+        for (inst, _) in self.ops.iter().filter(|(_, op)| op.is_debug()).take(records) {
+            operands(&self.heads[inst]).iter().filter_map(|it| it.as_inst()).for_each(|it| counts[it.index()] -= 1);
+        }
+        counts.pop();
+        Ok((counts.into(), records))
+    }
+}
+
+#[inline]
+fn with_labels<'a>(labelled: &'a [(Inst, u32)], labels: &'a [Block]) -> impl Iterator<Item = (Inst, &'a [Block])> {
+    labelled.iter().scan(labels, |rest, &(inst, count)| Some((inst, rest.split_off(..count as usize)?)))
+}
+
+/// Follows a pool that absorbed the one whose ids these hold. A column in which nothing changes is not read.
+pub(super) fn renumber_columns(
+    moved: &Renumbering,
+    heads: &mut Column<Inst, Head>,
+    details: &mut Column<Inst, Details>,
+    operands: &mut [Value],
+) {
+    if !moved.keeps_types() {
+        heads.values_mut().iter_mut().for_each(|head| head.ty = moved.ty(head.ty));
+    }
+    if !moved.keeps_constants() {
+        operands.iter_mut().for_each(|operand| *operand = moved.value(*operand));
+    }
+    if !moved.keeps_details() {
+        for details in details.values_mut() {
+            details.payload = moved.payload(details.payload);
+            details.notes = moved.notes(details.notes);
+            details.location = details.location.map(|location| moved.location(location));
+        }
+    }
+}
+
+impl Function {
+    /// For a reader that learns only afterwards that the block's address is taken.
+    pub fn take_address(&mut self, block: Block) {
+        self.blocks[block].is_address_taken = true;
+    }
+
+    /// As `renumber_pooled`, for a reader: it does not count as an edit.
+    pub fn renumber_pristine(&mut self, moved: &Renumbering) {
+        debug_assert!(self.is_pristine());
+        self.renumber_pooled(moved);
+        (self.revision, self.census.settled_at) = Default::default();
     }
 
     fn declare_construct(&mut self, header: Block, construct: Construct) -> Result<(), Fault> {
@@ -306,13 +462,16 @@ impl PhiSorter {
         sources: &[Block],
         entries: PhiEntries,
     ) -> Result<(), Fault> {
-        if function.op(phi) != Op::Phi {
-            return Ok(());
-        }
         let mismatch = || Fault::at(phi, "the blocks of this phi are not the predecessors of its block");
         let block = function.block_of(phi);
-        let distinct = self.index(function, block);
         let (edges, given) = (function.predecessors(block), function.stored_operands(phi));
+        if let ([first, second], [_, _]) = (edges, given)
+            && first.block != second.block
+            && sources == [first.block, second.block]
+        {
+            return Ok(());
+        }
+        let distinct = self.index(function, block);
         let expected = if entries == PhiEntries::PerEdge { edges.len() } else { distinct };
         if sources.len() != expected || given.len() != expected {
             return Err(mismatch());
@@ -331,10 +490,14 @@ impl PhiSorter {
         }
         let value_on = |edge: &Edge| self.values[self.first_slots.get(edge.block)? as usize];
         let sorted: SmallVec<[Value; 8]> = edges.iter().map(value_on).collect::<Option<_>>().ok_or_else(mismatch)?;
-        if sorted.len() == given.len() {
-            let range = function.operand_range(phi);
+        let range = function.operand_range(phi);
+        sorted.iter().filter_map(|value| value.as_inst()).for_each(|used| function.use_counts[used] += 1);
+        let given = function.operands[range.clone()].iter();
+        given.filter_map(|value| value.as_inst()).for_each(|used| function.use_counts[used] -= 1);
+        if sorted.len() == range.len() {
             function.operands[range].copy_from_slice(&sorted);
         } else {
+            function.operands[range].fill(Value::UNSET);
             let head = &mut function.heads[phi];
             (head.start, head.len) = (function.operands.len() as u32, sorted.len() as u32);
             function.operands.extend(sorted);

@@ -3,6 +3,7 @@
 use super::notes::InlinedAt;
 use super::{Const, ConstKind, Location, Meaning, Note, Notes, Payload, PayloadData, Pool, Symbol, Type, TypeKind};
 use crate::{Id, Value};
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 /// The new ids of a table's local entries. Frozen ones keep theirs.
@@ -10,21 +11,48 @@ use std::sync::Arc;
 struct Moved<I> {
     first: usize,
     to: Vec<I>,
+    is_identity: bool,
 }
 
 impl<I: Id> Moved<I> {
     fn starting_at(first: usize) -> Self {
-        Self { first, to: Vec::new() }
+        Self { first, to: Vec::new(), is_identity: true }
     }
 
+    fn push(&mut self, id: I) {
+        self.is_identity &= id.index() == self.first + self.to.len();
+        self.to.push(id);
+    }
+
+    /// Frozen and local ids follow no pattern that a processor could predict, so this does not branch on them.
     #[inline]
     fn get(&self, id: I) -> I {
-        self.to.get(id.index().wrapping_sub(self.first)).copied().unwrap_or(id)
+        let Some(last) = self.to.len().checked_sub(1).filter(|_| !self.is_identity) else { return id };
+        let at = id.index().wrapping_sub(self.first);
+        select_unpredictable(at <= last, self.to[at.min(last)], id)
     }
+}
 
-    fn is_identity(&self) -> bool {
-        self.to.iter().enumerate().all(|(at, id)| id.index() == self.first + at)
-    }
+/// How much of a fork was handed on already.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mark {
+    symbols: usize,
+    types: usize,
+    payloads: usize,
+    constants: usize,
+    notes: usize,
+    locations: usize,
+}
+
+/// A copy of what a fork interned between two marks, in the fork's ids.
+#[derive(Debug)]
+pub struct Additions {
+    symbols: Vec<Box<[u8]>>,
+    types: Vec<(TypeKind, Option<Symbol>)>,
+    payloads: Vec<PayloadData>,
+    constants: Vec<(Type, ConstKind)>,
+    notes: Vec<Box<[Note]>>,
+    locations: Vec<InlinedAt>,
 }
 
 /// Turns ids of a fork into ids of the pool that absorbed it.
@@ -41,8 +69,20 @@ pub struct Renumbering {
 impl Renumbering {
     /// Whether no id that an instruction can hold changes.
     pub fn is_identity(&self) -> bool {
-        let simple = self.notes.is_identity() && self.locations.is_identity() && self.symbols.is_identity();
-        simple && self.types.is_identity() && self.payloads.is_identity() && self.constants.is_identity()
+        self.symbols.is_identity && self.keeps_types() && self.keeps_constants() && self.keeps_details()
+    }
+
+    pub(crate) fn keeps_types(&self) -> bool {
+        self.types.is_identity
+    }
+
+    pub(crate) fn keeps_constants(&self) -> bool {
+        self.constants.is_identity
+    }
+
+    /// Whether payloads, notes and locations stay as they are.
+    pub(crate) fn keeps_details(&self) -> bool {
+        self.payloads.is_identity && self.notes.is_identity && self.locations.is_identity
     }
 
     #[inline]
@@ -67,7 +107,9 @@ impl Renumbering {
 
     #[inline]
     pub fn value(&self, value: Value) -> Value {
-        value.as_const().map_or(value, |constant| self.constant(constant).into())
+        // An instruction is looked up as a constant too, since that is cheaper than a branch.
+        let as_constant = self.constant(Const::new(value.to_bits() as usize % (1 << 31) - 1));
+        select_unpredictable(value.is_const(), as_constant.into(), value)
     }
 
     #[inline]
@@ -125,37 +167,65 @@ impl Pool {
     /// Interns here all that `fork` added. Both must continue the same frozen part, so freeze only after the last.
     pub fn absorb(&mut self, fork: &Pool) -> Renumbering {
         debug_assert!(Arc::ptr_eq(&self.frozen, &fork.frozen), "the pool changed after it was forked");
-        let (frozen, local) = (&fork.frozen.tables, &fork.local);
-        let mut moved = Renumbering {
+        let mut moved = self.empty_renumbering();
+        self.absorb_additions(fork.additions_since(&mut Mark::default()), &mut moved);
+        moved
+    }
+
+    /// For a fork of this pool of which nothing was absorbed yet.
+    pub fn empty_renumbering(&self) -> Renumbering {
+        let frozen = &self.frozen.tables;
+        Renumbering {
             symbols: Moved::starting_at(frozen.symbols.values.len()),
             types: Moved::starting_at(frozen.types.values.len()),
             payloads: Moved::starting_at(frozen.payloads.values.len()),
             constants: Moved::starting_at(frozen.constants.values.len()),
             notes: Moved::starting_at(frozen.notes.values.len()),
             locations: Moved::starting_at(Location::FIRST_INLINED + frozen.locations.values.len()),
-        };
+        }
+    }
+
+    /// Moves the mark to the end. They are copies, so that the fork stays in use while another thread absorbs them.
+    pub fn additions_since(&self, mark: &mut Mark) -> Additions {
+        fn since<'a, T>(values: &'a [T], mark: &mut usize) -> &'a [T] {
+            &values[std::mem::replace(mark, values.len())..]
+        }
+        let local = &self.local;
+        Additions {
+            symbols: since(&local.symbols.values, &mut mark.symbols).to_vec(),
+            types: since(&local.types.values, &mut mark.types).iter().map(|ty| (ty.kind.clone(), ty.name)).collect(),
+            payloads: since(&local.payloads.values, &mut mark.payloads).to_vec(),
+            constants: since(&local.constants.values, &mut mark.constants).to_vec(),
+            notes: since(&local.notes.values, &mut mark.notes).to_vec(),
+            locations: since(&local.locations.values, &mut mark.locations).to_vec(),
+        }
+    }
+
+    /// Interns a fork's next additions, and extends its renumbering by them.
+    pub fn absorb_additions(&mut self, added: Additions, moved: &mut Renumbering) {
         // Each table refers only to those before it and to its own earlier entries.
-        moved.symbols.to.extend(local.symbols.values.iter().map(|bytes| self.intern_symbol(bytes)));
-        for data in &local.types.values {
-            let kind = moved.type_kind(data.kind.clone());
-            moved.types.to.push(match data.name {
+        for bytes in added.symbols {
+            moved.symbols.push(Symbol::new(self.local.symbols.intern(&self.frozen.tables.symbols, bytes)));
+        }
+        for (kind, name) in added.types {
+            let kind = moved.type_kind(kind);
+            moved.types.push(match name {
                 Some(name) => self.intern_named_type(moved.symbol(name), kind),
                 None => self.intern_type(kind),
             });
         }
-        for data in &local.payloads.values {
-            moved.payloads.to.push(self.intern_payload(moved.payload_data(data.clone())));
+        for data in added.payloads {
+            moved.payloads.push(self.intern_payload(moved.payload_data(data)));
         }
-        for (ty, kind) in &local.constants.values {
-            moved.constants.to.push(self.intern_const(moved.ty(*ty), moved.const_kind(kind.clone())));
+        for (ty, kind) in added.constants {
+            moved.constants.push(self.intern_const(moved.ty(ty), moved.const_kind(kind)));
         }
-        for notes in &local.notes.values {
-            let notes: smallvec::SmallVec<[Note; 4]> = notes.iter().map(|&note| moved.note(note)).collect();
-            moved.notes.to.push(self.intern_notes(&notes));
+        for mut notes in added.notes {
+            notes.iter_mut().for_each(|note| *note = moved.note(*note));
+            moved.notes.push(Notes::new(self.local.notes.intern(&self.frozen.tables.notes, notes)));
         }
-        for &InlinedAt { location, call, copy } in &local.locations.values {
-            moved.locations.to.push(self.inlined_location(moved.location(location), moved.location(call), copy));
+        for InlinedAt { location, call, copy } in added.locations {
+            moved.locations.push(self.inlined_location(moved.location(location), moved.location(call), copy));
         }
-        moved
     }
 }

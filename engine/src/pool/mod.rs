@@ -16,7 +16,7 @@ mod types;
 pub use constants::{Const, ConstKind};
 pub use globals::{FunctionTraits, Global, GlobalData, GlobalKind, Linkage};
 pub use layout::Layout;
-pub use merge::Renumbering;
+pub use merge::{Additions, Mark, Renumbering};
 pub use notes::{
     AccessTag, AccessTagData, AccessType, AliasFacts, AliasScope, Location, LocationKind, LoopHints, Meaning, Note,
     Notes, ScopeList,
@@ -76,6 +76,13 @@ impl Pool {
     /// A pool that sees everything frozen so far, and adds to it on its own.
     pub fn fork(&self) -> Self {
         Self { frozen: self.frozen.clone(), local: Tables::default() }
+    }
+
+    /// Makes a fork that has no entries of its own one of `parent`. That is much cheaper than a new one.
+    #[inline]
+    pub fn follow(&mut self, parent: &Self) {
+        debug_assert!(!self.has_local_entries());
+        self.frozen = parent.frozen.clone();
     }
 
     /// Lets later forks see what was interned here. No id changes. Copies the frozen part if a fork still holds it.

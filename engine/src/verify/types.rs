@@ -4,7 +4,8 @@
 
 use super::Fault;
 use crate::{
-    BinaryOp, CastOp, Const, ConstKind, DebugKind, Function, Inst, Intrinsic, Op, Pool, Type, TypeKind, UnaryOp, Value,
+    BinaryOp, CastOp, Const, ConstKind, DebugKind, Edge, Function, Inst, Intrinsic, Op, Pool, Type, TypeKind, UnaryOp,
+    Value, ids,
 };
 use smallvec::SmallVec;
 
@@ -18,10 +19,25 @@ pub fn verify_types(function: &Function) -> Result<(), Fault> {
         return Err(Fault::new("its parameters do not match its type"));
     }
     let mut types = Vec::with_capacity(16);
-    for inst in function.insts_where(|op| !matches!(op, Op::Removed | Op::Param)) {
-        types.clear();
-        types.extend(function.operands(inst).map(|operand| function.type_of(operand)));
-        checker.check(inst, &types).map_err(|message| Fault::at(inst, message))?;
+    for inst in ids::<Inst>(function.inst_bound()) {
+        let ty = |index| function.type_of(function.operand(inst, index));
+        // The commonest instructions get copies of `check` that are made for their opcode, and need no loop.
+        let verdict = match (function.op(inst), function.operand_count(inst)) {
+            (Op::Removed | Op::Param, _) => continue,
+            (Op::Load, 1) => checker.check(inst, Op::Load, &[ty(0)]),
+            (Op::Store, 2) => checker.check(inst, Op::Store, &[ty(0), ty(1)]),
+            (Op::Binary(op), 2) => checker.check(inst, Op::Binary(op), &[ty(0), ty(1)]),
+            (Op::ICmp(predicate), 2) => checker.check(inst, Op::ICmp(predicate), &[ty(0), ty(1)]),
+            (Op::Cast(op), 1) => checker.check(inst, Op::Cast(op), &[ty(0)]),
+            (Op::Jump, 0) => checker.check(inst, Op::Jump, &[]),
+            (Op::Branch, 1) => checker.check(inst, Op::Branch, &[ty(0)]),
+            (op, _) => {
+                types.clear();
+                types.extend(function.operands(inst).map(|operand| function.type_of(operand)));
+                checker.check(inst, op, &types)
+            }
+        };
+        verdict.map_err(|message| Fault::at(inst, message))?;
     }
     Ok(())
 }
@@ -99,12 +115,11 @@ impl Checker<'_> {
         self.pool.address_space(ty).is_some()
     }
 
-    #[inline]
-    fn check(&self, inst: Inst, types: &[Type]) -> Verdict {
+    #[inline(always)]
+    fn check(&self, inst: Inst, op: Op, types: &[Type]) -> Verdict {
         let (function, result) = (self.function, self.function.ty(inst));
-        let op = function.op(inst);
         if op.is_terminator() {
-            return self.check_terminator(inst, types);
+            return self.check_terminator(inst, op, types);
         }
         let fits = match (op, types) {
             (Op::Load, &[address]) => self.is_pointer(address) && result != Type::VOID,
@@ -147,7 +162,13 @@ impl Checker<'_> {
             (Op::Debug(DebugKind::Declare | DebugKind::Value), _) => !types.is_empty(),
             (Op::LandingPad | Op::FuncletPad, _) => {
                 let is_first = function.previous_inst(inst).is_none_or(|previous| function.op(previous) == Op::Phi);
-                return require(is_first, "a pad must come first in its block, after the phis");
+                require(is_first, "a pad must come first in its block, after the phis")?;
+                let unwinds = |edge: &Edge| match function.op(function.terminator(edge.block)) {
+                    Op::Invoke => edge.slot() == 1,
+                    other => other == Op::OpaqueTerminator,
+                };
+                let mut edges = function.predecessors(function.block_of(inst)).iter();
+                return require(edges.all(unwinds), "only unwinding may reach a pad");
             }
             (Op::Opaque | Op::Debug(_), _) => true,
             _ => return Err("this instruction has the wrong number of operands"),
@@ -155,9 +176,9 @@ impl Checker<'_> {
         require(fits, MISMATCH)
     }
 
-    fn check_terminator(&self, inst: Inst, types: &[Type]) -> Verdict {
-        let (function, op) = (self.function, self.function.op(inst));
-        let block = function.block_of(inst);
+    #[inline(always)]
+    fn check_terminator(&self, inst: Inst, op: Op, types: &[Type]) -> Verdict {
+        let (function, block) = (self.function, self.function.block_of(inst));
         let (fits, successors) = match (op, types) {
             (Op::Jump, []) => (true, 1),
             (Op::Branch, &[condition]) => (condition == Type::BOOL, 2),
@@ -255,18 +276,25 @@ impl Checker<'_> {
 
     fn fits_address(&self, inst: Inst, base: Type, indices: &[Type]) -> bool {
         let (function, result) = (self.function, self.function.ty(inst));
-        let start = (0, function.indexed_type(inst));
-        let (steps, reached) =
-            function.address_steps(inst).fold(start, |(steps, _), step| (steps + 1, Some(step.part)));
+        let (mut reached, mut has_lanes) = (function.indexed_type(inst), self.shape(base).lanes.is_some());
+        let first_descending = usize::from(function.op(inst) == Op::Offset);
+        for (step, &index) in indices.iter().enumerate() {
+            let shape = self.shape(index);
+            has_lanes |= shape.lanes.is_some();
+            reached = reached.filter(|_| shape.is_int()).and_then(|ty| match self.pool.type_kind(ty) {
+                _ if step < first_descending => Some(ty),
+                TypeKind::Struct { .. } => {
+                    let field = function.operand(inst, step + 1);
+                    self.pool.part_type(ty, self.pool.as_u64(field).or_else(|| self.pool.splat_int(field)?.to_u64())?)
+                }
+                _ => self.pool.part_type(ty, 0),
+            });
+        }
         let space = |ty| self.pool.address_space(self.pool.scalar_of(ty));
-        let is_vector = |&ty: &Type| self.shape(ty).lanes.is_some();
-        steps == indices.len()
-            && reached.is_some()
-            && space(base).is_some()
-            && space(base) == space(result)
+        reached.is_some()
+            && space(base).is_some_and(|from| base == result || space(result) == Some(from))
             && self.pool.pointee(result).is_none_or(|pointee| reached == Some(pointee))
-            && indices.iter().all(|&index| self.shape(index).is_int())
-            && is_vector(&result) == (is_vector(&base) || indices.iter().any(is_vector))
+            && self.shape(result).lanes.is_some() == has_lanes
     }
 
     fn fits_call(&self, inst: Inst, types: &[Type]) -> bool {

@@ -3,6 +3,7 @@
 //! A lexer always rests on the first byte of a token, because taking one also takes the space and comments after it.
 
 use super::names::Ident;
+use super::window::{Window, leading_digits};
 use crate::{Position, ReadError};
 use memchr::{memchr, memmem, memrchr};
 use std::borrow::Cow;
@@ -89,7 +90,7 @@ pub fn is_word_byte(byte: u8) -> bool {
 
 /// The bytes that a string or a quoted name stands for.
 pub fn unescape(mut raw: &[u8]) -> Cow<'_, [u8]> {
-    if !raw.contains(&b'\\') {
+    if memchr(b'\\', raw).is_none() {
         return Cow::Borrowed(raw);
     }
     let digit = |byte: u8| char::from(byte).to_digit(16);
@@ -175,11 +176,25 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// As `finish_token`, for the last of a line, after which LLVM prints two spaces.
+    #[inline(always)]
+    pub fn finish_line(&mut self, end: usize) {
+        match self.text.get(end..end + 4) {
+            Some(&[b'\n', b' ', b' ', next]) if CLASSES[next as usize] != TRIVIA => {
+                (self.end, self.at) = (end, end + 3)
+            }
+            _ => self.finish_token(end),
+        }
+    }
+
     fn skip_trivia(&mut self) {
         let mut at = self.at;
         loop {
             match self.byte(at) {
-                b' ' | b'\t' | b'\r' | b'\n' => at += 1,
+                b' ' | b'\t' | b'\r' | b'\n' => {
+                    let window = Window::at(self.text, at + 1);
+                    at += 1 + window.places_of(b' ').or(window.places_of(b'\n')).run();
+                }
                 b';' => at = memchr(b'\n', &self.text[at..]).map_or(self.text.len(), |length| at + length),
                 b'/' if self.byte(at + 1) == b'*' => match memmem::find(&self.text[at + 2..], b"*/") {
                     Some(length) => at += length + 4,
@@ -247,10 +262,13 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     fn word_end(&self, mut at: usize) -> usize {
-        while is_word_byte(self.byte(at)) {
-            at += 1;
+        loop {
+            let length = Window::at(self.text, at).word_places().run();
+            at += length;
+            if length < Window::BYTES {
+                return at;
+            }
         }
-        at
     }
 
     /// Empty if no word is next.
@@ -269,13 +287,20 @@ impl<'a> Lexer<'a> {
     /// The value of the digits from `at` on and where they end, if there are any and they fit.
     #[inline(always)]
     pub fn digits(&self, at: usize) -> Option<(u64, usize)> {
+        match leading_digits(self.text, at) {
+            (0, _) => None,
+            (count @ ..8, value) => Some((value.into(), at + count)),
+            _ => self.many_digits(at),
+        }
+    }
+
+    fn many_digits(&self, at: usize) -> Option<(u64, usize)> {
         let (mut value, mut end) = (0u64, at);
         while let digit @ 0..10 = self.byte(end).wrapping_sub(b'0') {
-            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            value = value.checked_mul(10)?.checked_add(digit.into())?;
             end += 1;
         }
-        let fits = || str::from_utf8(&self.text[at..end]).is_ok_and(|digits| digits.parse::<u64>().is_ok());
-        (end > at && (end - at < 20 || fits())).then_some((value, end))
+        Some((value, end))
     }
 
     #[inline(always)]
@@ -300,6 +325,25 @@ impl<'a> Lexer<'a> {
     /// The name or number after a sigil such as `%`.
     #[inline(always)]
     pub fn ident(&mut self) -> Parsed<Ident> {
+        let Some((ident, end)) = self.short_ident_at(self.at + 1) else { return self.longer_ident() };
+        self.finish_token(end);
+        Ok(ident)
+    }
+
+    /// The identifier that starts there and its end, if it fits a window and has no quotes.
+    #[inline(always)]
+    pub fn short_ident_at(&self, start: usize) -> Option<(Ident, usize)> {
+        if self.byte(start).is_ascii_digit() {
+            let (count, number) = leading_digits(self.text, start);
+            return (count < 8).then(|| (Ident::numbered(number), start + count));
+        }
+        let window = Window::at(self.text, start);
+        let length = window.word_places().run();
+        (1..Window::BYTES).contains(&length).then(|| (Ident::in_window(start, window, length), start + length))
+    }
+
+    #[inline(never)]
+    pub fn longer_ident(&mut self) -> Parsed<Ident> {
         let start = self.at + 1;
         let (ident, end) = match self.digits(start) {
             Some((number, end)) if number < u32::MAX.into() => (Ident::numbered(number as u32), end),

@@ -16,19 +16,29 @@ impl NodeId {
 /// A numbered node, and where its contents start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeEntry {
-    id: NodeId,
+    /// The number, doubled, plus one if the node was taken to end with its line. It was not checked then.
+    number: u32,
     /// The offset, doubled, plus one for a tuple that is not distinct. Those can then be found without the text.
     place: u32,
 }
 
 impl NodeEntry {
     #[inline]
-    pub fn new(text: &[u8], id: NodeId, at: usize) -> Self {
-        Self { id, place: at as u32 * 2 + u32::from(text[at..].starts_with(b"!{")) }
+    pub fn new(text: &[u8], id: NodeId, at: usize, is_one_line: bool) -> Self {
+        let place = at as u32 * 2 + u32::from(text[at..].starts_with(b"!{"));
+        Self { number: id.0 * 2 + u32::from(is_one_line), place }
     }
 
+    #[inline]
+    fn id(self) -> NodeId {
+        NodeId(self.number / 2)
+    }
+
+    /// A stray quote or bracket in it leads no further than its line.
     fn node(self, text: &[u8]) -> Node<'_> {
-        Node(Lexer::new(text, self.place as usize / 2))
+        let start = self.place as usize / 2;
+        let length = (self.number % 2 == 1).then(|| memchr::memchr(b'\n', &text[start..])).flatten();
+        Node(Lexer::new(length.map_or(text, |length| &text[..start + length]), start))
     }
 }
 
@@ -38,10 +48,10 @@ pub struct Nodes(Vec<NodeEntry>);
 
 impl Nodes {
     pub fn new(mut nodes: Vec<NodeEntry>) -> Parsed<Self> {
-        if !nodes.is_sorted_by(|first, second| first.id < second.id) {
+        if !nodes.is_sorted_by(|first, second| first.id() < second.id()) {
             nodes.sort_unstable();
-            if let Some([_, again]) = nodes.array_windows().find(|[first, second]| first.id == second.id) {
-                return Err(Error::new(again.place as usize / 2, format!("`!{}` is defined twice", again.id.0)));
+            if let Some([_, again]) = nodes.array_windows().find(|[first, second]| first.id() == second.id()) {
+                return Err(Error::new(again.place as usize / 2, format!("`!{}` is defined twice", again.id().0)));
             }
         }
         Ok(Self(nodes))
@@ -50,7 +60,7 @@ impl Nodes {
     /// One more than the greatest number.
     #[inline]
     pub fn bound(&self) -> u32 {
-        self.0.last().map_or(0, |last| last.id.0 + 1)
+        self.0.last().map_or(0, |last| last.id().0 + 1)
     }
 
     #[inline]
@@ -60,8 +70,8 @@ impl Nodes {
     }
 
     fn entry(&self, id: NodeId) -> Option<&NodeEntry> {
-        let guess = self.0.get(id.0 as usize).filter(|entry| entry.id == id);
-        guess.or_else(|| self.0.get(self.0.binary_search_by_key(&id, |entry| entry.id).ok()?))
+        let guess = self.0.get(id.0 as usize).filter(|entry| entry.id() == id);
+        guess.or_else(|| self.0.get(self.0.binary_search_by_key(&id, |entry| entry.id()).ok()?))
     }
 
     pub fn get<'a>(&self, text: &'a [u8], id: NodeId) -> Option<Node<'a>> {
@@ -70,7 +80,7 @@ impl Nodes {
 
     /// The tuples that are not distinct.
     pub fn tuples<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = (NodeId, Node<'a>)> {
-        self.0.iter().filter(|entry| entry.place % 2 == 1).map(move |entry| (entry.id, entry.node(text)))
+        self.0.iter().filter(|entry| entry.place % 2 == 1).map(move |entry| (entry.id(), entry.node(text)))
     }
 
     /// The node that an operand names or spells out.

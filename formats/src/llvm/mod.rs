@@ -11,7 +11,9 @@ mod names;
 mod read;
 mod syntax;
 mod template;
+mod window;
 mod write;
 
-pub use read::{locate, read};
-pub use write::{list, write};
+pub use read::locate;
+pub(crate) use read::read;
+pub(crate) use write::{list, write};

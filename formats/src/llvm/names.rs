@@ -1,11 +1,13 @@
 //! Identifiers, which stay in the input and are compared there.
 
 use super::lexer::unescape;
+use super::window::Window;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use kernmill_engine::Name;
+use rustc_hash::FxBuildHasher;
 use std::borrow::Cow;
-use std::hash::Hasher;
+use std::hash::{BuildHasher, Hasher};
 
 /// A name, bare of sigil and quotes, or a number.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +16,25 @@ pub struct Ident {
     start: u32,
     /// Zero for a number.
     len: u32,
-    hash: u32,
+    /// A name of up to eight bytes itself, a number with `NUMBER`, or the hash of a longer name with `HASHED`.
+    key: u64,
+}
+
+const NUMBER: u64 = 0b10 << 62;
+const HASHED: u64 = 0b11 << 62;
+
+#[inline(always)]
+fn key_of_medium(name: u128) -> u64 {
+    FxBuildHasher.hash_one(name) | HASHED
+}
+
+fn key_of(name: &[u8]) -> u64 {
+    let start = || Window::at(name, 0).start(name.len());
+    match name.len() {
+        ..=8 if name.iter().all(|byte| (1..128).contains(byte)) => start() as u64,
+        ..Window::BYTES => key_of_medium(start()),
+        _ => hash_bytes(name) | HASHED,
+    }
 }
 
 #[inline(always)]
@@ -25,19 +45,32 @@ pub fn hash_bytes(bytes: &[u8]) -> u64 {
 }
 
 impl Ident {
+    /// For an empty place in a table. It is equal to no identifier.
+    pub const VACANT: Self = Self { start: 0, len: 0, key: 0 };
+
     #[inline(always)]
-    pub fn numbered(number: u32) -> Self {
-        let product = u64::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        Self { start: number, len: 0, hash: (product >> 32) as u32 }
+    pub fn is_vacant(&self) -> bool {
+        self.key == 0
     }
 
     #[inline(always)]
+    pub fn numbered(number: u32) -> Self {
+        Self { start: number, len: 0, key: NUMBER | u64::from(number) }
+    }
+
     pub fn named(start: usize, name: &[u8]) -> Self {
-        Self { start: start as u32, len: name.len() as u32, hash: hash_bytes(name) as u32 }
+        Self { start: start as u32, len: name.len() as u32, key: key_of(name) }
+    }
+
+    /// As `named`, for a word that is shorter than the window that it starts.
+    #[inline(always)]
+    pub fn in_window(start: usize, window: Window, len: usize) -> Self {
+        let name = window.start(len);
+        Self { start: start as u32, len: len as u32, key: if len <= 8 { name as u64 } else { key_of_medium(name) } }
     }
 
     pub fn quoted(start: usize, raw: &[u8]) -> Self {
-        Self { start: start as u32, len: raw.len() as u32, hash: hash_bytes(&unescape(raw)) as u32 }
+        Self { start: start as u32, len: raw.len() as u32, key: key_of(&unescape(raw)) }
     }
 
     #[inline(always)]
@@ -51,10 +84,16 @@ impl Ident {
         (self.len > 0).then(|| Name::at(self.start))
     }
 
-    /// With the same bits at both ends, where hash tables look.
+    /// Well mixed at both ends, where hash tables look.
     #[inline(always)]
     pub fn hash(self) -> u64 {
-        u64::from(self.hash) << 32 | u64::from(self.hash)
+        let product = u128::from(self.key) * 0x9e37_79b9_7f4a_7c15;
+        product as u64 ^ (product >> 64) as u64
+    }
+
+    #[inline(always)]
+    pub fn packed(self) -> PackedIdent {
+        PackedIdent { start: self.start, len: self.len, hash: (self.hash() >> 32) as u32 }
     }
 
     #[inline(always)]
@@ -69,17 +108,43 @@ impl Ident {
 
     #[inline(always)]
     pub fn is(self, other: Self, text: &[u8]) -> bool {
-        self.hash == other.hash && self.is_in(text, other, text)
+        self.is_in(text, other, text)
     }
 
     /// As `is`, for an identifier from another text.
     #[inline(always)]
     fn is_in(self, text: &[u8], other: Self, other_text: &[u8]) -> bool {
-        if self.len == 0 || other.len == 0 {
-            return self.number() == other.number();
-        }
-        let (ours, theirs) = (self.raw(text), other.raw(other_text));
-        ours == theirs || unescape(ours) == unescape(theirs)
+        self.key == other.key && (self.key < HASHED || are_one_name(self.raw(text), other.raw(other_text)))
+    }
+}
+
+fn are_one_name(first: &[u8], second: &[u8]) -> bool {
+    first == second || unescape(first) == unescape(second)
+}
+
+/// An `Ident` with a short hash for its key, for a table that is large and seldom searched.
+#[derive(Clone, Copy, Debug)]
+pub struct PackedIdent {
+    start: u32,
+    len: u32,
+    hash: u32,
+}
+
+impl PackedIdent {
+    /// With the same bits at both ends, where hash tables look.
+    #[inline(always)]
+    pub fn hash(self) -> u64 {
+        u64::from(self.hash) << 32 | u64::from(self.hash)
+    }
+
+    #[inline(always)]
+    pub fn is(self, other: Self, text: &[u8]) -> bool {
+        let raw = |name: Self| &text[name.start as usize..][..name.len as usize];
+        self.hash == other.hash
+            && match (self.len, other.len) {
+                (1.., 1..) => are_one_name(raw(self), raw(other)),
+                (ours, theirs) => ours == theirs && self.start == other.start,
+            }
     }
 }
 
@@ -98,6 +163,11 @@ impl<T: Copy> NameTable<T> {
         Self(HashTable::with_capacity(capacity))
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     #[inline]
     pub fn get(&self, text: &[u8], ident: Ident) -> Option<T> {
         self.get_foreign(text, ident, text)
@@ -106,7 +176,7 @@ impl<T: Copy> NameTable<T> {
     /// Looks up an identifier that was read from `its_text`.
     #[inline]
     pub fn get_foreign(&self, text: &[u8], ident: Ident, its_text: &[u8]) -> Option<T> {
-        let is_it = |(known, _): &(Ident, T)| known.hash == ident.hash && known.is_in(text, ident, its_text);
+        let is_it = |(known, _): &(Ident, T)| known.is_in(text, ident, its_text);
         self.0.find(ident.hash(), is_it).map(|&(_, value)| value)
     }
 

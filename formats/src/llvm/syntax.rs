@@ -4,7 +4,7 @@ use super::lexer::{Lexer, Span};
 use super::metadata::Nodes;
 use super::names::{Ident, NameTable};
 use super::read::Tables;
-use crate::Source;
+use crate::Input;
 use kernmill_engine::{Block, Column, Global, Module};
 use rustc_hash::FxHashMap;
 
@@ -59,7 +59,7 @@ pub struct Parameter {
 
 #[derive(Debug, Default)]
 pub struct Syntax {
-    pub source: Source,
+    pub source: Input,
     pub items: Vec<Item>,
     pub nodes: Nodes,
     pub globals: Column<Global, GlobalSyntax>,

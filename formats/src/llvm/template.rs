@@ -1,6 +1,7 @@
 //! The syntax of a payload: an instruction's text on one line, with control characters as holes.
 
 use super::lexer::Lexer;
+use super::window::{Places, Window};
 
 /// The next operand, without its type.
 pub const VALUE: u8 = 1;
@@ -20,8 +21,8 @@ pub const ASSIGNMENT: u8 = 7;
 pub const LOCATION: u8 = 8;
 
 #[inline(always)]
-pub fn is_hole(byte: u8) -> bool {
-    byte <= LOCATION
+pub fn holes_in(window: Window) -> Places {
+    window.places_within(0, LOCATION)
 }
 
 /// Appends whole tokens of the input, without comments and control characters.

@@ -13,8 +13,8 @@ mod word;
 mod write;
 
 pub use list::list;
-pub use read::{locate, read};
-pub use write::write;
+pub(crate) use read::{locate, read};
+pub(crate) use write::write;
 
 /// The greatest id bound that every consumer must accept, and so the greatest that is read or written.
 const MAX_BOUND: u32 = 0x3f_ffff;

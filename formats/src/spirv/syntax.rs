@@ -2,7 +2,7 @@
 
 use super::grammar::{Code, Set, SetKind};
 use super::word::{InputId, Role, Word, string};
-use crate::Source;
+use crate::Input;
 use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, IdSet, Inst, Module, Pool, Type, entity};
 use spirv::Decoration;
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub const VERSION_1_6: u32 = 0x1_0600;
 #[derive(Default)]
 pub struct Syntax {
     /// The input with its words in little-endian order.
-    pub source: Source,
+    pub source: Input,
     pub is_big_endian: bool,
     pub version: u32,
     pub generator: u32,

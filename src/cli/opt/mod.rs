@@ -68,11 +68,12 @@ fn optimize_file(
     threading_for: impl FnOnce(usize) -> Result<Threading>,
 ) -> Result<Done> {
     let (started, in_input) = (Instant::now(), |error| files::error_in(input, error));
-    let (bytes, threading) = files::read_with(input, threading_for)?;
-    let mut module = Module::parse_with(bytes, threading).map_err(in_input)?;
+    let bytes = files::read(input)?;
+    let threading = threading_for(bytes.len())?;
+    let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
     let (read, size) = (started.elapsed(), module.instruction_count());
     let reports = optimizer.run(&mut module).map_err(in_input)?;
     let optimized = started.elapsed();
-    files::write(output, &module.to_chunks().map_err(in_input)?)?;
+    files::write_module(output, &module)?;
     Ok(Done { stats: stats::table(size, &reports, [read, optimized, started.elapsed()]), _module: module })
 }

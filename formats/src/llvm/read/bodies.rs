@@ -1,13 +1,28 @@
 //! Reads all bodies in parallel: small ones in batches, and a large one in pieces.
 
-use super::link::{self, Links};
+use super::link::{Linker, Piece};
 use super::parser::{Parser, Sightings};
-use super::{BYTES_PER_INSTRUCTION, body, job_size};
+use super::shapes::Shapes;
+use super::{BYTES_PER_INSTRUCTION, body};
 use crate::llvm::lexer::{Error, Parsed, Span};
-use crate::llvm::names::{Ident, NameTable};
+use crate::llvm::names::NameTable;
 use crate::llvm::syntax::Syntax;
-use kernmill_engine::{Block, Draft, Function, Global, Id, PhiEntries, Pool, Renumbering, Tuning};
+use crate::relay::relay_interning;
+use kernmill_engine::{Block, Function, Global, PhiEntries, Pool, Renumbering, Tuning};
 use rustc_hash::FxHashMap;
+use std::borrow::Borrow;
+use std::collections::hash_map::Entry;
+
+/// What a job makes of this much text still fits the second cache when it is taken.
+const JOB_BYTES: usize = 1 << 17;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// With cuts and shapes. It may fail on valid input, and its errors mean nothing.
+    Quick,
+    /// An error is the first one in the input.
+    Exact,
+}
 
 /// A function's body, or one of the pieces that it was cut into.
 #[derive(Clone, Copy)]
@@ -17,72 +32,79 @@ struct Task {
     pieces: usize,
 }
 
-struct Part {
-    function: Global,
-    draft: Draft,
-    /// The label of each block.
-    labels: Vec<Option<Ident>>,
-    /// `None` for a whole function.
-    links: Option<Links>,
+#[expect(clippy::large_enum_variant, reason = "nearly all are whole")]
+enum Part {
+    Whole(Function),
+    Piece(Task, Box<Piece>),
 }
 
-struct Batch {
-    parts: Vec<Part>,
-    pool: Pool,
-    sightings: Sightings,
+struct Worker<'a> {
+    parser: Parser<'a>,
+    shapes: Option<Box<Shapes>>,
+    /// What its functions hold until the module's pool is complete.
+    stand_in: Pool,
 }
 
-/// Every body, in the ids of the jobs that read them.
-pub struct Drafts(Vec<Batch>);
-
-/// Without `may_cut`, an error is the first one in the input.
-pub fn read_drafts(syntax: &Syntax, pool: &Pool, may_cut: bool, tuning: Tuning) -> Parsed<Drafts> {
-    let batches = tuning
-        .map(size_of_bodies(syntax), plan(syntax, may_cut, tuning), |tasks| read_batch(syntax, pool.fork(), tasks));
-    batches.into_iter().collect::<Parsed<_>>().map(Drafts)
-}
-
-fn size_of_bodies(syntax: &Syntax) -> usize {
-    syntax.globals.values().iter().map(|global| global.body.len()).sum::<usize>() / BYTES_PER_INSTRUCTION
-}
-
-impl Drafts {
-    /// Absorbs the jobs' pools and makes the functions. `seen` is what reading the headers found.
-    pub fn finish(
-        self,
-        syntax: &mut Syntax,
-        pool: &mut Pool,
-        mut seen: Sightings,
-        tuning: Tuning,
-    ) -> Parsed<Vec<Function>> {
-        let (mut moves, mut parts) = (Vec::new(), Vec::new());
-        for Batch { parts: read, pool: fork, sightings } in self.0 {
-            let moved = pool.absorb(&fork);
-            seen.merge(sightings, &moved);
-            parts.extend(read.into_iter().map(|part| (part, moves.len())));
-            moves.push(moved);
-        }
-        pool.freeze();
-        seen.mark_globals(pool);
-        let mut by_function: Vec<Vec<(Part, &Renumbering)>> = Vec::new();
-        for (part, batch) in parts {
-            match by_function.last_mut().filter(|last| last[0].0.function == part.function) {
-                Some(last) => last.push((part, &moves[batch])),
-                None => by_function.push(vec![(part, &moves[batch])]),
-            }
-        }
-        syntax.addressed_blocks = take_addresses(&syntax.source, &mut by_function, &seen)?;
-        syntax.has_splats = seen.has_splats;
-        let functions = tuning.map(size_of_bodies(syntax), by_function, |parts| finish(syntax, pool, parts, tuning));
-        functions.into_iter().collect()
+impl Borrow<Pool> for Worker<'_> {
+    fn borrow(&self) -> &Pool {
+        &self.parser.pool
     }
 }
 
-fn plan(syntax: &Syntax, may_cut: bool, tuning: Tuning) -> Vec<Vec<Task>> {
-    let size = job_size(syntax.source.len(), tuning);
+/// What the jobs have read so far, in the ids of the module.
+struct Bodies {
+    functions: Vec<Function>,
+    /// The functions that were cut.
+    linked: Vec<(Global, Linker)>,
+    seen: Sightings,
+}
+
+/// `seen` is what reading the headers found.
+pub fn read_bodies(
+    syntax: &mut Syntax,
+    pool: &mut Pool,
+    seen: Sightings,
+    manner: Manner,
+    tuning: Tuning,
+) -> Parsed<Vec<Function>> {
+    let bytes = syntax.globals.values().iter().map(|global| global.body.len()).sum::<usize>();
+    let (size, jobs) = (bytes / BYTES_PER_INSTRUCTION, plan(syntax, bytes, manner, tuning));
+    let functions = Vec::with_capacity(jobs.iter().flatten().filter(|task| task.pieces == 1).count() + 1);
+    let mut bodies = Bodies { functions, linked: Vec::new(), seen };
+    let start = |fork| Worker {
+        parser: Parser::new(syntax, fork),
+        shapes: (manner == Manner::Quick).then(Box::default),
+        stand_in: Pool::default(),
+    };
+    relay_interning(tuning, size, jobs, pool, start, Worker::read, |job, moved| bodies.take(job, moved))?;
+
+    let Bodies { mut functions, linked, seen } = bodies;
+    let assemble = |(function, linker): (Global, Linker)| {
+        let draft = linker.finish(&syntax.source, tuning).ok_or_else(misfit)?;
+        let assembled = draft.assemble(function, Pool::default(), pool.const_bound(), PhiEntries::PerEdge, tuning);
+        assembled.map_err(|_| misfit())
+    };
+    tuning.map(size, linked, assemble).into_iter().try_for_each(|function| function.map(|it| functions.push(it)))?;
+    functions.sort_by_cached_key(Function::global);
+    pool.freeze();
+    seen.mark_globals(pool);
+    syntax.addressed_blocks = take_addresses(syntax, pool, &mut functions, &seen)?;
+    syntax.has_splats = seen.has_splats;
+    functions.iter_mut().for_each(|function| function.pool.follow(pool));
+    Ok(functions)
+}
+
+fn misfit() -> Error {
+    Error::new(0, "the pieces of a function do not fit together")
+}
+
+fn plan(syntax: &Syntax, bytes: usize, manner: Manner, tuning: Tuning) -> Vec<Vec<Task>> {
+    let size = tuning.piece(JOB_BYTES);
+    // Joining pieces costs more than reading a function whole, so only one that would hold up the others is cut.
+    let largest = tuning.piece((bytes / 32).clamp(JOB_BYTES * 2, JOB_BYTES * 16));
     let (mut batches, mut room): (Vec<Vec<Task>>, usize) = (Vec::new(), 0);
     for (function, global) in syntax.globals.iter().filter(|(_, global)| global.body.start > 0) {
-        let is_large = may_cut && global.body.len() > size * 2;
+        let is_large = manner == Manner::Quick && global.body.len() > largest;
         let spans = if is_large { &body::cut(&syntax.source, global.body, size)[..] } else { &[global.body] };
         for &span in spans {
             if span.len() >= room {
@@ -90,70 +112,80 @@ fn plan(syntax: &Syntax, may_cut: bool, tuning: Tuning) -> Vec<Vec<Task>> {
                 room = size;
             }
             room = room.saturating_sub(span.len());
-            batches.last_mut().expect("no task fits before the first batch").push(Task {
-                function,
-                span,
-                pieces: spans.len(),
-            });
+            let batch = batches.last_mut().expect("no task fits before the first batch");
+            batch.push(Task { function, span, pieces: spans.len() });
         }
     }
     batches
 }
 
-fn read_batch(syntax: &Syntax, pool: Pool, tasks: Vec<Task>) -> Parsed<Batch> {
-    let mut parser = Parser::new(syntax, pool);
-    let mut parts = Vec::with_capacity(tasks.len());
-    for Task { function, span, pieces } in tasks {
-        parser.begin_body(function, span)?;
-        parser.statements()?;
-        let (scope, mut draft) = (&parser.scope, std::mem::take(&mut parser.draft));
-        let links = (pieces > 1).then(|| Links::new(scope, span, pieces));
-        if links.is_none() {
-            scope.resolve_whole(parser.text, &mut draft)?;
+impl Worker<'_> {
+    fn read(&mut self, tasks: Vec<Task>) -> Parsed<(Vec<Part>, Sightings)> {
+        let mut parts = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            parts.push(self.read_part(task)?);
         }
-        let label = |id| scope.uncounted.binary_search(id).is_err().then(|| scope.locals[*id].ident);
-        parts.push(Part { function, draft, labels: scope.blocks.iter().map(label).collect(), links });
+        Ok((parts, std::mem::take(&mut self.parser.sightings)))
     }
-    Ok(Batch { parts, pool: parser.pool, sightings: parser.sightings })
+
+    fn read_part(&mut self, task: Task) -> Parsed<Part> {
+        let parser = &mut self.parser;
+        parser.begin_body(task.function, task.span)?;
+        parser.statements(self.shapes.as_deref_mut())?;
+        let mut draft = std::mem::take(&mut parser.draft);
+        if task.pieces > 1 {
+            return Ok(Part::Piece(task, Box::new(Piece::new(&parser.scope, draft, task.pieces))));
+        }
+        parser.scope.resolve_whole(parser.text, &mut draft)?;
+        let (constants, serial) = (parser.pool.const_bound(), Tuning { parallel: false, ..Tuning::default() });
+        match draft.assemble(task.function, self.stand_in.fork(), constants, PhiEntries::PerEdge, serial) {
+            Ok(function) => Ok(Part::Whole(function)),
+            Err(fault) => Err(Error::new(parser.find(task.function, fault.site)?, fault.message)),
+        }
+    }
 }
 
-/// Finds and marks the blocks that `blockaddress` names.
+impl Bodies {
+    fn take(&mut self, (parts, sightings): (Vec<Part>, Sightings), moved: &Renumbering) -> Parsed<()> {
+        self.seen.merge(sightings, moved);
+        for part in parts {
+            match part {
+                Part::Whole(mut function) => {
+                    function.renumber_pristine(moved);
+                    self.functions.push(function);
+                }
+                Part::Piece(task, piece) => self.link(task, *piece, moved).ok_or_else(misfit)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn link(&mut self, task: Task, piece: Piece, moved: &Renumbering) -> Option<()> {
+        if self.linked.last().is_none_or(|(function, _)| *function != task.function) {
+            self.linked.push((task.function, Linker::new(&piece, task.pieces)));
+        }
+        self.linked.last_mut()?.1.add(piece, moved)
+    }
+}
+
+/// Finds and marks the blocks that `blockaddress` names. It is rare, so their functions are read again for the labels.
 fn take_addresses(
-    text: &[u8],
-    by_function: &mut [Vec<(Part, &Renumbering)>],
+    syntax: &Syntax,
+    pool: &Pool,
+    functions: &mut [Function],
     seen: &Sightings,
 ) -> Parsed<FxHashMap<Global, NameTable<Block>>> {
-    let mut addressed: FxHashMap<Global, NameTable<Block>> = FxHashMap::default();
+    let (mut addressed, mut parser) = (FxHashMap::default(), None);
     for &(function, label, at) in &seen.block_addresses {
         let no_block = || Error::new(at, "the function has no such block");
-        let index = by_function.binary_search_by_key(&function, |parts| parts[0].0.function).map_err(|_| no_block())?;
-        let parts = &mut by_function[index];
-        let blocks = addressed.entry(function).or_insert_with(|| {
-            let mut blocks = NameTable::default();
-            for (index, label) in parts.iter().flat_map(|(part, _)| &part.labels).enumerate() {
-                label.map(|label| blocks.insert(text, label, Block::new(index)));
+        let index = functions.binary_search_by_key(&function, Function::global).map_err(|_| no_block())?;
+        let blocks = match addressed.entry(function) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert(parser.get_or_insert_with(|| Parser::new(syntax, pool.fork())).labels_of(function)?)
             }
-            blocks
-        });
-        parts[0].0.draft.take_address(blocks.get(text, label).ok_or_else(no_block)?);
+        };
+        functions[index].take_address(blocks.get(&syntax.source, label).ok_or_else(no_block)?);
     }
     Ok(addressed)
-}
-
-fn finish(syntax: &Syntax, pool: &Pool, mut parts: Vec<(Part, &Renumbering)>, tuning: Tuning) -> Parsed<Function> {
-    let function = parts[0].0.function;
-    let draft = if let [(Part { draft, links: None, .. }, moved)] = &mut *parts {
-        draft.renumber_pooled(moved);
-        std::mem::take(draft)
-    } else {
-        let piece = |(Part { draft, links, .. }, moved)| Some(link::Piece { draft, links: links?, moved });
-        let linked = link::link(&syntax.source, parts.into_iter().filter_map(piece).collect(), tuning);
-        linked.ok_or_else(|| Error::new(syntax.globals[function].name.start as usize, "its pieces do not fit"))?
-    };
-    draft.finish(function, pool.fork(), PhiEntries::PerEdge).map_err(|fault| {
-        match Parser::new(syntax, pool.fork()).find(function, fault.site) {
-            Ok(at) => Error::new(at, fault.message),
-            Err(error) => error,
-        }
-    })
 }

@@ -1,10 +1,11 @@
 //! The statements of a body: labels, instructions and debug records.
 
 use super::parser::Parser;
+use super::shapes::Shapes;
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
-use crate::llvm::names::Ident;
+use crate::llvm::names::{Ident, NameTable};
 use crate::llvm::syntax::Parameter;
-use kernmill_engine::{Draft, Global, Id, InstData, Op, PayloadData, Site, Type, TypeKind};
+use kernmill_engine::{Block, Draft, Global, Id, InstData, Op, PayloadData, Site, Type, TypeKind};
 
 impl Parser<'_> {
     /// Starts on a function's body, or on a piece of it.
@@ -39,11 +40,30 @@ impl Parser<'_> {
         data.with_payload(self.pool.intern_payload(PayloadData { result, ..PayloadData::default() }))
     }
 
-    pub fn statements(&mut self) -> Parsed<()> {
+    pub fn statements(&mut self, mut shapes: Option<&mut Shapes>) -> Parsed<()> {
+        if let Some(shapes) = shapes.as_deref_mut() {
+            shapes.marks.cover(self.text, Span::new(self.lexer.at, self.lexer.text.len()));
+        }
         while !self.lexer.is_done() {
-            self.statement()?;
+            if let Some(shapes) = shapes.as_deref_mut() {
+                self.known_lines(shapes)?;
+            }
+            if !self.lexer.is_done() {
+                self.statement(shapes.as_deref_mut())?;
+            }
         }
         Ok(())
+    }
+
+    /// Reads a body again for the label of each block.
+    pub fn labels_of(&mut self, function: Global) -> Parsed<NameTable<Block>> {
+        self.begin_body(function, self.syntax.globals[function].body)?;
+        self.statements(None)?;
+        let mut blocks = NameTable::default();
+        for (ident, label) in self.scope.defined().filter(|(_, local)| local.ty.is_none()) {
+            blocks.insert(self.text, ident, Block::at(label.index));
+        }
+        Ok(blocks)
     }
 
     /// Reads a body again, up to the statement that makes the site.
@@ -61,12 +81,12 @@ impl Parser<'_> {
                 return Ok(at);
             }
             at = self.lexer.at;
-            self.statement()?;
+            self.statement(None)?;
         }
     }
 
-    #[inline(always)]
-    fn statement(&mut self) -> Parsed<()> {
+    /// With `shapes`, it is the one at which `known_lines` stopped.
+    fn statement(&mut self, shapes: Option<&mut Shapes>) -> Parsed<()> {
         let at = self.lexer.at;
         let mut result = None;
         match self.lexer.peek() {
@@ -78,18 +98,20 @@ impl Parser<'_> {
                 let ident = self.lexer.quoted_ident(at)?;
                 return self.labelled_block(ident, at);
             }
-            _ => {}
-        }
-        let start = self.lexer;
-        let word = self.lexer.word();
-        if result.is_none() {
-            if self.lexer.peek() == b':' && !word.is_empty() {
-                let number = start.digits(at).filter(|&(_, end)| end == at + word.len());
-                let number = number.and_then(|(number, _)| u32::try_from(number).ok());
-                return self.labelled_block(number.map_or_else(|| Ident::named(at, word), Ident::numbered), at);
-            }
-            if word == b"uselistorder" {
-                return self.skip_use_list_order();
+            _ => {
+                let mut ahead = self.lexer;
+                match ahead.word() {
+                    word @ [_, ..] if ahead.peek() == b':' => {
+                        let ident = label_ident(self.lexer, word);
+                        self.lexer = ahead;
+                        return self.labelled_block(ident, at);
+                    }
+                    b"uselistorder" => {
+                        self.lexer = ahead;
+                        return self.skip_use_list_order();
+                    }
+                    _ => {}
+                }
             }
         }
         if !self.is_in_block {
@@ -97,22 +119,41 @@ impl Parser<'_> {
         }
         self.operands.clear();
         self.labels.clear();
-        let mut data = self.instruction(word, start.at)?;
+        let (frame_users, opcode_at, word) = (self.sightings.frame_users.len(), self.lexer.at, self.lexer.word());
+        let mut data = self.instruction(word, opcode_at)?;
         if self.lexer.peek() == b',' {
             self.attachments(&mut data)?;
+        }
+        // That a call looks at its frame must be noted for each function.
+        if let Some(shapes) = shapes.filter(|_| self.sightings.frame_users.len() == frame_users) {
+            self.remember(shapes, opcode_at, data);
         }
         self.push(data, result, at)
     }
 
     #[inline(always)]
     fn push(&mut self, data: InstData, result: Option<Ident>, at: usize) -> Parsed<()> {
-        let (name, is_terminator) = (result.and_then(Ident::name), data.op.is_terminator());
-        let inst = if is_terminator || data.op == Op::Phi {
-            self.is_in_block = !is_terminator;
-            self.draft.push_labelled(data, name, &self.operands, &self.labels)
-        } else {
-            self.draft.push(data, name, &self.operands)
-        };
+        let first_operand = self.draft.next_operand();
+        self.operands.iter().for_each(|&operand| self.draft.push_operand(operand));
+        let first_label = self.draft.next_label();
+        self.labels.iter().for_each(|&label| self.draft.push_label(label));
+        self.close_instruction(data, result, at, [first_operand, first_label])
+    }
+
+    /// Ends an instruction whose operands and labels are in the draft, from `firsts` on.
+    #[inline(always)]
+    pub fn close_instruction(
+        &mut self,
+        data: InstData,
+        result: Option<Ident>,
+        at: usize,
+        [first_operand, first_label]: [usize; 2],
+    ) -> Parsed<()> {
+        let inst = self.draft.close(data, result.and_then(Ident::name), first_operand);
+        if data.op.is_terminator() || matches!(data.op, Op::Phi) {
+            self.is_in_block = !data.op.is_terminator();
+            self.draft.close_labels(inst, first_label);
+        }
         if data.ty != Type::VOID {
             self.define(result, Some(data.ty), inst.index(), at)?;
         } else if result.is_some() {
@@ -126,13 +167,23 @@ impl Parser<'_> {
         self.begin_block(Some(ident), at)
     }
 
-    fn begin_block(&mut self, ident: Option<Ident>, at: usize) -> Parsed<()> {
+    pub fn begin_block(&mut self, ident: Option<Ident>, at: usize) -> Parsed<()> {
         let block = self.draft.begin_block(ident.and_then(Ident::name));
-        let local = self.define(ident, None, block.index(), at)?;
-        self.scope.blocks.push(local);
+        self.define(ident, None, block.index(), at)?;
         self.is_in_block = true;
         Ok(())
     }
+}
+
+/// For a lexer that rests on the word before a colon.
+#[inline]
+fn label_ident(lexer: Lexer<'_>, word: &[u8]) -> Ident {
+    let (at, end) = (lexer.at, lexer.at + word.len());
+    if let Some((ident, _)) = lexer.short_ident_at(at).filter(|it| it.1 == end) {
+        return ident;
+    }
+    let number = lexer.digits(at).filter(|it| it.1 == end).and_then(|(number, _)| u32::try_from(number).ok());
+    number.map_or_else(|| Ident::named(at, word), Ident::numbered)
 }
 
 /// The first number that the next few lines define, where a piece's dense numbers start. Any answer is correct.

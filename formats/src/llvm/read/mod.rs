@@ -1,8 +1,7 @@
 //! The reader. It goes over the input three times, each in parallel: to find the top-level items, to read the headers
 //! of globals, and to read the bodies.
 //!
-//! Each job interns into a fork of the pool, and forks are absorbed in the order of the input. Jobs are chosen from the
-//! input alone, so every id is the same on any number of threads.
+//! Each worker interns into a fork of the pool, and `relay` gives every id as one worker alone would.
 
 mod alias;
 mod attributes;
@@ -15,11 +14,13 @@ mod globals;
 mod instructions;
 mod items;
 mod link;
+mod marks;
 mod notes;
 mod opaque;
 mod outline;
 mod parser;
 mod scope;
+mod shapes;
 mod target;
 mod types;
 
@@ -27,17 +28,18 @@ use super::lexer::{Error, Lexer, Parsed, Span, position};
 use super::metadata::{Node, int_operand, string_operand};
 use super::names::{Ident, NameTable};
 use super::syntax::{GlobalSyntax, Item, ItemKind, Syntax};
-use crate::{Position, ReadError, Source};
+use crate::relay::relay_interning;
+use crate::{Input, Position, ReadError};
 use attributes::FunctionFacts;
+use bodies::Manner;
 use globals::{GlobalSymbol, Header};
-use kernmill_engine::{Column, Function, FunctionTraits, Global, Id, Linkage, Module, Pool, Site, Tuning, Type};
+use kernmill_engine::{
+    Column, Function, FunctionTraits, Global, Id, Linkage, Module, Pool, Renumbering, Site, Tuning, Type,
+};
 use parser::{Parser, Sightings};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
 use types::Definition;
-
-/// Offsets leave a bit of 32 free.
-const MAX_BYTES: usize = (1 << 31) - 16;
 
 /// About what compilers write. It only serves to size jobs.
 const BYTES_PER_INSTRUCTION: usize = 38;
@@ -56,13 +58,11 @@ pub struct Tables {
     has_opaque_pointers: OnceLock<bool>,
 }
 
-pub fn read(source: Source, tuning: Tuning) -> Result<Module, ReadError> {
-    let refuse = |message| Err(ReadError::new(Position::File, message));
-    match **source {
+pub fn read(source: Input, tuning: Tuning) -> Result<Module, ReadError> {
+    match *source {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
-            refuse("this text is UTF-16 or UTF-32; save it as UTF-8")
+            Err(ReadError::new(Position::File, "this text is UTF-16 or UTF-32; save it as UTF-8"))
         }
-        _ if source.len() > MAX_BYTES => refuse("LLVM IR of 2 GiB or more is not supported"),
         _ => read_module(source.clone(), tuning).map_err(|error| error.located_in(&source)),
     }
 }
@@ -73,12 +73,7 @@ pub fn locate(module: &Module, function: &Function, site: Site) -> Position {
     found.map_or(Position::File, |at| position(&syntax.source, at))
 }
 
-/// The bytes in one job. Absorbing a fork is serial work, so there are no more jobs than threads can make use of.
-fn job_size(bytes: usize, tuning: Tuning) -> usize {
-    tuning.piece((bytes / 32).clamp(1 << 16, 1 << 20))
-}
-
-fn read_module(source: Source, tuning: Tuning) -> Parsed<Module> {
+fn read_module(source: Input, tuning: Tuning) -> Parsed<Module> {
     let (items, nodes) = outline::outline(&source, tuning)?;
     let (target, spaces) = target::read_target(&source, &items)?;
     let mut pool = Pool::new(target);
@@ -89,14 +84,13 @@ fn read_module(source: Source, tuning: Tuning) -> Parsed<Module> {
     let seen = read_headers(&mut syntax, &mut pool, &names, tuning)?;
 
     // What is rare is left to a further attempt, so that the first need not look out for it.
-    let attempt = |syntax: &mut Syntax, pool: &mut Pool, may_cut| {
-        bodies::read_drafts(syntax, pool, may_cut, tuning)?.finish(syntax, pool, seen.clone(), tuning)
-    };
-    let mut functions = attempt(&mut syntax, &mut pool, true);
+    let attempt =
+        |syntax: &mut Syntax, pool: &mut Pool, manner| bodies::read_bodies(syntax, pool, seen.clone(), manner, tuning);
+    let mut functions = attempt(&mut syntax, &mut pool, Manner::Quick);
     if functions.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
-        functions = attempt(&mut syntax, &mut pool, true);
+        functions = attempt(&mut syntax, &mut pool, Manner::Quick);
     }
-    let functions = functions.or_else(|_| attempt(&mut syntax, &mut pool, false))?;
+    let functions = functions.or_else(|_| attempt(&mut syntax, &mut pool, Manner::Exact))?;
     let mut module = Module::new(pool, functions);
     module.shared.syntax = Some(Arc::new(syntax));
     Ok(module)
@@ -163,21 +157,21 @@ fn define_types(syntax: &mut Syntax, pool: Pool) -> Parsed<Pool> {
 
 /// Fills the pool's globals and alias facts.
 fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: Tuning) -> Parsed<Sightings> {
-    const ITEMS_PER_JOB: usize = 512;
+    const ITEMS_PER_JOB: usize = 256;
     let size = syntax.source.len() / BYTES_PER_INSTRUCTION;
     let jobs = syntax.items.chunks(tuning.piece(ITEMS_PER_JOB)).collect();
-    let (batches, (facts, alias_nodes)) = tuning.join(
-        size,
-        || tuning.map(size, jobs, |items| read_header_batch(Parser::new(syntax, pool.fork()), items)),
-        || alias::read_alias_facts(&syntax.source, &syntax.nodes),
-    );
     let (mut headers, mut seen) = (Vec::with_capacity(names.len()), Sightings::default());
-    for batch in batches {
-        let (read, fork, sightings) = batch?;
-        let moved = pool.absorb(&fork);
-        headers.extend(read.into_iter().map(|header| header.renumbered(&moved)));
-        seen.merge(sightings, &moved);
-    }
+    let take = |(read, sightings): (Vec<Header>, _), moved: &Renumbering| {
+        headers.extend(read.into_iter().map(|header| header.renumbered(moved)));
+        seen.merge(sightings, moved);
+        Ok(())
+    };
+    let ((facts, alias_nodes), outcome) = tuning.join(
+        size,
+        || alias::read_alias_facts(&syntax.source, &syntax.nodes),
+        || relay_interning(tuning, size, jobs, pool, |fork| Parser::new(syntax, fork), read_header_batch, take),
+    );
+    outcome?;
     syntax.tables.alias = alias_nodes;
     pool.set_alias_facts(facts);
     join_comdats(&syntax.source, &mut headers);
@@ -191,12 +185,13 @@ fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: T
     }
 }
 
-fn read_header_batch(mut parser: Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Pool, Sightings)> {
+fn read_header_batch(parser: &mut Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Sightings)> {
     let mut headers = Vec::new();
     for item in items {
+        parser.range = Span::default();
         if item.global.is_some() { headers.push(parser.header(item)?) } else { parser.other_item(item)? }
     }
-    Ok((headers, parser.pool, parser.sightings))
+    Ok((headers, std::mem::take(&mut parser.sightings)))
 }
 
 /// Two flags change what passes may assume of every function.

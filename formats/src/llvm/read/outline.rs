@@ -128,7 +128,7 @@ impl<'a> Scan<'a> {
             (b'!', b'=') if before.byte(before.at + 1).is_ascii_digit() => {
                 let too_large = || before.error(format!("a node's number must be below {}", NodeId::BOUND));
                 let id = before.peek_node_id().ok_or_else(too_large)?;
-                self.nodes.push(NodeEntry::new(before.text, id, Lexer::new(before.text, self.lexer.at + 1).at));
+                self.nodes.push(NodeEntry::new(before.text, id, Lexer::new(before.text, self.lexer.at + 1).at, false));
                 ItemKind::Node
             }
             (b'!', b'=') => ItemKind::NamedMetadata,
@@ -164,7 +164,7 @@ impl<'a> Scan<'a> {
             let Some(newline) = stop.filter(|&stop| text[stop] == b'\n') else { break };
             head = self.node_head(newline + 1);
             if head.is_some() {
-                self.nodes.push(NodeEntry::new(text, id, contents));
+                self.nodes.push(NodeEntry::new(text, id, contents, true));
                 at = newline + 1;
             }
         }

@@ -1,4 +1,4 @@
-//! The state of one reading job. The other modules of the reader add its methods.
+//! The state of one worker of the reader. The other modules of the reader add its methods.
 
 use super::Tables;
 use super::calls::CallKey;
@@ -12,6 +12,7 @@ use crate::llvm::syntax::Syntax;
 use kernmill_engine::{
     Block, Const, Draft, Flags, FunctionTraits, Global, Notes, Op, Payload, Pool, Renumbering, Type, Value,
 };
+use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
 
 /// What a job saw that concerns the whole module.
@@ -117,6 +118,12 @@ pub struct Parser<'a> {
     pub template: Vec<u8>,
     /// The parentheses of the latest `range` attribute, until they are taken.
     pub range: Span,
+}
+
+impl Borrow<Pool> for Parser<'_> {
+    fn borrow(&self) -> &Pool {
+        &self.pool
+    }
 }
 
 impl<'a> Parser<'a> {

@@ -1,112 +1,133 @@
 //! The values and blocks of one function, or of one piece of it.
 //!
-//! A use that comes before its definition, and every label, holds the id of a `Local` until `resolve` sweeps the draft.
+//! A use that comes before its definition holds a pending index, which `Draft::resolve` replaces when all is read.
 
 use super::parser::Parser;
 use crate::llvm::lexer::{Error, Lexer, Parsed};
 use crate::llvm::names::Ident;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-use kernmill_engine::{Block, Column, Draft, Id, Inst, Type, Value, entity};
+use kernmill_engine::{Block, Draft, Inst, Type, Value};
 
-entity! {
-    pub struct LocalId = "local";
-}
-
-/// Instruction ids from here on stand for locals that were not defined yet.
-const FIRST_PENDING: usize = 1 << 30;
-
-#[derive(Clone, Copy, Debug)]
+/// What a name stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Local {
-    pub ident: Ident,
     /// `None` for a block.
     pub ty: Option<Type>,
-    /// The index of its instruction or block within the piece, or `Local::UNDEFINED`.
+    /// Of its instruction or block within the piece, or `Draft::FIRST_PENDING` and its place in `Scope::pending`.
     pub index: u32,
-    /// Where it was first named.
-    pub at: u32,
 }
 
 impl Local {
-    pub const UNDEFINED: u32 = u32::MAX;
+    const UNKNOWN: Self = Self { ty: None, index: u32::MAX };
+
+    fn is_defined(self) -> bool {
+        self.index < Draft::FIRST_PENDING
+    }
+}
+
+/// A local that was used before it was defined, as at its first use.
+#[derive(Clone, Copy, Debug)]
+pub struct Pending {
+    pub ident: Ident,
+    pub ty: Option<Type>,
+    at: u32,
+    /// That of its definition, once there is one.
+    pub index: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct Scope {
-    pub locals: Column<LocalId, Local>,
     /// The numbers from `first_number` on, as far as they are dense. Any others are looked up as names are.
-    numbered: Vec<Option<LocalId>>,
+    numbered: Vec<Local>,
     first_number: u32,
     dense_numbers: u32,
-    named: HashTable<LocalId>,
+    /// An open table that is at most half full, and its places that are taken. A lookup is one load, as a rule.
+    named: Vec<(Ident, Local)>,
+    taken: Vec<u32>,
+    likely_names: usize,
+    pub pending: Vec<Pending>,
+    has_pending_values: bool,
     /// What the next value or block without a name gets. A piece does not know until it has seen a number.
     pub next_number: Option<u32>,
     /// The values and blocks without a name or a number that came before that, and the number that told it.
-    pub uncounted: Vec<LocalId>,
+    pub uncounted: Vec<Local>,
     pub first_written_number: Option<u32>,
-    /// The label of each block.
-    pub blocks: Vec<LocalId>,
-    has_pending_values: bool,
 }
 
 impl Scope {
     /// Makes ready for that many bytes and about that many statements, whose numbers start near `first_number`.
     pub fn reset(&mut self, bytes: usize, statements: usize, first_number: u32, is_start: bool) {
-        self.locals.values_mut().clear();
         self.numbered.clear();
         self.named.clear();
-        self.locals.values_mut().reserve(statements);
-        self.named.reserve(statements, |_| unreachable!("the table is empty"));
+        self.taken.clear();
+        self.pending.clear();
         self.uncounted.clear();
-        self.blocks.clear();
         (self.first_number, self.dense_numbers) = (first_number, bytes as u32 / 8 + 256);
         (self.next_number, self.first_written_number) = (is_start.then_some(0), None);
-        self.has_pending_values = false;
+        (self.likely_names, self.has_pending_values) = (statements, false);
     }
 
-    /// Finds the local, or adds it as undefined.
+    /// Where the local is kept, which holds `Local::UNKNOWN` if it is new.
     #[inline(always)]
-    fn find(&mut self, text: &[u8], ident: Ident, ty: Option<Type>, at: usize) -> LocalId {
-        let (locals, new) = (&mut self.locals, Local { ident, ty, index: Local::UNDEFINED, at: at as u32 });
+    pub fn entry(&mut self, text: &[u8], ident: Ident) -> &mut Local {
         let offset = ident.number().map(|number| number.wrapping_sub(self.first_number));
         if let Some(offset) = offset.filter(|&offset| offset < self.dense_numbers).map(|offset| offset as usize) {
             if offset >= self.numbered.len() {
-                self.numbered.resize(offset + 64, None);
+                self.numbered.resize(offset + 64, Local::UNKNOWN);
             }
-            return *self.numbered[offset].get_or_insert_with(|| locals.push(new));
+            return &mut self.numbered[offset];
         }
-        match self.named.entry(ident.hash(), |&id| locals[id].ident.is(ident, text), |&id| locals[id].ident.hash()) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(place) => *place.insert(locals.push(new)).get(),
+        if self.taken.len() * 2 >= self.named.len() {
+            self.grow(text);
         }
+        self.named_entry(text, ident)
+    }
+
+    #[inline(always)]
+    fn named_entry(&mut self, text: &[u8], ident: Ident) -> &mut Local {
+        let mut place = (ident.hash() >> 32) as usize;
+        loop {
+            place &= self.named.len() - 1;
+            let known = &mut self.named[place].0;
+            if known.is_vacant() {
+                *known = ident;
+                self.taken.push(place as u32);
+            } else if !known.is(ident, text) {
+                place += 1;
+                continue;
+            }
+            return &mut self.named[place].1;
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, text: &[u8]) {
+        let known: Vec<_> = self.taken.drain(..).map(|place| self.named[place as usize]).collect();
+        let size = (self.named.len() * 2).max(self.likely_names * 3 / 2 + 4).next_power_of_two();
+        self.named.clear();
+        self.named.resize(size, (Ident::VACANT, Local::UNKNOWN));
+        known.into_iter().for_each(|(ident, local)| *self.named_entry(text, ident) = local);
+    }
+
+    /// All that is defined, but for `uncounted`.
+    pub fn defined(&self) -> impl Iterator<Item = (Ident, Local)> {
+        let number = |offset: usize| Ident::numbered(self.first_number.wrapping_add(offset as u32));
+        let numbered = self.numbered.iter().enumerate().map(move |(offset, &local)| (number(offset), local));
+        numbered.chain(self.taken.iter().map(|&place| self.named[place as usize])).filter(|it| it.1.is_defined())
     }
 
     /// Completes the draft of a whole function.
     pub fn resolve_whole(&self, text: &[u8], draft: &mut Draft) -> Parsed<()> {
-        if let Some(local) = self.locals.values().iter().find(|local| local.index == Local::UNDEFINED) {
-            let lexer = Lexer::new(text, local.at as usize);
-            return Err(lexer.error(format!("{} is not defined", lexer.next_token_quoted())));
+        let mut indices = Vec::with_capacity(self.pending.len());
+        for local in &self.pending {
+            let Some(index) = local.index else {
+                let lexer = Lexer::new(text, local.at as usize);
+                return Err(lexer.error(format!("{} is not defined", lexer.next_token_quoted())));
+            };
+            indices.push(index);
         }
-        let index_of = |local| self.locals[local].index as usize;
-        resolve_labels(draft, index_of);
-        if self.has_pending_values {
-            resolve_operands(draft, 0, index_of);
-        }
+        let operands = if self.has_pending_values { 0..draft.next_operand() } else { 0..0 };
+        draft.resolve(operands, 0..draft.next_label(), [0, 0], &indices);
         Ok(())
-    }
-}
-
-pub fn resolve_labels(draft: &mut Draft, index_of: impl Fn(LocalId) -> usize) {
-    draft.labels_mut().iter_mut().for_each(|label| *label = Block::new(index_of(LocalId::new(label.index()))));
-}
-
-/// For a draft whose first instruction is the function's `first`.
-pub fn resolve_operands(draft: &mut Draft, first: usize, index_of: impl Fn(LocalId) -> usize) {
-    for operand in draft.operands_mut() {
-        if let Some(index) = operand.as_inst().map(Inst::index) {
-            let pending = index.checked_sub(FIRST_PENDING).map(LocalId::new);
-            *operand = Inst::new(pending.map_or(first + index, &index_of)).into();
-        }
     }
 }
 
@@ -116,19 +137,27 @@ impl Parser<'_> {
         if self.lexer.peek() == b'%' { self.lexer.ident() } else { Err(self.lexer.expected("a local name")) }
     }
 
+    /// The index that a use of the local holds.
     #[inline(always)]
-    fn checked_local(&mut self, ident: Ident, ty: Option<Type>, at: usize) -> Parsed<LocalId> {
-        let id = self.scope.find(self.text, ident, ty, at);
-        if self.scope.locals[id].ty == ty { Ok(id) } else { Err(self.type_conflict(id, ty, at)) }
+    pub fn use_local(&mut self, ident: Ident, ty: Option<Type>, at: usize) -> Parsed<u32> {
+        let next_pending = Draft::FIRST_PENDING + self.scope.pending.len() as u32;
+        let local = self.scope.entry(self.text, ident);
+        if local.index == Local::UNKNOWN.index {
+            *local = Local { ty, index: next_pending };
+            self.scope.pending.push(Pending { ident, ty, at: at as u32, index: None });
+            self.scope.has_pending_values |= ty.is_some();
+            return Ok(next_pending);
+        }
+        let local = *local;
+        if local.ty == ty { Ok(local.index) } else { Err(self.type_conflict(ident, local, ty, at)) }
     }
 
     #[cold]
-    fn type_conflict(&self, id: LocalId, here: Option<Type>, at: usize) -> Error {
-        let local = self.scope.locals[id];
-        let name = crate::llvm::lexer::quoted(&[b"%", &*local.ident.bytes(self.text)].concat());
+    fn type_conflict(&self, ident: Ident, local: Local, here: Option<Type>, at: usize) -> Error {
+        let name = crate::llvm::lexer::quoted(&[b"%", &*ident.bytes(self.text)].concat());
         let spell =
             |ty: Option<Type>| ty.map_or("`label`".into(), |ty| crate::llvm::write::quoted_type(&self.pool, ty));
-        let earlier = if local.index == Local::UNDEFINED { "was used" } else { "is defined" };
+        let earlier = if local.is_defined() { "is defined" } else { "was used" };
         Error::new(at, format!("{name} has type {} here, but {earlier} with type {}", spell(here), spell(local.ty)))
     }
 
@@ -143,23 +172,16 @@ impl Parser<'_> {
         self.local_value(ident, ty, at)
     }
 
-    #[inline(always)]
     pub fn local_value(&mut self, ident: Ident, ty: Type, at: usize) -> Parsed<Value> {
-        let id = self.checked_local(ident, Some(ty), at)?;
-        let index = self.scope.locals[id].index;
-        if index == Local::UNDEFINED {
-            self.scope.has_pending_values = true;
-            return Ok(Inst::new(FIRST_PENDING + id.index()).into());
-        }
-        Ok(Inst::at(index).into())
+        self.use_local(ident, Some(ty), at).map(|index| Inst::at(index).into())
     }
 
     /// Takes the name of a block, and adds it to the current instruction's labels.
     pub fn bare_label(&mut self) -> Parsed<()> {
         let at = self.lexer.at;
         let ident = self.local_ident()?;
-        let id = self.checked_local(ident, None, at)?;
-        self.labels.push(Block::new(id.index()));
+        let index = self.use_local(ident, None, at)?;
+        self.labels.push(Block::at(index));
         Ok(())
     }
 
@@ -170,13 +192,12 @@ impl Parser<'_> {
     }
 
     /// Defines the value with that index, or the block if there is no type. Without a name it takes the next number.
-    #[inline]
-    pub fn define(&mut self, ident: Option<Ident>, ty: Option<Type>, index: usize, at: usize) -> Parsed<LocalId> {
-        let scope = &mut self.scope;
-        let Some(ident) = ident.or(scope.next_number.map(Ident::numbered)) else {
-            let id = scope.locals.push(Local { ident: Ident::numbered(0), ty, index: index as u32, at: at as u32 });
-            scope.uncounted.push(id);
-            return Ok(id);
+    #[inline(always)]
+    pub fn define(&mut self, ident: Option<Ident>, ty: Option<Type>, index: usize, at: usize) -> Parsed<()> {
+        let (scope, defined) = (&mut self.scope, Local { ty, index: index as u32 });
+        let Some(ident) = ident.or_else(|| scope.next_number.map(Ident::numbered)) else {
+            scope.uncounted.push(defined);
+            return Ok(());
         };
         if let Some(number) = ident.number() {
             match scope.next_number {
@@ -188,15 +209,14 @@ impl Parser<'_> {
             }
             scope.next_number = Some(number.saturating_add(1));
         }
-        let id = self.scope.find(self.text, ident, ty, at);
-        let local = &mut self.scope.locals[id];
-        if local.index != Local::UNDEFINED {
+        let earlier = std::mem::replace(scope.entry(self.text, ident), defined);
+        if earlier.index == Local::UNKNOWN.index {
+            return Ok(());
+        }
+        if earlier.is_defined() {
             return Err(Error::new(at, "this name is already defined in the function"));
         }
-        if local.ty != ty {
-            return Err(self.type_conflict(id, ty, at));
-        }
-        local.index = index as u32;
-        Ok(id)
+        scope.pending[(earlier.index - Draft::FIRST_PENDING) as usize].index = Some(defined.index);
+        if earlier.ty == ty { Ok(()) } else { Err(self.type_conflict(ident, earlier, ty, at)) }
     }
 }

@@ -92,7 +92,7 @@ impl<'a> Parser<'a> {
     fn has_type_suffix(&self) -> bool {
         match self.lexer.peek() {
             b'(' | b'*' => true,
-            b'a' => self.lexer.peek_word() == b"addrspace",
+            b'a' => { self.lexer }.eat("addrspace"),
             _ => false,
         }
     }

@@ -21,20 +21,15 @@ enum Step {
 type Steps = SmallVec<[Step; 8]>;
 
 impl Printer<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn constant(&mut self, constant: Const) {
-        match self.pool.const_kind(constant) {
-            ConstKind::Int(int) => self.int(int),
-            ConstKind::Global(global) => self.global(*global),
-            _ => self.longer_constant(constant),
+        if !self.repeat(self.spellings.constants.get(constant)) {
+            self.new_constant(constant);
         }
     }
 
     #[inline(never)]
-    fn longer_constant(&mut self, constant: Const) {
-        if let Some(&span) = self.constants.get(&constant).filter(|span| span.end > 0) {
-            return self.repeat(span);
-        }
+    fn new_constant(&mut self, constant: Const) {
         let (start, mut steps): (_, Steps) = (self.out.len(), smallvec![Step::Bare(constant)]);
         while let Some(step) = steps.pop() {
             match step {
@@ -48,7 +43,8 @@ impl Printer<'_> {
                 Step::Text(text) => self.put(text),
             }
         }
-        self.constants.insert(constant, self.printed_since(start));
+        let span = self.remember(start);
+        self.spellings.constants.set(constant, span);
     }
 
     /// Prints what comes before the constant's first operand, and pushes the rest in reverse.

@@ -28,21 +28,38 @@ impl Body<'_, '_> {
         is_own_code && !self.context.strips_debug
     }
 
+    #[inline]
     pub fn notes(&mut self, inst: Inst) {
+        let notes = self.function.notes(inst);
+        let known = self.spellings.notes.get(notes);
+        if !self.repeat(known) {
+            let start = self.out.len();
+            if self.spell_notes(inst) {
+                let span = self.remember(start);
+                self.spellings.notes.set(notes, span);
+            }
+        }
+    }
+
+    /// Tells whether they are spelled the same on any instruction.
+    fn spell_notes(&mut self, inst: Inst) -> bool {
+        let mut is_same_anywhere = true;
         let (function, context) = (self.function, self.context);
         for note in function.pool.notes(function.notes(inst)) {
             let text = function.pool.symbol(note.syntax);
-            let is_kept = match note.meaning {
+            let is_kept_here = match note.meaning {
                 Meaning::Loop(hints) if text.is_empty() => {
                     self.made_loop_hints(hints);
-                    continue;
+                    Some(false)
                 }
-                Meaning::BranchWeights => function.op(inst).is_terminator(),
-                Meaning::Hint if text.starts_with(b"!DIAssignID") => self.tracks_assignments(),
-                Meaning::Hint if text.starts_with(b"!heapallocsite") => !context.strips_debug,
-                _ => true,
+                Meaning::Loop(_) => Some(true),
+                Meaning::BranchWeights => Some(function.op(inst).is_terminator()),
+                Meaning::Hint if text.starts_with(b"!DIAssignID") => Some(self.tracks_assignments()),
+                Meaning::Hint if text.starts_with(b"!heapallocsite") => Some(!context.strips_debug),
+                _ => None,
             };
-            if !is_kept || text.is_empty() {
+            is_same_anywhere &= is_kept_here.is_none() && !context.new_nodes.loops.contains_key(&note.syntax);
+            if is_kept_here == Some(false) || text.is_empty() {
                 continue;
             }
             self.put(", ");
@@ -55,6 +72,7 @@ impl Body<'_, '_> {
                 None => self.copy(text),
             }
         }
+        is_same_anywhere
     }
 
     pub fn debug_record(&mut self, inst: Inst, kind: DebugKind) {

@@ -4,6 +4,7 @@ use super::numbering::{Numbering, Stretch};
 use super::printer::Printer;
 use crate::llvm::keywords::{FLOAT_PREDICATES, binary_keyword, cast_keyword, int_predicate_keyword};
 use crate::llvm::template::{self, ASSIGNMENT, CALLEE, FACTS, LABEL, LOCATION, NO_UNDEF, TYPED_VALUE, VALUE};
+use crate::llvm::window::Window;
 use kernmill_engine::{Block, Flags, Function, Inst, Notes, Op, Symbol, Type, UnaryOp, Value, ValueKind};
 use std::ops::{Deref, DerefMut};
 
@@ -427,12 +428,20 @@ impl Body<'_, '_> {
     }
 
     /// Prints a template with the instruction's operands and successors in its holes.
-    pub fn fill(&mut self, inst: Inst, mut template: &[u8]) {
+    pub fn fill(&mut self, inst: Inst, template: &[u8]) {
         let function = self.function;
         let (operands, payload) = (function.settled_operands(inst), function.payload_data(inst));
         let (mut operand, mut successor) = (0, 0);
-        while let Some(at) = template.iter().position(|&byte| template::is_hole(byte)) {
-            self.put(&template[..at]);
+        let mut at = 0;
+        while at < template.len() {
+            // The zeros past the end count as holes.
+            let window = Window::at(template, at);
+            let length = template::holes_in(window).first();
+            self.put_short(window.bytes(), length);
+            at += length;
+            if length == Window::BYTES || at == template.len() {
+                continue;
+            }
             match (template[at], operands.get(operand)) {
                 (VALUE, Some(&value)) => self.value(value),
                 (TYPED_VALUE, Some(&value)) if function.op(inst).is_debug() => self.debug_operand(value),
@@ -448,8 +457,7 @@ impl Body<'_, '_> {
             }
             operand += usize::from(matches!(template[at], VALUE | TYPED_VALUE));
             successor += usize::from(template[at] == LABEL);
-            template = &template[at + 1..];
+            at += 1;
         }
-        self.put(template);
     }
 }

@@ -141,7 +141,7 @@ impl Maker<'_> {
         } else {
             "distinct !DILocation("
         });
-        let fields = original.into_iter().flat_map(Node::operands).filter(|field| field.peek_word() != b"inlinedAt");
+        let fields = original.into_iter().flat_map(Node::operands).filter(|&field| is_copied(field));
         for (index, field) in fields.enumerate() {
             self.nodes.text.extend_from_slice(if index > 0 { b", " } else { b"" });
             self.nodes.text.extend_from_slice(field.rest());
@@ -152,6 +152,16 @@ impl Maker<'_> {
         self.nodes.text.extend(b")\n");
         Ok(id)
     }
+}
+
+/// Whether a field of a location goes into its copy. The reader has not checked it, and a broken one would spoil the
+/// lines after it.
+fn is_copied(mut field: Lexer<'_>) -> bool {
+    if matches!(field.word(), b"" | b"inlinedAt") || !field.eat_byte(b':') {
+        return false;
+    }
+    let is_keyword = field.eat("true") || field.eat("false") || field.eat("null");
+    (is_keyword || field.number::<u64>().is_ok() || field.skip_metadata().is_ok()) && field.is_done()
 }
 
 impl Context<'_> {

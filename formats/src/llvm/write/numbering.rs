@@ -39,23 +39,23 @@ impl Numbering {
     /// Cuts the body after about every `size` instructions.
     pub fn new(syntax: Option<&Syntax>, function: &Function, size: usize) -> Self {
         let mut next = 0;
-        let mut spell = |name: Option<Name>| match name.filter(|_| syntax.is_some()) {
-            Some(name) => Spelling(Spelling::NAMED + name.index() as u32),
-            None => {
-                next += 1;
-                Spelling(next - 1)
-            }
+        // Whether a value has a result or a name follows no pattern, so this does not branch on either.
+        let mut spell = |name: Option<Name>, is_counted: bool| {
+            let name = name.filter(|_| syntax.is_some());
+            let spelling = name.map_or(next, |name| Spelling::NAMED + name.index() as u32);
+            next += u32::from(name.is_none() & is_counted);
+            Spelling(spelling)
         };
         let mut values = Column::filled(function.inst_bound(), Spelling(0));
         let mut blocks = Column::filled(function.block_bound(), Spelling(0));
         // The header is copied from the input, so its names hold.
         let written = syntax.and_then(|it| it.globals.get(function.global())).map_or(&[][..], |it| &it.parameters);
         for param in function.params() {
-            values[param] = spell(written.get(param.index()).and_then(|parameter| parameter.ident.name()));
+            values[param] = spell(written.get(param.index()).and_then(|parameter| parameter.ident.name()), true);
         }
         let (layout, mut cuts, mut room) = (function.layout(), Vec::new(), 0usize);
         for (index, &block) in layout.iter().enumerate() {
-            blocks[block] = spell(function.block_name(block));
+            blocks[block] = spell(function.block_name(block), true);
             for inst in function.insts_with_debug(block) {
                 // Records may have to follow a pad that comes after them, so no cut parts the two.
                 if room == 0
@@ -66,9 +66,7 @@ impl Numbering {
                     room = size;
                 }
                 room = room.saturating_sub(1);
-                if function.ty(inst) != Type::VOID {
-                    values[inst] = spell(function.inst_name(inst));
-                }
+                values[inst] = spell(function.inst_name(inst), function.ty(inst) != Type::VOID);
             }
         }
         Self { layout, values, blocks, cuts, has_inlined_locations: super::locations::has_inlined_locations(function) }

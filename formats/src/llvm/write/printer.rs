@@ -1,4 +1,4 @@
-//! What all jobs of the writer share, and the state of one. The other modules of the writer add their methods.
+//! What all jobs of the writer share, and the state of one worker. The other modules of the writer add their methods.
 
 use super::locations::NewNodes;
 use super::numbering::Numbering;
@@ -6,7 +6,7 @@ use crate::llvm::intrinsics::{Role, role_of};
 use crate::llvm::lexer::Span;
 use crate::llvm::metadata::NodeId;
 use crate::llvm::syntax::{Item, ItemKind, Syntax};
-use kernmill_engine::{Column, Const, Function, Global, LoopHints, Module, Pool, Type};
+use kernmill_engine::{Column, Const, Function, Global, Id, LoopHints, Module, Notes, Pool, Type};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -92,6 +92,8 @@ pub struct Needs {
     pub tables: BTreeSet<Const>,
     /// The nodes for loop hints that were made in memory.
     pub loop_nodes: BTreeMap<NodeId, LoopHints>,
+    /// The nodes that it names, if debug information is stripped.
+    pub nodes: Vec<NodeId>,
     /// Something that only another format can express.
     pub unspellable: Option<String>,
 }
@@ -101,8 +103,51 @@ impl Needs {
         self.declarations.extend(other.declarations);
         self.tables.extend(other.tables);
         self.loop_nodes.extend(other.loop_nodes);
+        self.nodes.extend(other.nodes);
         self.unspellable = self.unspellable.take().or(other.unspellable);
     }
+}
+
+/// Where each id's text lies in `Spellings::text`.
+pub struct Spans<I>(Column<I, Span>);
+
+impl<I: Id> Spans<I> {
+    /// Empty if it was not printed yet.
+    #[inline(always)]
+    pub fn get(&self, id: I) -> Span {
+        self.0.get(id).copied().unwrap_or_default()
+    }
+
+    pub fn set(&mut self, id: I, span: Span) {
+        self.0.grow(id.index() + 1, Span::default());
+        self.0[id] = span;
+    }
+}
+
+impl<I> Default for Spans<I> {
+    fn default() -> Self {
+        Self(Column::default())
+    }
+}
+
+/// What a worker has printed before, to be copied from here. What its text needs, an earlier job has asked for.
+#[derive(Default)]
+pub struct Spellings {
+    /// It ends with `SHORT` bytes of padding.
+    text: Vec<u8>,
+    pub types: Spans<Type>,
+    pub constants: Spans<Const>,
+    pub notes: Spans<Notes>,
+}
+
+/// Up to this many bytes are appended by a copy of fixed size, which needs no call and no branch on the length.
+const SHORT: usize = 32;
+
+#[inline(always)]
+fn append_start<const N: usize>(out: &mut Vec<u8>, padded: &[u8; N], len: usize) {
+    let end = out.len() + len.min(N);
+    out.extend_from_slice(padded);
+    out.truncate(end);
 }
 
 pub struct Printer<'a> {
@@ -110,22 +155,19 @@ pub struct Printer<'a> {
     pub pool: &'a Pool,
     pub out: Vec<u8>,
     pub needs: Needs,
-    /// Where in `out` a type or a constant was first printed, from where it is copied. Empty if nowhere.
-    pub types: Column<Type, Span>,
-    pub constants: FxHashMap<Const, Span>,
+    pub spellings: Spellings,
     /// The bits of source variables, where they are known.
     pub variable_sizes: FxHashMap<NodeId, Option<u64>>,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(context: &'a Context<'a>, bytes: usize) -> Self {
+    pub fn new(context: &'a Context<'a>) -> Self {
         Self {
             context,
             pool: context.pool,
-            out: Vec::with_capacity(bytes),
+            out: Vec::new(),
             needs: Needs::default(),
-            types: Column::default(),
-            constants: FxHashMap::default(),
+            spellings: Spellings::default(),
             variable_sizes: FxHashMap::default(),
         }
     }
@@ -145,40 +187,52 @@ impl<'a> Printer<'a> {
         self.put(itoa::Buffer::new().format(number));
     }
 
-    /// As `number`, but without a call for the short ones that name values, blocks and nodes.
-    #[inline]
-    pub fn id(&mut self, mut number: u32) {
+    /// As `number`, but without a call or a loop for the short ones that name values, blocks and nodes.
+    #[inline(always)]
+    pub fn id(&mut self, number: u32) {
         if number >= 100_000_000 {
             return self.number(number);
         }
-        let (mut digits, mut len) = (0u64, 0);
-        while number > 0 || len == 0 {
-            digits = digits << 8 | u64::from(b'0') | u64::from(number % 10);
-            (number, len) = (number / 10, len + 1);
-        }
-        self.put_short(u128::from(digits).to_le_bytes(), len);
+        // Each step splits every group of digits in two, dividing by a multiplication that is exact in its range.
+        let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+        let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;
+        let pairs = hundreds | (fours - hundreds * 100) << 16;
+        let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+        let digits = tens | (pairs - tens * 10) << 8;
+        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+        self.put_short(((digits | 0x3030_3030_3030_3030) >> (zeros * 8)).to_le_bytes(), 8 - zeros as usize);
     }
 
-    /// Appends a short text by a copy of fixed size, which needs no call.
+    /// Appends the first `len` bytes.
     #[inline(always)]
-    pub fn put_short(&mut self, padded: [u8; 16], len: usize) {
-        let end = self.out.len() + len;
-        self.out.extend_from_slice(&padded);
-        self.out.truncate(end);
+    pub fn put_short<const N: usize>(&mut self, padded: [u8; N], len: usize) {
+        append_start(&mut self.out, &padded, len);
     }
 
-    /// Repeats what was printed earlier.
+    /// Appends one of the spellings, and tells whether there is one.
     #[inline(always)]
-    pub fn repeat(&mut self, span: Span) {
-        match self.out[span.start as usize..].first_chunk() {
-            Some(&padded) if span.len() <= padded.len() => self.put_short(padded, span.len()),
-            _ => self.out.extend_from_within(span.start as usize..span.end as usize),
+    pub fn repeat(&mut self, span: Span) -> bool {
+        if span.end == 0 {
+            return false;
         }
+        match self.spellings.text[span.start as usize..].first_chunk::<SHORT>() {
+            Some(padded) if span.len() <= SHORT => append_start(&mut self.out, padded, span.len()),
+            _ => self.out.extend_from_slice(span.of(&self.spellings.text)),
+        }
+        true
     }
 
-    /// What was printed since `start`, if a span can tell.
-    pub fn printed_since(&self, start: usize) -> Span {
-        if u32::try_from(self.out.len()).is_ok() { Span::new(start, self.out.len()) } else { Span::default() }
+    /// Makes a spelling of what was printed since `start`, if a span can tell where it is.
+    pub fn remember(&mut self, start: usize) -> Span {
+        let (text, printed) = (&mut self.spellings.text, &self.out[start..]);
+        let first = text.len().saturating_sub(SHORT);
+        if u32::try_from(first + printed.len()).is_err() {
+            return Span::default();
+        }
+        text.truncate(first);
+        text.extend_from_slice(printed);
+        text.extend_from_slice(&[0; SHORT]);
+        Span::new(first, first + printed.len())
     }
 
     pub fn separated<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {

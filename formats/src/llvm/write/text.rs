@@ -5,23 +5,20 @@ use super::printer::Printer;
 use crate::llvm::lexer::{Lexer, Span, is_word_byte};
 use crate::llvm::metadata::NodeId;
 use crate::llvm::syntax::{Item, ItemKind};
+use crate::llvm::window::Window;
 use memchr::memchr;
 use std::collections::BTreeMap;
 
 impl Printer<'_> {
-    /// An item, but for its body.
-    pub fn item(&mut self, item: &Item, is_apart: bool) {
+    /// An item, but for its body and the end of its line.
+    pub fn item(&mut self, item: &Item) {
         let text = self.context.text;
-        if is_apart {
-            self.byte(b'\n');
-        }
         match item.kind {
             ItemKind::Definition => self.function_header(item),
             ItemKind::PlainNodes => self.put(item.span.of(text)),
             _ if item.global.is_some() => self.copy_header(item.span),
             _ => self.copy(item.span.of(text)),
         }
-        self.byte(b'\n');
     }
 
     /// Leaves out the parameters' numbers if they have gaps, so that they are counted from zero, and adds a personality
@@ -112,13 +109,10 @@ impl Printer<'_> {
             Ok(number) => return self.id(number),
             Err(offset) => offset,
         };
-        let text = self.context.text;
-        if let Some(&padded) = text[offset..].first_chunk::<16>()
-            && text[offset - 1] != b'"'
-            && !padded[0].is_ascii_digit()
-            && let Some(len) = padded.iter().position(|&byte| !is_word_byte(byte))
-        {
-            return self.put_short(padded, len);
+        let (text, window) = (self.context.text, Window::at(self.context.text, offset));
+        let length = window.word_places().run();
+        if length < Window::BYTES && text[offset - 1] != b'"' && !window.bytes()[0].is_ascii_digit() {
+            return self.put_short(window.bytes(), length);
         }
         self.long_name(offset);
     }
@@ -133,11 +127,18 @@ impl Printer<'_> {
         self.put(quote);
     }
 
+    /// When debug information is stripped, notes the nodes that the output names.
+    pub fn note_named_nodes(&mut self) {
+        if self.context.strips_debug {
+            push_node_ids(&self.out, &mut self.needs.nodes);
+        }
+    }
+
     /// When debug information is stripped, prints the nodes that the rest of the output still leads to.
-    pub fn reachable_nodes(&mut self, pieces: &[Vec<u8>]) {
+    pub fn reachable_nodes(&mut self) {
         let Some(syntax) = self.context.syntax.filter(|_| self.context.strips_debug) else { return };
-        let (mut reached, mut waiting) = (BTreeMap::new(), Vec::new());
-        pieces.iter().chain([&self.out]).for_each(|piece| push_node_ids(piece, &mut waiting));
+        self.note_named_nodes();
+        let (mut reached, mut waiting) = (BTreeMap::new(), std::mem::take(&mut self.needs.nodes));
         while let Some(id) = waiting.pop() {
             reached.entry(id).or_insert_with(|| {
                 let contents = syntax.nodes.get(&syntax.source, id)?.span()?.of(&syntax.source);

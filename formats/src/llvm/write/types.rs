@@ -2,8 +2,8 @@
 
 use super::printer::Printer;
 use crate::llvm::keywords::float_keyword;
-use crate::llvm::lexer::{Span, quoted};
-use kernmill_engine::{AddressSpace, ArrayLength, Id, Pool, Type, TypeKind};
+use crate::llvm::lexer::{is_word_byte, quoted};
+use kernmill_engine::{AddressSpace, ArrayLength, Pool, Type, TypeKind, ids};
 use smallvec::{SmallVec, smallvec};
 use std::io::Write;
 
@@ -15,9 +15,8 @@ enum Step {
 impl Printer<'_> {
     #[inline(always)]
     pub fn ty(&mut self, ty: Type) {
-        match self.types.get(ty) {
-            Some(&span) if span.end > 0 => self.repeat(span),
-            _ => self.new_type(ty),
+        if !self.repeat(self.spellings.types.get(ty)) {
+            self.new_type(ty);
         }
     }
 
@@ -27,8 +26,25 @@ impl Printer<'_> {
         if spell_type(self.pool, ty, &mut self.out).is_none() {
             self.cannot_spell(self.pool.type_kind(ty));
         }
-        self.types.grow(ty.index() + 1, Span::default());
-        self.types[ty] = self.printed_since(start);
+        let span = self.remember(start);
+        self.spellings.types.set(ty, span);
+    }
+
+    /// Defines the structs that were given names in memory.
+    pub fn made_types(&mut self) {
+        let pool = self.pool;
+        for ty in ids(pool.type_bound()).filter(|&ty| is_made_struct(pool, ty)) {
+            let mut steps = SmallVec::new();
+            self.ty(ty);
+            self.put(" = type ");
+            if open_type(pool, ty, &mut self.out, &mut steps)
+                .and_then(|()| spell_steps(pool, steps, &mut self.out))
+                .is_none()
+            {
+                self.cannot_spell(pool.type_kind(ty));
+            }
+            self.byte(b'\n');
+        }
     }
 
     /// With a space before it, and nothing for the default.
@@ -50,12 +66,24 @@ pub fn quoted_type(pool: &Pool, ty: Type) -> String {
 
 /// `None` if LLVM has no such type.
 pub fn spell_type(pool: &Pool, ty: Type, out: &mut Vec<u8>) -> Option<()> {
-    let mut steps: SmallVec<[Step; 8]> = smallvec![Step::Type(ty)];
+    spell_steps(pool, smallvec![Step::Type(ty)], out)
+}
+
+/// Whether it is a struct that was given a name in memory. The input's own have a sigil in theirs.
+fn is_made_struct(pool: &Pool, ty: Type) -> bool {
+    let is_word =
+        |name: &[u8]| name.first().is_some_and(u8::is_ascii_alphabetic) && name.iter().copied().all(is_word_byte);
+    pool.type_name(ty).is_some_and(|name| is_word(pool.symbol(name)))
+        && matches!(pool.type_kind(ty), TypeKind::Struct { .. })
+}
+
+fn spell_steps(pool: &Pool, mut steps: SmallVec<[Step; 8]>, out: &mut Vec<u8>) -> Option<()> {
     while let Some(step) = steps.pop() {
         match step {
             Step::Text(text) => out.extend_from_slice(text.as_bytes()),
             Step::Type(ty) => match pool.type_name(ty).map(|name| pool.symbol(name)) {
                 Some(name @ [b'%', ..]) => out.extend_from_slice(name),
+                Some(name) if is_made_struct(pool, ty) => out.extend([b"%", name].concat()),
                 _ => open_type(pool, ty, out, &mut steps)?,
             },
         }

@@ -1,25 +1,27 @@
-//! Turns the instructions that `scan` numbered into drafts. Any run of them is a job of its own, with a fork of the pool.
+//! Turns the instructions that `scan` numbered into drafts. Any run of them can be a job of its own.
 
 use super::common::Operands;
 use super::constants::literal_bits;
 use super::opaque::Payloads;
 use super::outline::is_extended;
+use super::plain::Forms;
 use super::scan::{Layout, has_initializer};
 use super::{Binary, Reader, Refusal, Window};
 use crate::ReadError;
+use crate::relay::relay_interning;
 use crate::spirv::grammar::{Code, Opcode, TOO_LONG, TOO_SHORT};
 use crate::spirv::syntax::{Body, Def, Repeat, Syntax};
 use crate::spirv::word::{InputId, Word};
 use kernmill_engine::{
     Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, Location,
-    LoopHints, Meaning, Name, Note, Op, PhiEntries, Pool, Site, Symbol, Tuning, Type, Value,
+    LoopHints, Meaning, Name, Note, Op, PhiEntries, Pool, Renumbering, Site, Symbol, Tuning, Type, Value,
 };
 use smallvec::SmallVec;
 use spirv::{Decoration, LoopControl, MemoryAccess};
 use std::ops::Range;
 
 /// Instructions in a job.
-const JOB: usize = 1 << 15;
+const JOB: usize = 1 << 12;
 
 /// What a job made of one function.
 struct Stretch {
@@ -31,54 +33,46 @@ struct Stretch {
 impl Reader<'_> {
     pub(super) fn translate(&mut self, layout: &Layout, tuning: Tuning) -> Result<Vec<Function>, ReadError> {
         let total = self.syntax.inst_offsets.len();
-        // Forks are absorbed in order, so the ids are those that one job would have given.
-        let stretches = if tuning.is_parallel(total) && (tuning.tiny_pieces || rayon::current_num_threads() > 1) {
-            self.translate_in_jobs(layout, tuning)?
+        let mut pool = std::mem::take(&mut self.pool);
+        let mut whole = if tuning.is_parallel(total) && (tuning.tiny_pieces || rayon::current_num_threads() > 1) {
+            self.translate_in_jobs(layout, &mut pool, tuning)?
         } else {
-            let mut pool = std::mem::take(&mut self.pool);
-            let stretches = Translator::new(self, layout, &mut pool).run(0..total);
-            self.pool = pool;
-            stretches?
+            Translator::new(self, layout, &mut pool).run(0..total)?
         };
-        self.pool.freeze();
-        let mut whole: Vec<(Global, Vec<Draft>)> = Vec::with_capacity(layout.functions.len());
-        for Stretch { global, draft, repeats } in stretches {
-            self.syntax.bodies[global].iter_mut().for_each(|body| body.repeats.extend(&repeats));
-            match whole.last_mut() {
-                Some((last, drafts)) if *last == global => drafts.push(draft),
-                _ => whole.push((global, vec![draft])),
-            }
+        pool.freeze();
+        self.pool = pool;
+        for Stretch { global, repeats, .. } in &mut whole {
+            self.syntax.bodies[*global].iter_mut().for_each(|body| body.repeats = std::mem::take(repeats));
         }
-        let finish = |(global, drafts): (Global, Vec<Draft>)| {
-            let join = |mut first: Draft, next| {
-                first.append(next);
-                first
-            };
-            let draft = drafts.into_iter().reduce(join).unwrap_or_default();
+        let finish = |Stretch { global, draft, .. }| {
             draft
-                .finish(global, self.pool.fork(), PhiEntries::PerPredecessor)
-                .map_err(|f| self.point_at(global, f, layout))
+                .assemble(global, self.pool.fork(), self.pool.const_bound(), PhiEntries::PerPredecessor, tuning)
+                .map_err(|fault| self.point_at(global, fault, layout))
         };
         tuning.map(total, whole, finish).into_iter().collect()
     }
 
-    fn translate_in_jobs(&mut self, layout: &Layout, tuning: Tuning) -> Result<Vec<Stretch>, ReadError> {
+    /// Gives one stretch for each function, as one job would.
+    fn translate_in_jobs(&self, layout: &Layout, pool: &mut Pool, tuning: Tuning) -> Result<Vec<Stretch>, ReadError> {
         let (total, size) = (self.syntax.inst_offsets.len(), tuning.piece(JOB));
-        self.pool.freeze();
-        let jobs = tuning.map(total, (0..total).step_by(size).collect(), |start| {
-            let mut fork = self.pool.fork();
-            Translator::new(self, layout, &mut fork).run(start..total.min(start + size)).map(|made| (fork, made))
-        });
-        let mut renumbered = Vec::new();
-        for job in jobs {
-            let (fork, made) = job?;
-            renumbered.push((self.pool.absorb(&fork), made));
-        }
-        let follow = |(moved, mut made): (_, Vec<Stretch>)| {
-            made.iter_mut().for_each(|stretch| stretch.draft.renumber_pooled(&moved));
-            made
+        let mut whole: Vec<Stretch> = Vec::with_capacity(layout.functions.len());
+        let work = |fork: &mut Pool, start| Translator::new(self, layout, fork).run(start..total.min(start + size));
+        let take = |made: Vec<Stretch>, moved: &Renumbering| {
+            for mut stretch in made {
+                stretch.draft.renumber_pooled(moved);
+                match whole.last_mut().filter(|last| last.global == stretch.global) {
+                    Some(last) => {
+                        last.draft.append(stretch.draft);
+                        last.repeats.extend(stretch.repeats);
+                    }
+                    None => whole.push(stretch),
+                }
+            }
+            Ok(())
         };
-        Ok(tuning.map(total, renumbered, follow).into_iter().flatten().collect())
+        pool.freeze();
+        relay_interning(tuning, total, (0..total).step_by(size).collect(), pool, |fork| fork, work, take)?;
+        Ok(whole)
     }
 
     #[cold]
@@ -102,6 +96,7 @@ fn body_of(syntax: &Syntax, global: Global) -> &Body {
 pub(super) struct Translator<'a> {
     pub binary: Binary<'a>,
     pub syntax: &'a Syntax,
+    pub forms: &'static Forms,
     layout: &'a Layout,
     pub operands: Operands<'a>,
     pub payloads: Payloads,
@@ -117,6 +112,7 @@ impl<'a> Translator<'a> {
         Self {
             binary: *binary,
             syntax,
+            forms: Forms::get(),
             layout,
             operands,
             payloads: Payloads::default(),
@@ -156,6 +152,9 @@ impl<'a> Translator<'a> {
             if let Some(&(_, changed)) = locations.get(next_location).filter(|&&(inst, _)| inst as usize == index) {
                 (location, next_location) = (changed, next_location + 1);
             }
+            if self.push_plain(self.syntax.inst_offsets[index] as usize, location, &mut stretch.draft).is_some() {
+                continue;
+            }
             let op = self.push(index, location, window, &mut stretch)?;
             if op.is_terminator() && blocks[next_block - 1].merge != 0 {
                 let construct = self.construct(blocks[next_block - 1].merge as usize)?;
@@ -166,7 +165,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Adds the instruction that has that index in the module.
-    #[inline]
+    #[inline(never)]
     fn push(
         &mut self,
         index: usize,

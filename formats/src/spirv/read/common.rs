@@ -192,7 +192,7 @@ impl<'a> Operands<'a> {
 }
 
 #[inline]
-fn operand_count(op: Op) -> Option<usize> {
+pub(super) fn operand_count(op: Op) -> Option<usize> {
     match op {
         Op::Copy | Op::Unary(_) | Op::Cast(_) => Some(1),
         Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::ExtractElement => Some(2),

@@ -11,6 +11,7 @@ mod globals;
 mod notes;
 mod opaque;
 mod outline;
+mod plain;
 mod scan;
 mod target;
 mod types;
@@ -19,7 +20,7 @@ use super::MAX_BOUND;
 use super::grammar::{Grammar, Opcode};
 use super::syntax::{Def, Syntax, VERSION_1_6};
 use super::word::InputId;
-use crate::{Position, ReadError, Source};
+use crate::{Input, Position, ReadError};
 use kernmill_engine::{Column, Const, Function, Id, IdSet, Module, Pool, Site, Tuning, Type};
 use rspirv::grammar::OperandKind;
 use std::ops::Range;
@@ -30,7 +31,7 @@ const HEADER_WORDS: usize = 5;
 /// Why the instruction at hand cannot be read.
 type Refusal = String;
 
-pub fn read(source: Source, tuning: Tuning) -> Result<Module, ReadError> {
+pub fn read(source: Input, tuning: Tuning) -> Result<Module, ReadError> {
     let syntax = read_header(source)?;
     let source = syntax.source.clone();
     let mut reader = Reader::new(Binary::of(&source), syntax);
@@ -60,18 +61,19 @@ pub fn locate(module: &Module, function: &Function, site: Site) -> Position {
     Binary::of(&syntax.source).position(offset as usize)
 }
 
-fn read_header(mut source: Source) -> Result<Syntax, ReadError> {
+fn read_header(mut source: Input) -> Result<Syntax, ReadError> {
     let refuse = |offset, message| Err(ReadError::new(Position::Word { offset, opcode: "header".into() }, message));
     if source.len() < HEADER_WORDS * 4 {
         return refuse(source.len() / 4, "the file ends inside the header".into());
     }
-    if !source.len().is_multiple_of(4) || u32::try_from(source.len() / 4).is_err() {
-        let message = format!("{} bytes are not a whole number of words, or are too many", source.len());
+    if !source.len().is_multiple_of(4) {
+        let message = format!("{} bytes are not a whole number of words", source.len());
         return Err(ReadError::new(Position::File, message));
     }
     let is_big_endian = source.starts_with(&spirv::MAGIC_NUMBER.to_be_bytes());
     if is_big_endian {
-        Arc::make_mut(&mut source).as_chunks_mut::<4>().0.iter_mut().for_each(|word| word.reverse());
+        let swapped: Vec<[u8; 4]> = source.as_chunks().0.iter().map(|&[a, b, c, d]| [d, c, b, a]).collect();
+        source = Input(Arc::new(swapped.into_flattened()));
     }
     let [version, generator, bound] = [1, 2, 3].map(|offset| Binary::of(&source).word(offset));
     if !(0x1_0000..=VERSION_1_6).contains(&version) || version & 0xff != 0 {

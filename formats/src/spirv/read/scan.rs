@@ -1,10 +1,11 @@
 //! One walk over the functions that numbers their instructions and blocks, and sets aside what is neither.
 
 use super::outline::is_extended;
+use super::plain::{Form, Forms};
 use super::{Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::{Code, Opcode, SetKind};
-use crate::spirv::syntax::{Body, DebugCode, Def, Keep, Marker, Place, Section, Stage, TextAt, extended};
+use crate::spirv::syntax::{Body, DebugCode, Def, Keep, Marker, Place, Section, Stage, Syntax, TextAt, extended};
 use crate::spirv::word::{InputId, Role, Word};
 use kernmill_engine::{FunctionTraits, Global, Id, Inst, Location, Type};
 use spirv::{Decoration, FunctionParameterAttribute};
@@ -125,6 +126,9 @@ impl Reader<'_> {
         at += self.words.len();
         progress.stage = Stage::BeforeLabel;
         loop {
+            if progress.stage == Stage::InBlock && !progress.is_merging && !progress.is_place_new {
+                at = self.scan_plain(at);
+            }
             let (opcode, count) = binary.instruction(at)?;
             if opcode.code == Code::FunctionEnd && progress.stage != Stage::InBlock {
                 at += count;
@@ -149,6 +153,29 @@ impl Reader<'_> {
             repeats: Vec::new(),
         });
         Ok(at)
+    }
+
+    /// Takes instructions that need no more than their number, and returns where the first other one is.
+    fn scan_plain(&mut self, mut at: usize) -> usize {
+        let (forms, Syntax { defs, inst_offsets, .. }) = (Forms::get(), &mut self.syntax);
+        let (words, defs, may_be_ordered) = (self.binary.words, &mut defs.values_mut()[..], self.facts.ordered.exists);
+        while let Some(head) = words.get(at..).and_then(<[_]>::first_chunk::<3>) {
+            let [first, ty, id] = head.map(|word| u32::from_le_bytes(word) as usize);
+            let (form, count) = (forms.of(first as u32), first >> 16);
+            if matches!(form, Form::Other) || count < 3 || at + count > words.len() {
+                break;
+            }
+            if !matches!(form, Form::Store) {
+                let (Some(&Def::Type(ty, _)), Some(Def::Undefined)) = (defs.get(ty), defs.get(id)) else { break };
+                if id == 0 || may_be_ordered {
+                    break;
+                }
+                defs[id] = Def::Inst(inst_offsets.len() as u32, ty);
+            }
+            inst_offsets.push(at as u32);
+            at += count;
+        }
+        at
     }
 
     #[inline]

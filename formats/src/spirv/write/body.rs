@@ -129,7 +129,7 @@ impl<'a> Speller<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn verbatim(&mut self, inst: Inst) {
         self.replay_markers(inst, Stage::InBlock);
         let before = self.out.words.len();
@@ -143,10 +143,10 @@ impl<'a> Speller<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn edited(&mut self, inst: Inst) {
         let op = self.function.op(inst);
-        if op == Op::Alloca || self.is_folded_initializer(inst) || !self.is_worth_writing(inst) {
+        if op == Op::Alloca || self.is_folded_initializer(inst) || (op.is_debug() && !self.is_worth_writing(inst)) {
             return;
         }
         // A sampled image is only written where it is used.
@@ -172,13 +172,12 @@ impl<'a> Speller<'a> {
         (function.operand(store, 0) == variable.into() && is_right).then_some(store)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_folded_initializer(&self, inst: Inst) -> bool {
         let function = self.function;
-        function.flags(inst).contains(Flags::INITIALIZER)
-            && function.previous_inst(inst).is_some_and(|variable| {
-                function.op(variable) == Op::Alloca && self.initializer_of(variable) == Some(inst)
-            })
+        let is_its_variable =
+            |variable| function.op(variable) == Op::Alloca && self.initializer_of(variable) == Some(inst);
+        function.flags(inst).contains(Flags::INITIALIZER) && function.previous_inst(inst).is_some_and(is_its_variable)
     }
 
     pub(super) fn is_sampled_image(&self, inst: Inst) -> bool {
@@ -218,13 +217,17 @@ impl<'a> Speller<'a> {
         Word::new(Role::Local, (self.first_local + inst.index()) as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&self, value: Value) -> Word {
         match value.kind() {
             ValueKind::Const(constant) => self.syntax.const_word(&self.out.pool, constant),
             ValueKind::Inst(inst) if self.sampled_images.is_empty() => self.local(inst),
-            ValueKind::Inst(inst) => self.sampled_images.get(&inst).copied().unwrap_or(self.local(inst)),
+            ValueKind::Inst(inst) => self.remade_or_local(inst),
         }
+    }
+
+    fn remade_or_local(&self, inst: Inst) -> Word {
+        self.sampled_images.get(&inst).copied().unwrap_or(self.local(inst))
     }
 
     #[inline]
@@ -233,7 +236,7 @@ impl<'a> Speller<'a> {
     }
 
     /// The id of an instruction that is about to be written.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, inst: Inst) -> Word {
         let result = self.local(inst);
         self.out.results.push(result);
@@ -316,7 +319,7 @@ impl<'a> Speller<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&mut self) {
         if !close_instruction(&mut self.out.words[self.start..]) {
             self.fail(&super::too_long(self.out.words[self.start]));
@@ -328,6 +331,14 @@ impl<'a> Speller<'a> {
         self.begin(opcode);
         self.out.words.extend(operands);
         self.end();
+    }
+
+    /// As `emit`, with a length that is known, which spares going back for it.
+    #[inline(always)]
+    pub(super) fn emit_exactly<const N: usize>(&mut self, opcode: Code, operands: [Word; N]) {
+        self.start = self.out.words.len();
+        self.push(Word::literal((N as u32 + 1) << 16 | opcode as u32));
+        self.out.words.extend(operands);
     }
 
     #[cold]

@@ -15,6 +15,19 @@ impl Speller<'_> {
     pub(super) fn instruction(&mut self, inst: Inst) {
         let (function, operands) = (self.function, self.function.settled_operands(inst));
         match function.op(inst) {
+            Op::Load
+                if let &[address] = operands
+                    && self.is_plain_access(inst) =>
+            {
+                let words = [self.ty(function.ty(inst)), self.define(inst), self.value(address)];
+                self.emit_exactly(Code::Load, words);
+            }
+            Op::Store
+                if let &[address, value] = operands
+                    && self.is_plain_access(inst) =>
+            {
+                self.emit_exactly(Code::Store, [self.value(address), self.value(value)]);
+            }
             Op::Load => {
                 self.begin_result(Code::Load, inst);
                 self.finish_access(inst, operands);
@@ -54,8 +67,20 @@ impl Speller<'_> {
         }
     }
 
+    /// Whether it needs no memory operands.
+    #[inline(always)]
+    fn is_plain_access(&self, inst: Inst) -> bool {
+        self.function.flags(inst).is_empty()
+            && self.function.payload(inst) == Payload::NONE
+            && !self.context.has_buffer_addresses
+    }
+
     #[inline]
     fn plain(&mut self, code: Code, inst: Inst, operands: &[Value]) {
+        if let &[left, right] = operands {
+            let words = [self.ty(self.function.ty(inst)), self.define(inst), self.value(left), self.value(right)];
+            return self.emit_exactly(code, words);
+        }
         self.begin_result(code, inst);
         self.push_values(operands);
         self.end();
@@ -65,6 +90,9 @@ impl Speller<'_> {
     #[inline]
     fn direct_code(&self, inst: Inst, op: Op, operands: &[Value]) -> Option<Code> {
         match op {
+            Op::Binary(_) if self.pool.scalar_of(self.function.ty(inst)) != Type::BOOL => {
+                plain_code(op).filter(|&code| self.is_verbatim || self.has_legal_signs(code, inst))
+            }
             Op::Unary(_) | Op::Binary(_) | Op::ICmp(_) => match self.pool.type_kind(self.scalar_type(operands[0])) {
                 TypeKind::Int { bits: 1, .. } => logical_code(op),
                 TypeKind::Pointer { .. } => None,
@@ -111,7 +139,7 @@ impl Speller<'_> {
         let TypeKind::Pointer { space, pointee } = *self.pool.type_kind(self.function.type_of(address)) else {
             return None;
         };
-        let pointee = pointee.filter(|_| space.0 == StorageClass::PhysicalStorageBuffer as u32)?;
+        let pointee = pointee.filter(|_| space == super::BUFFER_ADDRESSES)?;
         let first_scalar = std::iter::successors(Some(pointee), |&ty| self.pool.part_type(ty, 0)).last()?;
         self.pool.layout(first_scalar).map(|layout| layout.size().next_power_of_two())
     }

@@ -19,26 +19,34 @@ use super::MAX_BOUND;
 use super::grammar::Grammar;
 use super::syntax::Syntax;
 use super::word::{InputId, Role, Word};
-use crate::{Pieces, WriteError};
+use crate::relay::relay;
+use crate::{Sink, WriteError};
 use declarations::{Declarations, Outline};
-use kernmill_engine::{Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning};
+use kernmill_engine::{AddressSpace, Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning, ids};
 use numbers::Numbers;
 use sites::Sites;
 
 /// Instructions in a piece.
-const PIECE: usize = 1 << 15;
+const PIECE: usize = 1 << 13;
+
+/// Words that are encoded in one job, into a buffer that stays in the cache until it is written.
+const ENCODED_WORDS: usize = 1 << 15;
+
+const BUFFER_ADDRESSES: AddressSpace = AddressSpace(spirv::StorageClass::PhysicalStorageBuffer as u32);
 
 /// What every step reads.
 pub(super) struct Context<'a> {
     pub syntax: &'a Syntax,
     plan: &'a OutputPlan,
     sites: Sites,
+    /// Whether any pointer is the address of a buffer.
+    has_buffer_addresses: bool,
 }
 
 impl<'a> Context<'a> {
     /// Enough to spell instructions without their locations.
     pub fn without_sites(module: &'a Module, syntax: &'a Syntax) -> Self {
-        Self { syntax, plan: &module.shared.output, sites: Sites::default() }
+        Self { syntax, plan: &module.shared.output, sites: Sites::default(), has_buffer_addresses: true }
     }
 }
 
@@ -79,7 +87,7 @@ enum Span<'a> {
     Part { of: Placed<'a>, insts: Vec<Inst>, is_first: bool, is_last: bool },
 }
 
-pub fn write(module: &Module, tuning: Tuning) -> Result<Pieces, WriteError> {
+pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
     let invented;
     let syntax = match Syntax::of(module) {
         Some(syntax) => syntax,
@@ -88,7 +96,13 @@ pub fn write(module: &Module, tuning: Tuning) -> Result<Pieces, WriteError> {
             &invented
         }
     };
-    let context = Context { sites: Sites::of(syntax, module.pool()), ..Context::without_sites(module, syntax) };
+    let is_buffer_address = |ty| module.pool().address_space(ty) == Some(BUFFER_ADDRESSES);
+    let has_buffer_addresses = ids(module.pool().type_bound()).any(is_buffer_address);
+    let context = Context {
+        sites: Sites::of(syntax, module.pool()),
+        has_buffer_addresses,
+        ..Context::without_sites(module, syntax)
+    };
     let (functions, locals) = place(module)?;
     let size = module.inst_count();
     let mut pool = module.pool().clone();
@@ -106,7 +120,9 @@ pub fn write(module: &Module, tuning: Tuning) -> Result<Pieces, WriteError> {
     let numbers = Numbers::new(std::mem::take(&mut outline.numbers), outline.bound, locals, &pieces)?;
     let header = [spirv::MAGIC_NUMBER, syntax.version, syntax.generator, numbers.bound, 0].map(Word::literal);
     let runs = in_file_order(&header, &outline, &pieces, &numbers.first_fresh);
-    tuning.map(size, runs, |(words, first)| numbers.encode(words, first, syntax.is_big_endian)).into_iter().collect()
+    let encode = |_: &mut (), (words, first)| numbers.encode(words, first, syntax.is_big_endian);
+    let runs = runs.into_iter().flat_map(|(words, first)| words.chunks(ENCODED_WORDS).map(move |words| (words, first)));
+    relay(tuning, size, runs.collect(), drop, encode, |bytes| sink(bytes?.into()))
 }
 
 /// Each run of words, with the first fresh id of its piece.
@@ -230,11 +246,13 @@ impl Piece {
     fn find_needs(&mut self) {
         // No id is zero, so other words can pass for one that was seen, and only news takes a branch.
         let mut seen: IdSet<InputId> = [InputId::at(0)].into_iter().collect();
-        for &word in &self.words {
+        let mut words = self.words.iter();
+        while let Some(&word) = words.find(|word| {
             let is_input = word.role == Role::Input;
-            if seen.insert(InputId::at(word.value() * u32::from(is_input))) | (word.role.is_declared() & !is_input) {
-                self.needs.push(word);
-            }
+            !seen.contains(InputId::at(word.value() * u32::from(is_input))) | (word.role.is_declared() & !is_input)
+        }) {
+            word.as_input().into_iter().for_each(|id| _ = seen.insert(id));
+            self.needs.push(word);
         }
     }
 

@@ -49,7 +49,9 @@ pub const PASS: Pass = Pass {
     system: || system(number_values),
 };
 
-fn number_values(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses<MemorySsa>, &'static Memo)>) {
+type Inputs = (Uses<Dominators>, Uses<Loops>, Uses<MemorySsa>, &'static Memo);
+
+fn number_values(functions: Functions<Inputs>) {
     let walk_limit = functions.options().number(WALK_LIMIT.name);
     functions.for_each(|function, (mut dominators, mut loops, mut ssa, memo), job| {
         let dominators = dominators.get(function, job.tuning);
