@@ -85,7 +85,7 @@ impl Module {
 
     /// The module as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        Ok(self.to_chunks()?.concat())
+        Ok(kernmill_formats::write(&self.ir, self.threading.tuning()).map_err(Error::output)?.concat())
     }
 
     /// A SPIR-V module as words in the machine's byte order.
@@ -113,10 +113,5 @@ impl Module {
         let failed = |error: io::Error| kernmill_formats::WriteError(error.to_string());
         kernmill_formats::stream(&self.ir, self.threading.tuning(), &mut |piece| out.write_all(&piece).map_err(failed))
             .map_err(Error::output)
-    }
-
-    /// As [`to_bytes`](Self::to_bytes), in pieces to be written one after another, which spares a large module a copy.
-    pub fn to_chunks(&self) -> Result<Vec<Vec<u8>>, Error> {
-        kernmill_formats::write(&self.ir, self.threading.tuning()).map_err(Error::output)
     }
 }

@@ -51,14 +51,17 @@ fn work_grows_linearly_within_the_budget_and_a_small_stack() {
         let work_at = |size| {
             let mut module = scene.build(size, 1, dialect).ok()?;
             optimize(&mut module, "mem2reg");
+            // In some scenes the phis alone grow faster than the scene.
+            let weigh = |it: &Function| it.all_insts().map(|inst| 1 + it.operand_count(inst)).sum::<usize>();
+            let given = module.functions.iter().map(weigh).sum::<usize>().max(size);
             Some(["simplifycfg", EVERY_OPTION, "loop-simplify,lcssa"].map(|passes| {
                 let counters = on_small_stack(|| optimize(&mut module.clone(), passes));
                 assert_eq!(counters.get("out-of-budget"), 0, "{} in {dialect:?} under {passes}", scene.name);
-                counters.get(Counters::WORK)
+                counters.get(Counters::WORK) as f64 / given as f64
             }))
         };
         for (small, large) in work_at(1000).into_iter().flatten().zip(work_at(4000).into_iter().flatten()) {
-            assert!(large <= small * 6 + 1000, "{} in {dialect:?}: {small} steps became {large}", scene.name);
+            assert!(large <= small * 1.5 + 0.25, "{} in {dialect:?}: {small} steps each became {large}", scene.name);
         }
     }
 }

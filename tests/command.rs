@@ -87,6 +87,8 @@ fn bad_input_is_located_and_leaves_the_output_alone() {
     folder.run("opt code.bc -O -o out.ll").assert_fails(1, "llvm-dis");
     folder.write("text.spv", "; SPIR-V\r\n  OpCapability Shader\r\n");
     folder.run("opt text.spv -O -o out.ll").assert_fails(1, "spirv-as");
+    folder.write("nothing.spv", "");
+    folder.run("opt nothing.spv -O -o out.ll").assert_fails(1, "nothing.spv: it is empty");
     folder.run("opt missing.ll -O -o out.ll").assert_fails(1, "cannot read missing.ll");
     assert_eq!(folder.read("out.ll"), b"old");
 }

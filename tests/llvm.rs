@@ -168,7 +168,7 @@ fn a_type_that_was_named_in_memory_is_spelled_once() {
 fn a_broken_location_does_not_spoil_its_copies() {
     for stray in ["\"", "]", "(", " define"] {
         let mut module = parse(&format!(
-            "define internal i32 @g(i32 %x) !dbg !2 {{\n  %y = mul i32 %x, %x, !dbg !0\n  ret i32 %y\n}}
+            "define internal i32 @g(i32 %x) alwaysinline !dbg !2 {{\n  %y = mul i32 %x, %x, !dbg !0\n  ret i32 %y\n}}
 define i32 @f(i32 %x) !dbg !3 {{\n  %y = call i32 @g(i32 %x), !dbg !1\n  ret i32 %y\n}}
 !0 = !DILocation(line: 1, column: 2{stray}, scope: !2)
 !1 = !DILocation(line: 5, scope: !3)
@@ -244,6 +244,8 @@ fn errors_name_the_place_and_the_cause() {
     }
     let wide: Vec<u8> = "\u{feff}@a = global i8 0".encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(try_read(wide, Tuning::default()).unwrap_err().message.contains("UTF-16"));
+    let old_mac = try_read("; a comment\r@a = global i8 0\r", Tuning::default());
+    assert!(old_mac.unwrap_err().message.contains("carriage return"));
 }
 
 #[test]

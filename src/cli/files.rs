@@ -53,6 +53,11 @@ pub fn read(path: &Path) -> Result<Contents> {
     outcome.with_context(|| format!("cannot read {}", input_name(path)))
 }
 
+/// An empty file would pass as LLVM IR, but is what a compiler that failed leaves behind.
+pub fn read_module(path: &Path) -> Result<Contents> {
+    Some(read(path)?).filter(|bytes| !bytes.is_empty()).ok_or_else(|| fault_in(path, "it is empty"))
+}
+
 fn read_file(path: &Path) -> Result<Contents> {
     // From this size on, fresh memory and a copy cost more than a mapping does.
     const WORTH_MAPPING: u64 = 1 << 18;
@@ -85,7 +90,7 @@ pub fn write(path: &Path, chunks: &[Vec<u8>]) -> Result<()> {
 /// As `write`. A file takes the text as it is made; anything else cannot be taken back, and gets it once it is whole.
 pub fn write_module(path: &Path, module: &Module) -> Result<()> {
     if is_standard(path) || fs::metadata(path).is_ok_and(|old| !old.is_file()) {
-        return write(path, &module.to_chunks().context("cannot write the result")?);
+        return write(path, &[module.to_bytes().context("cannot write the result")?]);
     }
     write_file(path, |out| Ok(module.write_to(out)?))
 }

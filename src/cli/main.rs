@@ -55,6 +55,9 @@ impl WrongCall {
 }
 
 fn main() -> ExitCode {
+    // The next pass wants what this one freed. Given back to the system, it would have to be zeroed again.
+    const NEVER: std::ffi::c_long = -1;
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, NEVER);
     let mut words = std::env::args_os();
     let is_stand_in =
         words.next().is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "spirv-opt"));

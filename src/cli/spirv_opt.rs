@@ -48,7 +48,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     let output = call.output.ok_or_else(|| WrongCall::of("-o is required"))?;
     let input = call.input.unwrap_or_else(|| "-".into());
     let in_input = |error| files::error_in(&input, error);
-    let bytes = files::read(&input)?;
+    let bytes = files::read_module(&input)?;
     let (threading, version) = (Threads::default().start(bytes.len())?, header_word(&bytes, 1));
     let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
     let Some(version) = version.filter(|_| module.format() == Format::Spirv) else {

@@ -14,7 +14,7 @@ impl NodeId {
 }
 
 /// A numbered node, and where its contents start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub struct NodeEntry {
     /// The number, doubled, plus one if the node was taken to end with its line. It was not checked then.
     number: u32,
@@ -49,7 +49,7 @@ pub struct Nodes(Vec<NodeEntry>);
 impl Nodes {
     pub fn new(mut nodes: Vec<NodeEntry>) -> Parsed<Self> {
         if !nodes.is_sorted_by(|first, second| first.id() < second.id()) {
-            nodes.sort_unstable();
+            nodes.sort_unstable_by_key(|node| (node.id(), node.place));
             if let Some([_, again]) = nodes.array_windows().find(|[first, second]| first.id() == second.id()) {
                 return Err(Error::new(again.place as usize / 2, format!("`!{}` is defined twice", again.id().0)));
             }

@@ -85,7 +85,7 @@ fn member(key: &str, value: &impl serde::Serialize) -> String {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (printer, options) = choose_printer(&arguments.print).map_err(WrongCall)?;
-    let bytes = files::read(&arguments.input)?;
+    let bytes = files::read_module(&arguments.input)?;
     let tuning = arguments.threads.start_tuned(bytes.len())?;
     let in_input = |error| files::fault_in(&arguments.input, error);
     let module = kernmill_formats::read(Arc::new(bytes), tuning).map_err(in_input)?;

@@ -68,7 +68,7 @@ fn optimize_file(
     threading_for: impl FnOnce(usize) -> Result<Threading>,
 ) -> Result<Done> {
     let (started, in_input) = (Instant::now(), |error| files::error_in(input, error));
-    let bytes = files::read(input)?;
+    let bytes = files::read_module(input)?;
     let threading = threading_for(bytes.len())?;
     let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
     let (read, size) = (started.elapsed(), module.instruction_count());

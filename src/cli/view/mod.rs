@@ -55,7 +55,7 @@ struct StepRow {
 pub fn run(arguments: &Arguments) -> Result<()> {
     const FUNCTIONS: usize = 12;
     let pipeline: Pipeline = arguments.passes.optimizer()?.pipeline().parse()?;
-    let bytes = files::read(&arguments.input)?;
+    let bytes = files::read_module(&arguments.input)?;
     let tuning = arguments.threads.start_tuned(bytes.len())?;
     let mut module =
         kernmill_formats::read(Arc::new(bytes), tuning).map_err(|error| files::fault_in(&arguments.input, error))?;

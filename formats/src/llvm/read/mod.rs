@@ -63,8 +63,17 @@ pub fn read(source: Input, tuning: Tuning) -> Result<Module, ReadError> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => {
             Err(ReadError::new(Position::File, "this text is UTF-16 or UTF-32; save it as UTF-8"))
         }
+        _ if has_only_carriage_returns(&source) => {
+            Err(ReadError::new(Position::File, "its lines end with a bare carriage return; save it with LF or CRLF"))
+        }
         _ => read_module(source.clone(), tuning).map_err(|error| error.located_in(&source)),
     }
+}
+
+/// Whether the first comment would swallow the rest of the text.
+fn has_only_carriage_returns(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    memchr::memchr(b'\n', text).is_none() && memchr::memchr(b';', text).is_some_and(|at| text[at..].contains(&b'\r'))
 }
 
 pub fn locate(module: &Module, function: &Function, site: Site) -> Position {
@@ -84,8 +93,10 @@ fn read_module(source: Input, tuning: Tuning) -> Parsed<Module> {
     let seen = read_headers(&mut syntax, &mut pool, &names, tuning)?;
 
     // What is rare is left to a further attempt, so that the first need not look out for it.
-    let attempt =
-        |syntax: &mut Syntax, pool: &mut Pool, manner| bodies::read_bodies(syntax, pool, seen.clone(), manner, tuning);
+    let attempt = |syntax: &mut Syntax, pool: &mut Pool, manner| {
+        pool.freeze();
+        bodies::read_bodies(syntax, pool, seen.clone(), manner, tuning)
+    };
     let mut functions = attempt(&mut syntax, &mut pool, Manner::Quick);
     if functions.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
         functions = attempt(&mut syntax, &mut pool, Manner::Quick);
@@ -252,6 +263,5 @@ fn declare_intrinsics(syntax: &mut Syntax, pool: &mut Pool) -> Parsed<bool> {
             add_global(syntax, pool, ident, header);
         }
     }
-    pool.freeze();
     Ok(syntax.globals.len() > before)
 }

@@ -12,7 +12,7 @@ use super::unreachable;
 use crate::analysis::scev::{self, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Exit, Loop, Loops};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
-use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning};
+use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning, Value};
 
 pub const PASS: Pass = Pass {
     name: "loop-deletion",
@@ -24,6 +24,9 @@ pub const PASS: Pass = Pass {
 
 /// Removing a loop can free those around and before it, so the search is repeated this often at most.
 const MOST_ROUNDS: usize = 4;
+
+/// How many operands after a loop are looked at before the loop is.
+const GLANCE: usize = 32;
 
 fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
     in_rounds(functions, |function, dominators, loops, max_values, job| {
@@ -86,11 +89,18 @@ pub(super) fn find_idle_loops<T>(
     while next < loops.len() {
         let l = Loop::new(next);
         next += 1;
-        let Some((exit, escaping)) = search.candidate(function, loops, l) else { continue };
-        let Some(replacement) = replace(scev, l, &escaping) else {
-            found.holding.extend(escaping.iter().map(|&inst| (inst, function.use_count(inst))));
-            continue;
+        let Some((exit, size)) = search.candidate(function, loops, l) else { continue };
+        let mut attempt = |escaping: Vec<Inst>| {
+            let replacement = replace(scev, l, &escaping);
+            let held = escaping.iter().filter(|_| replacement.is_none());
+            found.holding.extend(held.map(|&inst| (inst, function.use_count(inst))));
+            replacement
         };
+        // Most loops stay for a value that is used right after them, which spares searching a large one.
+        if size > job.tuning.piece(GLANCE) && attempt(used_on_exit(function, loops, l, exit)).is_none() {
+            continue;
+        }
+        let Some(replacement) = search.escaping(function, loops.blocks(l), size).and_then(attempt) else { continue };
         if loops.nest(l).map(Loop::new).all(|l| scev.must_progress(l) || scev.counts(l).constant_max.is_some()) {
             found.loops.push((IdleLoop { l, exit }, replacement));
             found.has_inner_loops |= loops.parent(l).is_some();
@@ -125,19 +135,32 @@ impl Search {
         Self { idle_sizes, escapes: Escapes::default(), budget: tuning.budget(16 * function.inst_count()), steps: 0 }
     }
 
-    fn candidate(&mut self, function: &Function, loops: &Loops, l: Loop) -> Option<(Exit, Vec<Inst>)> {
+    /// The exit and the size of a loop that only its results could be keeping.
+    fn candidate(&mut self, function: &Function, loops: &Loops, l: Loop) -> Option<(Exit, usize)> {
         let size = self.idle_sizes[l]?;
         let (&exit, others) = loops.exits(l)?.split_first()?;
-        if !self.budget.spend(size) {
-            return None;
-        }
-        self.steps += size;
+        let values_on = |exit: &Exit| function.phi_values(exit.from, exit.index as usize);
+        let values = (!self.budget.ran_out()).then(|| values_on(&exit))?;
+        self.spend((others.len() + 1) * (values.len() + 1))?;
         // Blocks between an exit and the merge may need the construct to break from.
         let merges_there = function.construct(loops.header(l)).is_none_or(|construct| construct.merge() == exit.to);
-        let values_on = |exit: &Exit| function.phi_values(exit.from, exit.index as usize);
-        let is_alike = |other: &Exit| other.to == exit.to && values_on(other) == values_on(&exit);
-        (merges_there && others.iter().all(is_alike)).then(|| (exit, self.escapes.find(function, loops.blocks(l), &[])))
+        let is_alike = |other: &Exit| other.to == exit.to && values_on(other) == values;
+        (merges_there && others.iter().all(is_alike)).then_some((exit, size))
     }
+
+    fn escaping(&mut self, function: &Function, blocks: &[Block], size: usize) -> Option<Vec<Inst>> {
+        self.spend(size).map(|()| self.escapes.find(function, blocks, &[]))
+    }
+
+    fn spend(&mut self, steps: usize) -> Option<()> {
+        self.budget.spend(steps).then(|| self.steps += steps)
+    }
+}
+
+/// The values of the loop among the first operands after it.
+fn used_on_exit(function: &Function, loops: &Loops, l: Loop, exit: Exit) -> Vec<Inst> {
+    let operands = function.insts(exit.to).take(GLANCE).flat_map(|inst| function.operands(inst)).take(GLANCE);
+    operands.filter_map(Value::as_inst).filter(|&used| loops.contains(l, function.block_of(used))).collect()
 }
 
 /// How many instructions the block has, unless one of them must run.
