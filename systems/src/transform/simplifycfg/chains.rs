@@ -134,10 +134,22 @@ impl Simplifier<'_> {
         let condition = self.tested(block);
         let is_any = [true, false].into_iter().find(|&is_any| parts_of(self.function, condition, is_any).is_some());
         let Some(is_any) = is_any.filter(|_| !self.is_structured) else { return false };
+        let steps = self.steps;
+        if self.switch_on_parts(block, condition, is_any) {
+            return true;
+        }
+        if self.steps - steps > WIDE {
+            condition.as_inst().inspect(|&condition| _ = self.mixed_conditions.insert(condition));
+        }
+        false
+    }
+
+    fn switch_on_parts(&mut self, block: Block, condition: Value, is_any: bool) -> bool {
         let wanted = if is_any { IntPredicate::Eq } else { IntPredicate::Ne };
         let (mut pending, mut tested, mut constants) = (vec![condition], None, Vec::new());
         while let Some(part) = pending.pop() {
-            if part.as_inst().is_none_or(|inst| self.function.use_count(inst) > 1) || !self.spend(1) {
+            let is_own = |inst| self.function.use_count(inst) <= 1 && !self.mixed_conditions.contains(inst);
+            if !part.as_inst().is_some_and(is_own) || !self.spend(1) {
                 return false;
             }
             match (parts_of(self.function, part, is_any), as_comparison(self.function, part)) {

@@ -7,7 +7,7 @@ use super::Rules;
 use crate::Job;
 use crate::analysis::alias::Aliases;
 use crate::transform::unreachable;
-use kernmill_engine::{Block, Budget, Column, Effects, Function, IdSet, Op, Scratch, Value, Worklist};
+use kernmill_engine::{Block, Budget, Column, Effects, Function, IdSet, Inst, Op, Scratch, Value, Worklist};
 use rustc_hash::FxHashMap;
 
 /// A block with more edges than this on one side is wide.
@@ -24,7 +24,7 @@ pub(super) struct Simplifier<'a> {
     pub is_structured: bool,
     pub aliases: Aliases,
     budget: Budget,
-    steps: usize,
+    pub steps: usize,
     depends_on_lanes: Option<bool>,
 
     /// Places in the first order. Every cycle has an edge that does not lead to a higher rank.
@@ -44,6 +44,8 @@ pub(super) struct Simplifier<'a> {
     pub hastened: IdSet<Block>,
     /// Dead ends and idle pads whose predecessors were told.
     pub announced: IdSet<Block>,
+    /// Long conditions that made no switch. Joining branches adds to them, and the search need not enter them again.
+    pub mixed_conditions: IdSet<Inst>,
     /// Blocks that lost an edge or a role in a construct during the current rule.
     pub suspects: Vec<Block>,
     /// Values that lost a use during the current rule.
@@ -75,6 +77,7 @@ impl<'a> Simplifier<'a> {
             unmerged: Vec::new(),
             hastened: IdSet::default(),
             announced: IdSet::default(),
+            mixed_conditions: IdSet::default(),
             suspects: Vec::new(),
             orphans: Vec::new(),
             edge_hints: FxHashMap::default(),
