@@ -15,6 +15,16 @@ pub enum Place {
 }
 
 impl Function {
+    /// Makes room for that many more instructions, so that each column is copied at most once while they are added.
+    pub fn reserve(&mut self, insts: usize, operands: usize) {
+        self.ops.values_mut().reserve(insts);
+        self.heads.values_mut().reserve(insts);
+        self.details.values_mut().reserve(insts);
+        self.links.values_mut().reserve(insts);
+        self.use_counts.values_mut().reserve(insts);
+        self.operands.reserve(operands);
+    }
+
     #[inline]
     pub fn insert(&mut self, place: Place, data: InstData, operands: &[Value]) -> Inst {
         let (block, previous) = self.locate(place);

@@ -23,6 +23,7 @@ pub(super) fn rename(
     sites: &[(Block, Variable)],
     job: &mut Job,
 ) -> usize {
+    function.reserve(sites.len(), sites.iter().map(|&(block, _)| function.predecessors(block).len()).sum());
     let by_block = Buckets::group(function.block_bound(), sites.iter().copied());
     let undefined = |ty: Option<_>| ty.map_or(Value::UNSET, |ty| function.pool.undef(ty).into());
     let undefined: Column<Variable, Value> =
@@ -245,10 +246,10 @@ impl Renamer<'_> {
     }
 
     fn remove_unused_phis(&mut self) {
-        let mut inner_uses = Column::<NewPhi, usize>::filled(self.phis.len(), 0);
+        let mut inner_uses = Column::<NewPhi, u32>::filled(self.phis.len(), 0);
         let feeding = |phi| self.function.operands(self.inst_of(phi)).filter_map(|value| self.as_new_phi(value));
         self.phis.ids().flat_map(feeding).for_each(|used| inner_uses[used] += 1);
-        let is_used_outside = |&phi: &NewPhi| self.function.use_count(self.inst_of(phi)) > inner_uses[phi];
+        let is_used_outside = |&phi: &NewPhi| self.function.use_count(self.inst_of(phi)) > inner_uses[phi] as usize;
         let mut pending: Vec<NewPhi> = self.phis.ids().filter(is_used_outside).collect();
         let mut live: IdSet<NewPhi> = pending.iter().copied().collect();
         while let Some(phi) = pending.pop() {
