@@ -146,10 +146,6 @@ impl Int {
         self.trailing_zeros() == self.width - 1
     }
 
-    pub fn is_signed_max(&self) -> bool {
-        !self.is_negative() && self.count_ones() == self.width - 1
-    }
-
     #[inline]
     pub fn bit(&self, index: u32) -> bool {
         match &self.bits {

@@ -162,10 +162,6 @@ impl Draft {
         &mut self.labels
     }
 
-    pub fn constructs_mut(&mut self) -> &mut [(Block, Construct)] {
-        &mut self.constructs
-    }
-
     /// Follows the pool that absorbed the one this draft was read with.
     pub fn renumber_pooled(&mut self, moved: &Renumbering) {
         if !moved.is_identity() {

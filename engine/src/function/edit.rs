@@ -1,7 +1,7 @@
 //! Adding, changing, moving and removing instructions. Terminators come and go through the edits in `cfg`.
 
 use super::{Details, Function, Head, InstData, Links};
-use crate::{Block, Flags, Inst, Location, Meaning, Name, Notes, Op, Payload, Type, Value};
+use crate::{Block, Flags, Inst, Location, Meaning, Notes, Op, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -231,11 +231,6 @@ impl Function {
         self.revision.insts += 1;
     }
 
-    pub fn set_payload(&mut self, inst: Inst, payload: Payload) {
-        self.details[inst].payload = payload;
-        self.revision.insts += 1;
-    }
-
     pub fn set_location(&mut self, inst: Inst, location: Option<Location>) {
         self.details[inst].location = location;
         self.revision.insts += 1;
@@ -244,10 +239,6 @@ impl Function {
     /// Hands a name on, which leaves `from` without one.
     pub fn move_name(&mut self, from: Inst, to: Inst) {
         self.details[to].name = self.details[from].name.take();
-    }
-
-    pub fn set_block_name(&mut self, block: Block, name: Option<Name>) {
-        self.blocks[block].name = name;
     }
 
     pub fn retain_notes(&mut self, inst: Inst, keep: impl Fn(Meaning) -> bool) {

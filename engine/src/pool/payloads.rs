@@ -121,9 +121,4 @@ impl Pool {
     pub fn payload(&self, payload: Payload) -> &PayloadData {
         self.local.payloads.get(&self.frozen.tables.payloads, payload.index())
     }
-
-    /// One more than the greatest payload id.
-    pub fn payload_bound(&self) -> usize {
-        self.frozen.tables.payloads.values.len() + self.local.payloads.values.len()
-    }
 }

@@ -57,7 +57,7 @@ impl Generator {
             13 => self.identity(depth - 1),
             14 => self.division(depth - 1),
             15 => self.promise(depth - 1),
-            16 => self.library_call(depth - 1),
+            16 => self.intrinsic_call(depth - 1),
             17 => {
                 let (condition, yes, no) = (self.condition(depth - 1), self.word(depth - 1), self.word(depth - 1));
                 self.b.select(condition, yes, no)
@@ -261,7 +261,7 @@ impl Generator {
         self.b.binary(BinaryOp::Xor, chosen, plain)
     }
 
-    fn library_call(&mut self, depth: u32) -> Value {
+    fn intrinsic_call(&mut self, depth: u32) -> Value {
         use Intrinsic::*;
         let common = [SMin, SMax, UMin, UMax, CountOnes, BitReverse];
         let llvm = [UAddSat, SSubSat, USubSat, ByteSwap, FunnelLeft, UMin, SMax];
