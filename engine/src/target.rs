@@ -38,6 +38,10 @@ pub struct Target {
     pub spaces: Vec<(AddressSpace, SpaceKind)>,
     /// Control flow is nested constructs, which every pass must keep valid.
     pub is_structured: bool,
+    /// The code runs on a GPU, in lanes that share one program counter and a small file of registers.
+    pub has_lanes: bool,
+    /// The value that a debug record names must dominate the record.
+    pub debug_records_need_dominance: bool,
     /// Lanes rejoin only where a construct says so, and other blocks may not have several predecessors.
     pub reconverges_maximally: bool,
     /// Pointers name their pointee and memory is accessed only as its own type. Sizes and offsets are then notional:
@@ -45,6 +49,10 @@ pub struct Target {
     pub has_typed_memory: bool,
     /// Poison is a value apart from undef, and `Freeze` exists. Otherwise a broken promise is undefined behaviour.
     pub has_poison: bool,
+    /// A signed remainder is defined for negative operands too.
+    pub defines_negative_remainders: bool,
+    /// The null pointer of address space 0 is the integer 0.
+    pub null_is_zero: bool,
     /// The spaces whose pointers may pass through a phi or select, or `None` for all.
     pub variable_pointer_spaces: Option<Vec<AddressSpace>>,
     /// The integer widths that arithmetic may use, or `None` for all. Others can only be loaded, stored and converted.
@@ -68,9 +76,13 @@ impl Default for Target {
             layout: DataLayout::default(),
             spaces: Vec::new(),
             is_structured: false,
+            has_lanes: false,
+            debug_records_need_dominance: false,
             reconverges_maximally: false,
             has_typed_memory: false,
             has_poison: true,
+            defines_negative_remainders: true,
+            null_is_zero: true,
             variable_pointer_spaces: None,
             int_widths: None,
             computes_half_floats: true,
@@ -101,9 +113,13 @@ impl Target {
             layout: DataLayout { local_space: AddressSpace(7), ..DataLayout::default() },
             spaces: spaces.map(|(class, kind)| (AddressSpace(class), kind)).into(),
             is_structured: true,
+            has_lanes: true,
+            debug_records_need_dominance: true,
             reconverges_maximally: false,
             has_typed_memory: true,
             has_poison: false,
+            defines_negative_remainders: false,
+            null_is_zero: false,
             variable_pointer_spaces: Some(Vec::new()),
             int_widths: Some(vec![32]),
             computes_half_floats: false,

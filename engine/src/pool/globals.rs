@@ -67,6 +67,12 @@ bitflags::bitflags! {
         const HAS_DEBUG_INFO = 1 << 10;
         /// A call in it may unwind even if its callee cannot, as under asynchronous exceptions.
         const ASYNC_UNWIND = 1 << 11;
+        /// A sanitizer will instrument it, so that even a harmless load may not run where it did not.
+        const SANITIZED = 1 << 12;
+        /// A coroutine that is not split yet. It may change threads at any suspension.
+        const COROUTINE = 1 << 13;
+        /// No switch in it may become a lookup in a table.
+        const NO_JUMP_TABLES = 1 << 14;
     }
 }
 
