@@ -5,8 +5,8 @@ use kernmill_engine::{
 };
 use kernmill_scenes::{Dialect, SCENES, random_cfg_program, random_graph, random_program};
 use kernmill_systems::analysis::{Cached, Dominators, Loops};
-use kernmill_systems::ssa::{SsaBatch, SsaUpdater, UseSite};
-use kernmill_systems::transform::unreachable;
+use kernmill_systems::edit::ssa::{SsaBatch, SsaUpdater, UseSite};
+use kernmill_systems::edit::unreachable;
 use kernmill_systems::verify_input;
 use kernmill_testkit::{TINY_BUDGETS, on_small_stack, optimize, optimize_tuned, preserves_behaviour, run_files, write};
 use std::collections::BTreeMap;

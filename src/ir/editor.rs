@@ -4,7 +4,7 @@ use super::function::Body;
 use super::{BinaryOp, Block, Function, Inst, Predicate, Type, Value};
 use kernmill_engine::{self as engine, ConstKind, Flags, InstData, Int, Op, Tuning, verify_structure};
 use kernmill_systems::analysis::Cached;
-use kernmill_systems::transform::unreachable;
+use kernmill_systems::edit::unreachable;
 use kernmill_systems::{CustomAnalyses, verify_input};
 
 /// Where an instruction goes. An [`Inst`] converts to the place before it, and a [`Block`] to the place before its

@@ -1,16 +1,16 @@
 //! kernmill's analyses and passes, each a Bevy system, and the optimizer that schedules them.
 //!
 //! Between passes every function is settled and valid, and has no unreachable block but the stubs that
-//! `transform::unreachable` leaves. A pass may rely on that, and must restore it.
+//! `edit::unreachable` leaves. A pass may rely on that, and must restore it.
 
 pub mod analysis;
 mod context;
 mod custom;
+pub mod edit;
 mod optimizer;
 mod options;
 mod pipeline;
 pub mod simplify;
-pub mod ssa;
 mod stage;
 mod table;
 pub mod transform;

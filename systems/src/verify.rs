@@ -3,8 +3,8 @@
 use crate::Failure;
 use crate::analysis::{AllCaches, Cached, Dominators};
 use crate::context::{Body, Rank, Run};
+use crate::edit::unreachable;
 use crate::stage::{Unit, Units};
-use crate::transform::unreachable;
 use bevy_ecs::prelude::*;
 use kernmill_engine::{
     Block, Fault, Function, FunctionTraits, IdSet, Inst, Op, Tuning, Value, verify_structure, verify_types,

@@ -154,6 +154,15 @@ impl Loops {
         std::iter::successors(Some(l), |&l| self.parent(l))
     }
 
+    /// For each loop, the nearest one around it that is wanted, itself included.
+    pub fn nearest(&self, wanted: impl Fn(Loop) -> bool) -> Column<Loop, Option<Loop>> {
+        let mut nearest: Column<Loop, Option<Loop>> = Column::with_capacity(self.len());
+        for l in self.all() {
+            nearest.push(if wanted(l) { Some(l) } else { self.parent(l).and_then(|parent| nearest[parent]) });
+        }
+        nearest
+    }
+
     pub fn children(&self, l: Loop) -> impl Iterator<Item = Loop> + '_ {
         let end = self.nest(l).end;
         let at = move |index: usize| (index < end).then(|| Loop::new(index));

@@ -4,8 +4,8 @@
 //! that is not becomes a jump to its post-dominator. Loops stay, since they may never end; `loop-deletion` removes
 //! those that do. In structured flow only a selection that always comes to its merge can go.
 
-use super::unreachable;
 use crate::analysis::{Dominators, Frontiers, PostDominators};
+use crate::edit::unreachable;
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use kernmill_engine::{Block, Construct, Function, IdSet, Inst, Op};
 

@@ -6,10 +6,10 @@
 //! It leaves alone the edges that cannot be split: those into a pad and those of an opaque terminator. A construct's
 //! break may have to lead straight to the merge block, so on a structured target an exit block may stay shared.
 
-use crate::analysis::{Dominators, Loop, Loops};
-use crate::ssa::inherit_lane_mark;
+use crate::analysis::{Dominators, Loops};
+use crate::edit::preheaders::{Entrance, Entrances, add_preheader, can_join, can_split, is_pad, split_entrances};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
-use kernmill_engine::{Block, Column, Construct, Edge, Function, Meaning, Notes, Op, PhiValues, ids};
+use kernmill_engine::{Block, Construct, Edge, Function, Meaning, Notes, Op, ids};
 use smallvec::SmallVec;
 
 pub const PASS: Pass = Pass {
@@ -32,7 +32,7 @@ pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> 
     if loops.is_empty() {
         return false;
     }
-    let reducible = nearest_loops(loops, |l| loops.is_reducible(l));
+    let reducible = loops.nearest(|l| loops.is_reducible(l));
     let (bound, mut steps) = (function.block_bound(), 0);
     for block in ids::<Block>(bound) {
         steps += 1 + function.predecessors(block).len();
@@ -63,37 +63,6 @@ pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> 
     job.work(steps);
     job.count("blocks", function.block_bound() - bound);
     function.block_bound() > bound
-}
-
-/// For each loop, the nearest one around it that is wanted, itself included.
-pub(super) fn nearest_loops(loops: &Loops, wanted: impl Fn(Loop) -> bool) -> Column<Loop, Option<Loop>> {
-    let mut nearest: Column<Loop, Option<Loop>> = Column::with_capacity(loops.len());
-    for l in loops.all() {
-        nearest.push(if wanted(l) { Some(l) } else { loops.parent(l).and_then(|parent| nearest[parent]) });
-    }
-    nearest
-}
-
-/// An edge into the block at hand.
-#[derive(Clone, Copy)]
-struct Entrance {
-    from: Block,
-    index: usize,
-    /// The innermost reducible loop that the edge came from before any was split.
-    home: Option<Loop>,
-}
-
-type Entrances = SmallVec<[Entrance; 4]>;
-
-/// A `catchswitch` is a pad and a terminator in one, so only the edges to it tell.
-fn is_pad(function: &Function, block: Block) -> bool {
-    let is_unwound_to = |edge: &Edge| function.op(function.terminator(edge.block)) == Op::Invoke && edge.slot() == 1;
-    function.body(block).next().is_some_and(|first| function.op(first).is_pad())
-        || function.predecessors(block).iter().any(is_unwound_to)
-}
-
-fn can_split(function: &Function, entrances: &[Entrance]) -> bool {
-    entrances.iter().all(|entrance| function.op(function.terminator(entrance.from)) != Op::OpaqueTerminator)
 }
 
 /// Gives the edges from each loop that does not hold `block` an exit block of their own. Returns the edges that enter
@@ -129,75 +98,6 @@ fn is_selected_break(function: &Function, from: Block, to: Block) -> bool {
     matches!(function.construct(from), Some(Construct::Selection { .. }))
         && function.op(function.terminator(from)) == Op::Branch
         && function.merge_of(to).is_some()
-}
-
-/// The edges into the loop from outside.
-fn entries_of(function: &Function, loops: &Loops, l: Loop) -> Entrances {
-    let outside = function.predecessors(loops.header(l)).iter().filter(|edge| !loops.contains(l, edge.block));
-    outside.map(|edge| Entrance { from: edge.block, index: edge.slot(), home: None }).collect()
-}
-
-pub fn can_have_preheader(function: &Function, loops: &Loops, l: Loop) -> bool {
-    let header = loops.header(l);
-    loops.is_reducible(l) && !is_pad(function, header) && can_join(function, header, &entries_of(function, loops, l))
-}
-
-/// The header's one outside predecessor, which ends in a jump. It is made if there is none, so ask `can_have_preheader`
-/// first. `loops` may be out of date by preheaders that were made in this way.
-pub fn preheader(function: &mut Function, loops: &Loops, l: Loop) -> Block {
-    add_preheader(function, loops.header(l), &entries_of(function, loops, l))
-}
-
-/// The constructs in which a preheader takes over the header's role.
-fn owners_of(function: &Function, header: Block) -> [Option<Block>; 2] {
-    [function.merge_of(header), function.continue_of(header).filter(|&owner| owner != header)]
-}
-
-fn can_join(function: &Function, header: Block, entries: &[Entrance]) -> bool {
-    let may_rejoin = !function.pool.target().reconverges_maximally
-        || owners_of(function, header) != [None, None]
-        || entries.iter().all(|entry| entry.from == entries[0].from);
-    !entries.is_empty() && may_rejoin && can_split(function, entries)
-}
-
-fn add_preheader(function: &mut Function, header: Block, entries: &[Entrance]) -> Block {
-    if let [only] = entries
-        && function.op(function.terminator(only.from)) == Op::Jump
-    {
-        return only.from;
-    }
-    let preheader = split_entrances(function, header, entries);
-    for owner in owners_of(function, header).into_iter().flatten() {
-        let renamed =
-            function.construct(owner).map(|c| c.map_blocks(|block| if block == header { preheader } else { block }));
-        function.set_construct(owner, renamed);
-    }
-    preheader
-}
-
-/// Leads the edges through one new block, with phis where their values differ.
-fn split_entrances(function: &mut Function, target: Block, entrances: &[Entrance]) -> Block {
-    let (first, rest) = entrances.split_first().expect("there is an edge to split");
-    let middle = function.split_edge(first.from, first.index);
-    if rest.is_empty() {
-        return middle;
-    }
-    let mut onward = function.phi_values(middle, 0);
-    let carried: Vec<PhiValues> =
-        rest.iter().map(|entrance| function.phi_values(entrance.from, entrance.index)).collect();
-    let differing: Vec<usize> =
-        (0..onward.len()).filter(|&at| carried.iter().any(|values| values[at] != onward[at])).collect();
-    for &at in differing.iter().rev() {
-        onward[at] = function.add_phi(middle, function.type_of(onward[at]), &[onward[at]]).into();
-    }
-    function.set_phi_values(middle, 0, &onward);
-    for (entrance, values) in rest.iter().zip(&carried) {
-        debug_assert_eq!(function.successor(entrance.from, entrance.index), target);
-        let values: PhiValues = differing.iter().map(|&at| values[at]).collect();
-        function.redirect(entrance.from, entrance.index, middle, &values);
-    }
-    differing.iter().filter_map(|&at| onward[at].as_inst()).for_each(|phi| inherit_lane_mark(function, phi));
-    middle
 }
 
 /// Moves the loop's note to its new latch, if the old latches agree on it and close no other loop.

@@ -16,8 +16,6 @@ pub mod loop_simplify;
 pub mod loop_unroll;
 pub mod mem2reg;
 pub mod newgvn;
-mod records;
 pub mod simplifycfg;
 pub mod specialize;
 pub mod sroa;
-pub mod unreachable;

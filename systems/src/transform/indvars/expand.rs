@@ -4,9 +4,9 @@
 
 use crate::analysis::scev::{Expr, Exprs, Kind, ScalarEvolution, Sign, Term};
 use crate::analysis::{Loop, Loops};
+use crate::edit::idle_loops::IdleLoop;
+use crate::edit::ssa::inherit_lane_mark;
 use crate::simplify::is_well_defined;
-use crate::ssa::inherit_lane_mark;
-use crate::transform::loop_deletion::IdleLoop;
 use kernmill_engine::{
     BinaryOp, Block, CastOp, Function, Inst, InstData, IntPredicate, Location, Meaning, Op, Place, Target, Type, Value,
 };

@@ -9,9 +9,10 @@
 mod counters;
 mod expand;
 
-use super::loop_deletion::{Escapes, find_idle_loops, in_rounds};
 use crate::analysis::scev::{self, Expr, Exprs, Kind, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
+use crate::edit::Escapes;
+use crate::edit::idle_loops::{find_idle_loops, in_rounds};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use counters::{Step, comes_from_counter};
 use expand::ClosedForms;

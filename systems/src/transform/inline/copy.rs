@@ -7,8 +7,8 @@ use super::body::{Body, Site, is_static_variable};
 use super::schedule::Callees;
 use super::unwind::Handlers;
 use crate::Job;
+use crate::edit::unreachable;
 use crate::transform::legalize;
-use crate::transform::unreachable;
 use kernmill_engine::{
     Block, Column, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic, Location, Meaning, Notes, Op,
     PayloadData, Place, Type, Value,

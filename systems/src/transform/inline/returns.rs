@@ -8,8 +8,8 @@ use super::Rules;
 use super::nesting::{MAX_DEPTH, Nesting};
 use crate::Job;
 use crate::analysis::Dominators;
-use crate::ssa::{SsaBatch, UseSite, inherit_lane_mark};
-use crate::transform::unreachable;
+use crate::edit::ssa::{SsaBatch, UseSite, inherit_lane_mark};
+use crate::edit::unreachable;
 use kernmill_engine::{
     Block, Column, Const, Construct, Flags, Function, IdSet, Inst, InstData, Op, PhiValues, Type, TypeTraits, Value,
 };

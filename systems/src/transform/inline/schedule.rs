@@ -10,10 +10,11 @@ use super::sites::{Plan, wanted_callee};
 use super::{Rules, copy, returns};
 use crate::Job;
 use crate::analysis::Cached;
+use crate::edit::records;
 use crate::simplify::Memo;
 use crate::transform::globaldce::Reach;
 use crate::transform::legalize;
-use crate::transform::{instsimplify, records, simplifycfg, sroa};
+use crate::transform::{instsimplify, simplifycfg, sroa};
 use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
 
 /// A body this small costs about what its call does, so the budget does not count it.

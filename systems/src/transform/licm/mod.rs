@@ -13,7 +13,7 @@ mod traffic;
 
 use crate::analysis::memory::{MemorySsa, Updater, WALK_LIMIT};
 use crate::analysis::{Dominators, Loop, Loops};
-use crate::transform::loop_simplify::preheader;
+use crate::edit::preheaders::preheader;
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use hoist::Hoists;
 use kernmill_engine::{Block, Column, Function, FunctionTraits, Id, Place};

@@ -1,7 +1,7 @@
 //! Questions about depth in the loop forest, and about which blocks are sure to run.
 
 use crate::analysis::{Dominators, Loop, Loops};
-use crate::transform::loop_simplify::can_have_preheader;
+use crate::edit::preheaders::can_have_preheader;
 use kernmill_engine::{Block, Buckets, Column, Edge, Effects, Function, Id, IdSet, Inst, Op, Scratch, Value, entity};
 
 entity! {

@@ -11,7 +11,7 @@ use crate::Job;
 use crate::analysis::alias::{Base, Origin, Overlap};
 use crate::analysis::memory::{Access, MemorySsa};
 use crate::analysis::{Cached, Dominators, Exit, Loop, Loops};
-use crate::ssa::SsaBatch;
+use crate::edit::ssa::SsaBatch;
 use kernmill_engine::{Block, Budget, Flags, Function, IdSet, Inst, InstData, Meaning, Op, Place, Type, Value};
 use rustc_hash::FxHashSet;
 

@@ -9,8 +9,8 @@
 
 use super::region::Region;
 use crate::analysis::scev::CountedExit;
+use crate::edit::ssa::{inherit_lane_mark, only_input};
 use crate::simplify::{Plain, simplify};
-use crate::ssa::{inherit_lane_mark, only_input};
 use kernmill_engine::{
     Block, Const, Construct, Edge, Function, Inst, InstData, Meaning, Notes, Op, PhiValues, Place, Scratch, Type, Value,
 };

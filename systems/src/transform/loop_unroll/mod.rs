@@ -8,10 +8,10 @@ mod copy;
 mod outlook;
 mod region;
 
-use super::loop_deletion::Escapes;
-use super::{lcssa, records, unreachable};
 use crate::analysis::scev::{self, CountedExit, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
+use crate::edit::loop_closing::{DEFAULT_SEARCH_LIMIT, close_loops};
+use crate::edit::{Escapes, records, unreachable};
 use crate::{Functions, Job, OptionSpec, Pass, Scope, Uses, system};
 use copy::Copier;
 use kernmill_engine::{Budget, Function, IdSet, MAX_INSTRUCTIONS};
@@ -118,7 +118,7 @@ fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans
     let branching: IdSet<Loop> =
         plans.iter().filter(|plan| plan.region.only_target().is_none()).map(|plan| plan.l).collect();
     if branching.count() > 0 {
-        lcssa::close_loops(function, dominators, loops, |l| branching.contains(l), job);
+        close_loops(function, dominators, loops, |l| branching.contains(l), DEFAULT_SEARCH_LIMIT, job);
     }
     let (mut copier, mut escapes, mut unrolled) = (Copier::default(), Escapes::default(), 0);
     for Plan { region, counted, .. } in plans {

@@ -3,7 +3,7 @@
 //! In structured code they are the loop's whole construct, with the blocks that only lead out of it.
 
 use crate::analysis::{Dominators, Exit, Loop, Loops};
-use crate::transform::loop_deletion::Escapes;
+use crate::edit::Escapes;
 use kernmill_engine::{
     Block, Budget, Construct, Effects, Function, IdSet, Inst, Op, Scratch, Tuning, Type, TypeTraits, Value,
 };

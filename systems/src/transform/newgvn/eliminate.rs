@@ -7,7 +7,7 @@ use super::evaluate::successor_for;
 use super::pieces::Piece;
 use super::solve::Solver;
 use crate::Job;
-use crate::transform::unreachable::prune;
+use crate::edit::unreachable::prune;
 use kernmill_engine::{Block, Const, Function, Inst, Intrinsic, Op, Value, ids};
 use rustc_hash::FxHashMap;
 

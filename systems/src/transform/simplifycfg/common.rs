@@ -4,7 +4,7 @@
 use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
 use super::worklist::Simplifier;
-use crate::ssa::{inherit_lane_mark, only_input};
+use crate::edit::ssa::{inherit_lane_mark, only_input};
 use kernmill_engine::{Attributes, Block, Effects, Flags, Function, Inst, Op, Place, Value};
 use smallvec::SmallVec;
 

@@ -3,7 +3,7 @@
 use super::edits::{ends_in, incoming, inner_insts, is_empty};
 use super::worklist::Simplifier;
 use crate::Job;
-use crate::transform::unreachable;
+use crate::edit::unreachable;
 use kernmill_engine::{
     AddressSpace, Attributes, Block, Const, Edge, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic,
     Meaning, Op, Place, Type, Value,

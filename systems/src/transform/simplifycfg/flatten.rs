@@ -3,8 +3,8 @@
 use super::edits::{ends_in, inner_insts, is_empty, is_loop_note};
 use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
+use crate::edit::ssa::inherit_lane_mark;
 use crate::simplify::is_never_poison;
-use crate::ssa::inherit_lane_mark;
 use kernmill_engine::{
     BinaryOp, Block, CastOp, Const, Construct, Flags, Function, Inst, InstData, Notes, Op, PhiValues, Place, SpaceKind,
     Symbol, Type, Value,

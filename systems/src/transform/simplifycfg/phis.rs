@@ -1,7 +1,7 @@
 //! Removing phis that are unused, have one input, or repeat another. This lowers the phis.
 
 use super::worklist::Simplifier;
-use crate::ssa::only_input;
+use crate::edit::ssa::only_input;
 use kernmill_engine::{Block, Function, Inst, Meaning, Op};
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;

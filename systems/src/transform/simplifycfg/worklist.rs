@@ -6,7 +6,7 @@
 use super::Rules;
 use crate::Job;
 use crate::analysis::alias::Aliases;
-use crate::transform::unreachable;
+use crate::edit::unreachable;
 use kernmill_engine::{Block, Budget, Column, Effects, Function, IdSet, Inst, Op, Scratch, Value, Worklist};
 use rustc_hash::FxHashMap;
 

@@ -5,14 +5,10 @@
 //! if two disjoint paths from different values meet there, which is to say that the root is its immediate dominator.
 //! Any other block has the value of its immediate dominator. So phis are minimal, also in irreducible cycles.
 
-use crate::OptionSpec;
 use crate::analysis::{Node, Solver};
 use kernmill_engine::{Block, Budget, Column, Edge, Id, Scratch, entity};
 
 pub(crate) const DEFAULT_SEARCH_LIMIT: usize = 80;
-
-/// For passes that use an updater: how many of a block's phis it tries before it makes a new one.
-pub const PHI_SEARCH_LIMIT: OptionSpec = OptionSpec::number("phi-search-limit", DEFAULT_SEARCH_LIMIT);
 
 /// The values of one variable and their phis, each of which has one operand per predecessor, in that order.
 pub trait PhiGraph {

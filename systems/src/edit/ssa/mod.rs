@@ -11,8 +11,7 @@ mod renamer;
 mod values;
 
 pub use batch::{SsaBatch, Variable};
-pub(crate) use renamer::DEFAULT_SEARCH_LIMIT;
-pub use renamer::{PHI_SEARCH_LIMIT, PhiGraph, Renamer};
+pub use renamer::{PhiGraph, Renamer};
 pub use values::SsaUpdater;
 
 use kernmill_engine::{Block, Function, Inst, Meaning, Op, Value};

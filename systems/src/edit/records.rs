@@ -9,7 +9,7 @@ const MOST_PER_INSTRUCTION: usize = 32;
 const FEW: usize = 256;
 
 /// Tells whether the blocks lost their records.
-pub(super) fn shed_excess(function: &mut Function, blocks: &[Block], job: &mut Job) -> bool {
+pub(crate) fn shed_excess(function: &mut Function, blocks: &[Block], job: &mut Job) -> bool {
     if !function.has_debug_records() {
         return false;
     }

@@ -1,26 +1,12 @@
-//! The pass `loop-deletion`: a loop goes if it does nothing, is known to end, and leads to one place with values that
-//! it did not compute.
+//! Finding and removing idle loops: those that have no effect, are known to end, and lead to one place.
 //!
-//! It is known to end if it has a greatest count or must make progress, and so does each loop in it. `indvars` removes
-//! loops in the same way, once it has closed forms for what they compute.
+//! A loop is known to end if it has a greatest count or must make progress, and so does each loop in it.
 
-mod escapes;
-
-pub(super) use escapes::Escapes;
-
-use super::unreachable;
-use crate::analysis::scev::{self, MaxValues, ScalarEvolution};
+use super::{Escapes, unreachable};
+use crate::analysis::scev::{MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Exit, Loop, Loops};
-use crate::{Functions, Job, Pass, Scope, Uses, system};
+use crate::{Functions, Job, Uses};
 use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning, Value};
-
-pub const PASS: Pass = Pass {
-    name: "loop-deletion",
-    summary: "Remove loops that end and have no effect",
-    options: scev::OPTIONS,
-    scope: Scope::Function,
-    system: || system(delete_loops),
-};
 
 /// Removing a loop can free those around and before it, so the search is repeated this often at most.
 const MOST_ROUNDS: usize = 4;
@@ -28,20 +14,8 @@ const MOST_ROUNDS: usize = 4;
 /// How many operands after a loop are looked at before the loop is.
 const GLANCE: usize = 32;
 
-fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
-    in_rounds(functions, |function, dominators, loops, max_values, job| {
-        let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
-        let found = find_idle_loops(&mut scev, job, |_, _, escaping| escaping.is_empty().then_some(()));
-        scev.finish(job);
-        for (idle, ()) in &found.loops {
-            idle.remove(function, loops);
-        }
-        found.finish(function, job)
-    });
-}
-
 /// Runs a round on each function that has loops, and again while that tells that another may find more.
-pub(super) fn in_rounds(
+pub(crate) fn in_rounds(
     functions: Functions<(Uses<Dominators>, Uses<Loops>)>,
     round: impl Fn(&mut Function, &Dominators, &Loops, MaxValues, &mut Job) -> bool,
 ) {
@@ -62,12 +36,12 @@ pub(super) fn in_rounds(
 
 /// A loop that has no effect and ends, and all of whose exits are like this one.
 #[derive(Clone, Copy)]
-pub(super) struct IdleLoop {
+pub(crate) struct IdleLoop {
     pub l: Loop,
     exit: Exit,
 }
 
-pub(super) struct IdleLoops<T> {
+pub(crate) struct IdleLoops<T> {
     /// In preorder. None is inside another.
     pub loops: Vec<(IdleLoop, T)>,
     /// The values for whose sake alone some loop stays, each with the number of its uses.
@@ -77,7 +51,7 @@ pub(super) struct IdleLoops<T> {
 }
 
 /// `replace` gets the values that a loop gives to the rest of the function, and says how to do without them.
-pub(super) fn find_idle_loops<T>(
+pub(crate) fn find_idle_loops<T>(
     scev: &mut ScalarEvolution<'_>,
     job: &mut Job,
     mut replace: impl FnMut(&mut ScalarEvolution<'_>, Loop, &[Inst]) -> Option<T>,

@@ -1,0 +1,11 @@
+//! What passes do to code. Passes import this, and never one another.
+
+mod escapes;
+pub(crate) mod idle_loops;
+pub(crate) mod loop_closing;
+pub(crate) mod preheaders;
+pub(crate) mod records;
+pub mod ssa;
+pub mod unreachable;
+
+pub(crate) use escapes::Escapes;
