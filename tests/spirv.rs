@@ -206,6 +206,26 @@ fn only_memory_that_nothing_writes_is_constant() {
 }
 
 #[test]
+fn files() {
+    kernmill_testkit::run_files("tests/files/spirv-rules");
+}
+
+#[test]
+fn variables_say_what_may_not_be_read_or_stored() {
+    let restrictions =
+        |module: &Module, name| global(module, name).facts.attributes & (Attributes::NOT_READ | Attributes::READ_ONLY);
+    let module = parse(&source("memory"));
+    assert_eq!(restrictions(&module, "read_only"), Attributes::READ_ONLY);
+    assert_eq!(restrictions(&module, "buffer"), Attributes::empty());
+    let module = parse(&source("memory").replace("NonWritable", "NonReadable"));
+    assert_eq!(restrictions(&module, "read_only"), Attributes::NOT_READ);
+
+    let module = parse(&std::fs::read_to_string("tests/files/spirv-rules/read-only-table.spvasm").unwrap());
+    let (function, table) = find(&module, "OpVariable");
+    assert_eq!(function.variable_attributes(table.into()), Attributes::READ_ONLY);
+}
+
+#[test]
 fn decorations_become_notes_and_flags() {
     let module = parse(&source("decorations"));
     let (function, product) = find(&module, "OpFMul");
@@ -267,8 +287,8 @@ fn built_instructions() -> Vec<(Module, &'static [&'static str])> {
         (Op::Cast(CastOp::Trunc), bool, &[int], &["OpBitwiseAnd", "OpIEqual"]),
         (Op::Cast(CastOp::Trunc), int, &[long], &["OpSConvert %int"]),
         (Op::Cast(CastOp::ZExt), long, &[int], &["OpUConvert %ulong", "OpBitcast %long"]),
-        (Op::Binary(BinaryOp::UDiv), int, &[int, uint], &["OpBitcast %uint", "OpUDiv %uint", "OpBitcast %int"]),
-        (Op::Binary(BinaryOp::Add), int, &[int, uint], &["OpIAdd %int %int_undef %uint_undef"]),
+        (Op::Binary(BinaryOp::UDiv), int, &[int, uint], &["OpUDiv %uint %uint_undef", "OpBitcast %int"]),
+        (Op::Binary(BinaryOp::Add), int, &[int, uint], &["OpIAdd %int %int_undef %int_undef"]),
         (Op::Select, pair, &[bool, pair, pair], &["OpCompositeConstruct %v2bool", "OpSelect"]),
         (Op::FCmp(FloatPredicate::UNORDERED), bool, &[float, float], &["OpFUnordNotEqual", "OpLogicalOr"]),
         (Op::Intrinsic(Intrinsic::SMax), int, &[int, int], &["OpExtInst %int %GLSL.std.450 SMax"]),

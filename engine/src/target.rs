@@ -44,9 +44,10 @@ pub struct Target {
     pub debug_records_need_dominance: bool,
     /// Lanes rejoin only where a construct says so, and other blocks may not have several predecessors.
     pub reconverges_maximally: bool,
-    /// Pointers name their pointee and memory is accessed only as its own type. Sizes and offsets are then notional:
-    /// they tell parts of one object apart, and are not the bytes that a buffer holds.
+    /// Pointers name their pointee, and a load or store has that type.
     pub has_typed_memory: bool,
+    /// Sizes and offsets only tell parts of one object apart, and are not the bytes that a buffer holds.
+    pub has_notional_layout: bool,
     /// Poison is a value apart from undef, and `Freeze` exists. Otherwise a broken promise is undefined behaviour.
     pub has_poison: bool,
     /// A signed remainder is defined for negative operands too.
@@ -55,6 +56,10 @@ pub struct Target {
     pub null_is_zero: bool,
     /// The spaces whose pointers may pass through a phi or select, or `None` for all.
     pub variable_pointer_spaces: Option<Vec<AddressSpace>>,
+    /// Further spaces whose pointers may, unless they could lead to a matrix, a descriptor or an array of unknown length.
+    pub limited_pointer_spaces: Vec<AddressSpace>,
+    /// Whether the module has a matrix type, of which any float in memory may then be a part.
+    pub has_matrices: bool,
     /// The integer widths that arithmetic may use, or `None` for all. Others can only be loaded, stored and converted.
     pub int_widths: Option<Vec<u32>>,
     /// Whether half floats can be used for more than loading, storing and converting.
@@ -80,10 +85,13 @@ impl Default for Target {
             debug_records_need_dominance: false,
             reconverges_maximally: false,
             has_typed_memory: false,
+            has_notional_layout: false,
             has_poison: true,
             defines_negative_remainders: true,
             null_is_zero: true,
             variable_pointer_spaces: None,
+            limited_pointer_spaces: Vec::new(),
+            has_matrices: false,
             int_widths: None,
             computes_half_floats: true,
             selects_aggregates: true,
@@ -117,10 +125,13 @@ impl Target {
             debug_records_need_dominance: true,
             reconverges_maximally: false,
             has_typed_memory: true,
+            has_notional_layout: true,
             has_poison: false,
             defines_negative_remainders: false,
             null_is_zero: false,
             variable_pointer_spaces: Some(Vec::new()),
+            limited_pointer_spaces: Vec::new(),
+            has_matrices: false,
             int_widths: Some(vec![32]),
             computes_half_floats: false,
             selects_aggregates: false,

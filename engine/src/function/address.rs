@@ -1,7 +1,7 @@
 //! One view of `Offset` and `AccessChain`, so that passes need not tell them apart.
 
 use super::Function;
-use crate::{Inst, Op, Type, TypeKind, Value};
+use crate::{Attributes, Inst, Op, Type, TypeKind, Value};
 
 /// What one index does to an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,9 +64,27 @@ impl Function {
         })
     }
 
+    /// The indices of an instruction that choose from an array of descriptors.
+    pub fn descriptor_indices(&self, inst: Inst) -> impl Iterator<Item = Value> + '_ {
+        let count = match self.op(inst) {
+            Op::AccessChain => self.pool.descriptor_dimensions(self.type_of(self.operand(inst, 0))),
+            _ => 0,
+        };
+        self.operands(inst).skip(1).take(count)
+    }
+
+    /// What is declared of a global variable, a local one or a parameter. Any other value has no attributes.
+    pub fn variable_attributes(&self, variable: Value) -> Attributes {
+        match (self.definition(variable), self.pool.as_global(variable)) {
+            (Some((inst, Op::Alloca | Op::Param)), _) => self.payload_data(inst).result.attributes,
+            (_, Some(global)) => self.pool.global(global).facts.attributes,
+            _ => Attributes::empty(),
+        }
+    }
+
     /// Whether a phi or select may not stand in for that operand, nor anything else if it is a constant.
     pub fn is_fixed_operand(&self, inst: Inst, index: usize) -> bool {
-        use crate::{Attributes, Intrinsic};
+        use crate::Intrinsic;
         let is_field = || {
             let within = self.address_steps(inst).nth(index - 1).and_then(|step| step.within);
             within.is_some_and(|ty| matches!(self.pool.type_kind(ty), TypeKind::Struct { .. }))

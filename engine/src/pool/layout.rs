@@ -71,6 +71,11 @@ impl Pool {
         match *kind {
             TypeKind::Int { bits, .. } if !target.computes_ints_of(bits) => TypeTraits::STORAGE_ONLY,
             TypeKind::Float(FloatKind::Half) if !target.computes_half_floats => TypeTraits::STORAGE_ONLY,
+            TypeKind::Pointer { space, pointee: Some(pointee) }
+                if target.limited_pointer_spaces.contains(&space) && self.suits_variable_pointer(pointee) =>
+            {
+                TypeTraits::empty()
+            }
             TypeKind::Pointer { space, .. } => match &target.variable_pointer_spaces {
                 Some(spaces) if !spaces.contains(&space) => TypeTraits::LOGICAL_POINTER,
                 _ => TypeTraits::empty(),
@@ -84,15 +89,27 @@ impl Pool {
         }
     }
 
+    /// Whether the type alone shows that a pointer to it is within the limits of `Target::limited_pointer_spaces`.
+    fn suits_variable_pointer(&self, pointee: Type) -> bool {
+        match *self.type_kind(self.scalar_of(pointee)) {
+            TypeKind::Int { .. } => true,
+            _ if self.target().has_matrices => false,
+            TypeKind::Array { element, .. } if self.is_aggregate(element) => false,
+            _ => self.layout(pointee).is_some(),
+        }
+    }
+
     fn lay_out(&self, kind: &TypeKind, offsets: &mut Vec<u64>) -> Option<Layout> {
         let target = self.target();
         let rules = &target.layout;
         match *kind {
             // Notional sizes only have to keep parts apart, so everything takes whole bytes and nothing is padded.
-            TypeKind::Int { bits, .. } if target.has_typed_memory => Layout::new(bits.max(8).into(), 1),
-            TypeKind::Float(kind) if target.has_typed_memory => Layout::new(kind.bits().into(), 1),
-            TypeKind::Pointer { .. } | TypeKind::Opaque { .. } if target.has_typed_memory => Layout::new(64, 1),
-            TypeKind::Vector { element, lanes, .. } if target.has_typed_memory => self.repeat(element, lanes.into()),
+            TypeKind::Int { bits, .. } if target.has_notional_layout => Layout::new(bits.max(8).into(), 1),
+            TypeKind::Float(kind) if target.has_notional_layout => Layout::new(kind.bits().into(), 1),
+            TypeKind::Pointer { .. } | TypeKind::Opaque { .. } if target.has_notional_layout => Layout::new(64, 1),
+            TypeKind::Vector { element, lanes, .. } if target.has_notional_layout => self.repeat(element, lanes.into()),
+            // A boolean in typed memory has an address of its own, even in a vector.
+            TypeKind::Int { bits: 1, .. } if target.has_typed_memory => Layout::new(8, 1),
 
             TypeKind::Int { bits, .. } => Layout::new(bits.into(), rules.int_alignment(bits)),
             TypeKind::Float(kind) => {
@@ -123,7 +140,7 @@ impl Pool {
         for &field in fields {
             let Some(layout) = self.layout(field) else {
                 // Without padding, a field of unknown size still starts where the one before it ends.
-                offsets.extend((self.target().has_typed_memory || end == 0).then_some(end));
+                offsets.extend((self.target().has_notional_layout || end == 0).then_some(end));
                 return None;
             };
             let field_alignment = if packed { 1 } else { layout.alignment };

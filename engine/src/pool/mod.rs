@@ -24,7 +24,7 @@ pub use notes::{
 pub use payloads::{Attributes, Payload, PayloadData, Symbol, ValueFacts};
 pub use types::{ArrayLength, FloatKind, Type, TypeKind, TypeTraits};
 
-use crate::{Column, Target};
+use crate::{Column, IdSet, Target};
 use interner::Interner;
 use std::sync::Arc;
 
@@ -44,6 +44,8 @@ struct Frozen {
     tables: Tables,
     globals: Column<Global, GlobalData>,
     alias_facts: Arc<AliasFacts>,
+    /// The structs that one descriptor stands for.
+    blocks: IdSet<Type>,
 }
 
 /// The default pool holds nothing, not even `Type::VOID`; it only stands in for one that was taken away.
@@ -71,6 +73,16 @@ impl Pool {
     #[inline]
     pub fn target(&self) -> &Target {
         &self.frozen.target
+    }
+
+    /// For a module's own pool only. Types keep the layouts and traits that they have.
+    pub fn target_mut(&mut self) -> &mut Target {
+        &mut self.frozen_mut().target
+    }
+
+    /// Notes that the struct is the contents of a buffer. For a module's own pool only.
+    pub fn mark_block(&mut self, ty: Type) {
+        self.frozen_mut().blocks.insert(ty);
     }
 
     /// A pool that sees everything frozen so far, and adds to it on its own.

@@ -65,7 +65,10 @@ bitflags::bitflags! {
         /// No copy of the pointer outlives the call, not even in its result.
         const NO_CAPTURE = 1 << 1;
         const NOT_WRITTEN = 1 << 2;
+        /// Of a variable or parameter: some of it may not be read, so no pass adds a load of it.
         const NOT_READ = 1 << 3;
+        /// Of a variable or parameter: some of it may not be stored to, though it may change by other means.
+        const READ_ONLY = 1 << 28;
         /// Undef or poison here is undefined behaviour.
         const NO_UNDEF = 1 << 4;
         const NON_NULL = 1 << 5;

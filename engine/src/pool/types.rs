@@ -2,7 +2,7 @@
 
 use super::interner::hash_of;
 use super::{Const, Layout, Pool, Symbol};
-use crate::{AddressSpace, Id, entity};
+use crate::{AddressSpace, Id, SpaceKind, entity};
 
 entity! {
     /// Two types are the same exactly if their ids are.
@@ -221,6 +221,23 @@ impl Pool {
     /// A struct, array or matrix.
     pub fn is_aggregate(&self, ty: Type) -> bool {
         matches!(self.type_kind(ty), TypeKind::Struct { .. } | TypeKind::Array { .. } | TypeKind::Matrix { .. })
+    }
+
+    /// How many levels of arrays of descriptors a pointer of this type points at. Two elements of such an array may be
+    /// the same memory, one may be unbound, and an index into it must be uniform where it is used.
+    pub fn descriptor_dimensions(&self, pointer: Type) -> usize {
+        let TypeKind::Pointer { space, pointee: Some(mut element) } = *self.type_kind(pointer) else { return 0 };
+        let mut dimensions = 0;
+        while let TypeKind::Array { element: inner, .. } = *self.type_kind(element) {
+            element = inner;
+            dimensions += 1;
+        }
+        let is_descriptor = match self.target().space_kind(space) {
+            SpaceKind::Buffer => self.frozen.blocks.contains(element),
+            SpaceKind::Input => self.type_traits(element).contains(TypeTraits::HANDLE),
+            _ => false,
+        };
+        if is_descriptor { dimensions } else { 0 }
     }
 
     /// A vector's element, or else the type itself.

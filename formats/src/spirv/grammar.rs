@@ -36,13 +36,23 @@ const RESULT: LogicalOperand = operand(Kind::IdResult, Times::One);
 const IDS: LogicalOperand = operand(Kind::IdRef, Times::ZeroOrMore);
 const LITERALS: LogicalOperand = operand(Kind::LiteralInteger, Times::ZeroOrMore);
 
+const ID: LogicalOperand = operand(Kind::IdRef, Times::One);
+const MEMORY_OPERANDS: LogicalOperand = operand(Kind::MemoryAccess, Times::ZeroOrOne);
+const IMAGE_OPERANDS: LogicalOperand = operand(Kind::ImageOperands, Times::ZeroOrOne);
+
 /// Opcodes that compilers emit and the grammar does not have yet.
 const NEWER: &[(u16, &str, Code, &[LogicalOperand])] = &[
+    (4195, "BitcastExtractEXT", Code::BitFieldUExtract, &[TYPE, RESULT, ID, ID]),
+    (4505, "BFloat16MulAddQCOM", Code::FmaKHR, &[TYPE, RESULT, ID, ID, ID]),
+    (4545, "ImageGatherQCOM", Code::ImageGather, &[TYPE, RESULT, ID, ID, ID, ID, IMAGE_OPERANDS]),
     (5121, "AbortKHR", Code::TerminateRayKHR, &[IDS]),
     (5147, "ConstantDataKHR", Code::ConstantSampler, &[TYPE, RESULT, LITERALS]),
     (5148, "SpecConstantDataKHR", Code::SpecConstantTargetINTEL, &[TYPE, RESULT, LITERALS]),
     (5158, "PoisonKHR", Code::ConstantSampler, &[TYPE, RESULT]),
     (5159, "FreezeKHR", Code::ArithmeticFenceEXT, &[TYPE, RESULT, IDS]),
+    (5363, "CooperativeMatrixGetCoordinateEXT", Code::CooperativeMatrixConvertNV, &[TYPE, RESULT, ID, ID]),
+    (6258, "PredicatedLoadINTEL", Code::MaskedGatherINTEL, &[TYPE, RESULT, ID, ID, ID, MEMORY_OPERANDS]),
+    (6259, "PredicatedStoreINTEL", Code::MaskedScatterINTEL, &[ID, ID, ID, MEMORY_OPERANDS]),
     (6916, "FDot2MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
     (6917, "FDot2MixAcc16VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
     (6918, "FDot4MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS]),

@@ -3,9 +3,11 @@
 use super::grammar::{Code, Set, SetKind};
 use super::word::{InputId, Role, Word, string};
 use crate::Input;
-use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, IdSet, Inst, Module, Pool, Type, entity};
+use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, IdSet, Inst, Module, Op, Pool, Type, entity};
+use smallvec::SmallVec;
 use spirv::Decoration;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 entity! {
     /// An instruction outside bodies.
@@ -34,6 +36,9 @@ pub struct Syntax {
     pub is_kernel: bool,
     pub has_sampled_images: bool,
     pub has_wrap_decorations: bool,
+    pub has_read_only_locals: bool,
+    /// The opcodes that the input uses on integers of the wrong sign, once the writer has asked.
+    pub mixing_signs: OnceLock<Vec<Op>>,
 
     /// The words of declarations and markers.
     pub text: Vec<Word>,
@@ -210,6 +215,12 @@ pub mod extended {
 impl Syntax {
     pub fn of(module: &Module) -> Option<&Self> {
         module.shared.syntax.as_deref()?.downcast_ref()
+    }
+
+    /// The words of the input's instruction at that offset.
+    pub fn source_words(&self, offset: u32) -> SmallVec<[u32; 8]> {
+        let words = &self.source.as_chunks().0[offset as usize..];
+        words[..u32::from_le_bytes(words[0]) as usize >> 16].iter().map(|&word| u32::from_le_bytes(word)).collect()
     }
 
     #[inline]

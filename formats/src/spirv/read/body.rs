@@ -2,6 +2,8 @@
 
 use super::common::Operands;
 use super::constants::literal_bits;
+use super::globals::restrictions_of;
+use super::notes::is_redefined;
 use super::opaque::Payloads;
 use super::outline::is_extended;
 use super::plain::Forms;
@@ -14,7 +16,8 @@ use crate::spirv::syntax::{Body, Def, Repeat, Syntax};
 use crate::spirv::word::{InputId, Word};
 use kernmill_engine::{
     Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, Location,
-    LoopHints, Meaning, Name, Note, Op, PhiEntries, Pool, Renumbering, Site, Symbol, Tuning, Type, Value,
+    LoopHints, Meaning, Name, Note, Op, PayloadData, PhiEntries, Pool, Renumbering, Site, Symbol, Tuning, Type, Value,
+    ValueFacts,
 };
 use smallvec::SmallVec;
 use spirv::{Decoration, LoopControl, MemoryAccess};
@@ -229,7 +232,10 @@ impl<'a> Translator<'a> {
                 self.operands.common(code, ty, words, 3)?.map(|(op, flags)| InstData::new(op, ty).with_flags(flags))
             }
         };
-        known.map_or_else(|| self.opaque(opcode, ty, words), Ok)
+        match known {
+            Some(data) if !(opcode.has_result && is_redefined(self.syntax, InputId::at(words[2]), data.op)) => Ok(data),
+            _ => self.opaque(opcode, ty, words),
+        }
     }
 
     #[inline]
@@ -302,7 +308,10 @@ impl<'a> Translator<'a> {
         if has_initializer(code, words.len() - 1) {
             return Err(TOO_LONG.into());
         }
-        Ok(InstData::new(Op::Alloca, ty).with_flags(flags).with_payload(pool.type_payload(held)))
+        let attributes = restrictions_of(self.syntax, InputId::at(words[2]));
+        let result = ValueFacts { attributes, ..ValueFacts::default() };
+        let payload = pool.intern_payload(PayloadData { ty: Some(held), result, ..PayloadData::default() });
+        Ok(InstData::new(Op::Alloca, ty).with_flags(flags).with_payload(payload))
     }
 
     /// The store that follows a variable with an initializer.

@@ -1,6 +1,7 @@
 //! Constant declarations. Several may give one constant; the first plain one then stands for it.
 
 use super::common::Operands;
+use super::notes::is_redefined;
 use super::{Reader, Refusal};
 use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Decl, Def, Keep};
@@ -66,7 +67,7 @@ impl Reader<'_> {
                     self.pool.scalar_of(ty) != ty && self.pool.scalar_of(ty) == self.pool.const_type(element);
                 is_vector.then(|| self.pool.splat(ty, element))
             }
-            SpecConstantOp => self.expression(ty, words)?,
+            SpecConstantOp => self.expression(ty, id, words)?,
             _ => None,
         };
         Ok(match value {
@@ -104,11 +105,14 @@ impl Reader<'_> {
         Ok(Some(self.pool.composite(ty, &parts)))
     }
 
-    fn expression(&mut self, ty: Type, words: &[u32]) -> Result<Option<Const>, Refusal> {
+    fn expression(&mut self, ty: Type, id: InputId, words: &[u32]) -> Result<Option<Const>, Refusal> {
         let Some(opcode) = self.binary.grammar.opcode(words[3]) else { return Ok(None) };
         let mut operands = Operands::new(&self.syntax, &self.facts, &mut self.pool);
         // An operand may be a function, which is not known yet.
         let Ok(Some((op, flags))) = operands.common(opcode.code, ty, words, 4) else { return Ok(None) };
+        if is_redefined(&self.syntax, id, op) {
+            return Ok(None);
+        }
         let operands = operands.values.iter().filter_map(|value| value.as_const()).collect();
         Ok(Some(self.pool.intern_const(ty, ConstKind::Expression { op, flags, payload: Payload::NONE, operands })))
     }

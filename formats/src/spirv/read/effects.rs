@@ -14,8 +14,8 @@ pub(super) struct Behaviour {
     pub accesses_image: bool,
 }
 
-const SHARED: Effects = Effects::READS_SHARED.union(Effects::WRITES_SHARED);
-const PRIVATE: Effects = Effects::READS_PRIVATE.union(Effects::WRITES_PRIVATE);
+pub(super) const SHARED: Effects = Effects::READS_SHARED.union(Effects::WRITES_SHARED);
+pub(super) const PRIVATE: Effects = Effects::READS_PRIVATE.union(Effects::WRITES_PRIVATE);
 const HIDDEN: Effects = Effects::READS_HIDDEN.union(Effects::WRITES_HIDDEN);
 pub(super) const ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
 const LANES: Effects = Effects::LANE_DEPENDENT;
@@ -23,7 +23,7 @@ const TRAPS: Effects = Effects::MAY_TRAP;
 /// Through its pointer operands, and nothing at all if it has none.
 pub(super) const ACCESSES: Effects = ARGUMENTS.union(TRAPS);
 pub(super) const SYNCHRONIZES: Effects = SHARED.union(Effects::ORDERED);
-const ANYTHING: Effects =
+pub(super) const ANYTHING: Effects =
     Effects::UNKNOWN.difference(Effects::MAY_UNWIND).union(Effects::ORDERED).union(Effects::LANE_DEPENDENT);
 
 /// It may keep or return its pointers.

@@ -1,13 +1,13 @@
 //! Variables and functions, and which memory is volatile or coherent.
 
-use super::target::{RAY_CLASSES, space};
+use super::target::{RAY_CLASSES, sets_float_mode, space};
 use super::{Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Decl, Keep, Section, Syntax};
 use crate::spirv::word::{InputId, Word, string};
 use kernmill_engine::{
-    AddressSpace, Attributes, FunctionTraits, Global, GlobalData, GlobalKind, IdSet, Linkage, Pool, Type, TypeKind,
+    AddressSpace, Attributes, FunctionTraits, Global, GlobalData, GlobalKind, IdSet, Linkage, Pool, Type, TypeKind, ids,
 };
 use rustc_hash::FxHashSet;
 use spirv::{BuiltIn, Decoration, FunctionControl, LinkageType, StorageClass};
@@ -21,6 +21,19 @@ pub(super) struct OrderedMemory {
     types: IdSet<Type>,
     /// The spaces that have such a variable, to which a pointer of unknown origin may lead.
     spaces: FxHashSet<AddressSpace>,
+    /// The spaces in which such a member can be reached without a variable, as through an address or a heap.
+    member_spaces: FxHashSet<AddressSpace>,
+}
+
+/// Where a pointer comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Derivation {
+    Variable,
+    /// A part of what that pointer points at.
+    Part(InputId),
+    /// That pointer or integer, seen as this type if one is given.
+    View(InputId, Option<Type>),
+    Unknown,
 }
 
 impl OrderedMemory {
@@ -28,14 +41,42 @@ impl OrderedMemory {
         self.spaces.contains(&space(StorageClass::UniformConstant))
     }
 
-    /// Notes a result in a body. `base` is the pointer that it derives from, if that is known.
-    pub fn follow(&mut self, syntax: &Syntax, pool: &Pool, id: InputId, ty: Type, base: Option<InputId>) {
-        let TypeKind::Pointer { space, pointee } = *pool.type_kind(ty) else { return };
-        let inherits = base.map_or_else(|| self.spaces.contains(&space), |base| self.pointers.contains(base));
-        if inherits || pointee.is_some_and(|ty| self.types.contains(ty)) || is_decorated_ordered(syntax, id) {
+    /// Notes a result in a body.
+    pub fn follow(&mut self, syntax: &Syntax, pool: &Pool, id: InputId, ty: Type, source: Derivation) {
+        let TypeKind::Pointer { space: own, pointee } = *pool.type_kind(ty) else { return };
+        // A pointer to a struct shows by its type whether a member is ordered.
+        let may_be_member = pointee.is_none_or(|ty| !matches!(pool.type_kind(ty), TypeKind::Struct { .. }));
+        let may_lead_there = self.spaces.contains(&own)
+            || (may_be_member && self.member_spaces.contains(&own))
+            || (own == space(StorageClass::Generic) && !self.spaces.is_empty());
+        let inherits = match source {
+            Derivation::Variable => false,
+            Derivation::Part(base) => self.pointers.contains(base),
+            Derivation::View(base, Some(view)) => self.pointers.contains(base) || self.types.contains(view),
+            Derivation::View(base, None) => self.pointers.contains(base) || may_lead_there,
+            Derivation::Unknown => may_lead_there,
+        };
+        let is_decorated = is_decorated_ordered(syntax, id);
+        if is_decorated {
+            self.spaces.insert(own);
+        }
+        if inherits || is_decorated || pointee.is_some_and(|ty| self.types.contains(ty)) {
             self.pointers.insert(id);
         }
     }
+}
+
+/// What the `NonReadable` and `NonWritable` of an id or of its members forbid.
+pub(super) fn restrictions_of(syntax: &Syntax, id: InputId) -> Attributes {
+    let mut attributes = Attributes::empty();
+    for found in syntax.decorations(id) {
+        match found.decoration {
+            Some(Decoration::NonReadable) => attributes |= Attributes::NOT_READ,
+            Some(Decoration::NonWritable) => attributes |= Attributes::READ_ONLY,
+            _ => {}
+        }
+    }
+    attributes
 }
 
 fn is_decorated_ordered(syntax: &Syntax, id: InputId) -> bool {
@@ -53,6 +94,35 @@ impl Reader<'_> {
         if has_ordered_part || is_decorated_ordered(&self.syntax, id) {
             ordered.exists = true;
             ordered.types.insert(ty);
+        }
+    }
+
+    /// Once all types are known: an untyped pointer may be used with any of them.
+    pub(super) fn note_ordered_pointers(&mut self) {
+        let ordered = &mut self.facts.ordered;
+        if ordered.types.count() == 0 {
+            return;
+        }
+        for ty in ids(self.pool.type_bound()) {
+            if let TypeKind::Pointer { space, pointee } = *self.pool.type_kind(ty)
+                && pointee.is_none_or(|pointee| ordered.types.contains(pointee))
+                && !self.pool.target().space_kind(space).is_private()
+            {
+                ordered.member_spaces.insert(space);
+            }
+        }
+    }
+
+    pub(super) fn note_restrictions(&mut self, ty: Type, id: InputId) {
+        let parts = match self.pool.type_kind(ty) {
+            TypeKind::Struct { fields, .. } => &fields[..],
+            TypeKind::Array { element, .. } => std::slice::from_ref(element),
+            _ => return,
+        };
+        let inner: Attributes = parts.iter().filter_map(|part| self.facts.restrictions.get(part).copied()).collect();
+        let all = inner | restrictions_of(&self.syntax, id);
+        if !all.is_empty() {
+            self.facts.restrictions.insert(ty, all);
         }
     }
 
@@ -83,7 +153,19 @@ impl Reader<'_> {
         }
         let class = StorageClass::from_u32(space.0);
         let is_aliased = self.syntax.decoration(id, Decoration::Aliased).is_some();
-        let is_constant = self.is_read_only(id, class, ty, is_aliased) && !is_ordered;
+        // An untyped variable may be accessed as any other block, so its members promise nothing.
+        let is_typed = self.syntax.decls[decl].code == Code::Variable;
+        let promising = if is_typed || class == Some(StorageClass::Uniform) { ty } else { Type::VOID };
+        let is_constant = self.is_read_only(id, class, promising, is_aliased) && !is_ordered;
+        data.facts.attributes = restrictions_of(&self.syntax, id);
+        data.facts.attributes |= self.facts.restrictions.get(&ty).copied().unwrap_or_default();
+        if class == Some(StorageClass::Output) && self.facts.environment.writes_meshes {
+            data.facts.attributes |= Attributes::NOT_READ;
+        }
+        // The initializer of an OpenGL uniform is only its value until the application sets another.
+        if class == Some(StorageClass::UniformConstant) && data.initializer.is_some() && !self.syntax.is_kernel {
+            data.linkage = Linkage::Interposable { discardable: data.linkage.is_discardable() };
+        }
         data.facts.attributes.set(Attributes::ALIASED, is_aliased);
         data.facts.attributes.set(Attributes::NOT_WRITTEN, is_constant);
         // Other stages reach these, and the first ray tracing extension names them by their location alone.
@@ -146,6 +228,10 @@ impl Reader<'_> {
         if is_block {
             self.facts.blocks.insert(ty);
         }
+        let is_buffer = |kind| self.syntax.decoration(id, kind).is_some();
+        if is_buffer(Decoration::Block) || is_buffer(Decoration::BufferBlock) {
+            self.pool.mark_block(ty);
+        }
         if is_read_only {
             self.facts.read_only_blocks.insert(ty);
         }
@@ -164,7 +250,9 @@ impl Reader<'_> {
         data.traits.set(FunctionTraits::ALWAYS_INLINE, control.contains(FunctionControl::INLINE));
         data.traits.set(FunctionTraits::NO_OPTIMIZE, control.contains(FunctionControl::OPT_NONE_EXT));
         let stays_a_call = FunctionControl::DONT_INLINE | FunctionControl::OPT_NONE_EXT;
-        data.traits.set(FunctionTraits::NO_INLINE, control.intersects(stays_a_call));
+        // What a decoration says of the function would be lost with it.
+        let is_special = self.syntax.decorations(id).any(|found| found.decoration.is_none_or(sets_float_mode));
+        data.traits.set(FunctionTraits::NO_INLINE, control.intersects(stays_a_call) || is_special);
         if self.syntax.decls[decl].section == Section::Imports {
             data.linkage = Linkage::Imported;
         }

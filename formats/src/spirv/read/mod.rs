@@ -21,7 +21,7 @@ use super::grammar::{Grammar, Opcode};
 use super::syntax::{Def, Syntax, VERSION_1_6};
 use super::word::InputId;
 use crate::{Input, Position, ReadError};
-use kernmill_engine::{Column, Const, Function, Id, IdSet, Module, Pool, Site, Tuning, Type};
+use kernmill_engine::{Attributes, Column, Const, Function, Id, IdSet, Module, Pool, Site, Tuning, Type};
 use rspirv::grammar::OperandKind;
 use std::ops::Range;
 use std::sync::Arc;
@@ -197,6 +197,10 @@ struct Facts {
     /// The types that are decorated `Block`, those whose members are all `NonWritable`, and arrays of each.
     blocks: IdSet<Type>,
     read_only_blocks: IdSet<Type>,
+    /// The types that have a `NonReadable` or `NonWritable` member at any depth, as `NOT_READ` and `READ_ONLY`.
+    restrictions: rustc_hash::FxHashMap<Type, Attributes>,
+    /// The pointer types, and the composites that have one at any depth.
+    holding_pointers: IdSet<Type>,
     /// The constants that depend on specialization.
     specializable: IdSet<Const>,
     /// What the pointers that were declared ahead point to.

@@ -1,6 +1,7 @@
 //! Decorations of instructions. A note's syntax is a template of the decorating instruction without its target.
 
 use super::body::Translator;
+use crate::spirv::syntax::Syntax;
 use crate::spirv::word::{InputId, Word};
 use kernmill_engine::{Flags, InstData, Meaning, Note, Op};
 use smallvec::SmallVec;
@@ -26,6 +27,19 @@ impl Translator<'_> {
             data.notes = self.operands.pool.intern_notes(&notes);
         }
     }
+}
+
+/// Whether a decoration makes the result something other than what the IR's opcode would give.
+pub(super) fn is_redefined(syntax: &Syntax, id: InputId, op: Op) -> bool {
+    let redefines = |decoration: Option<Decoration>| match op {
+        Op::Load | Op::AccessChain | Op::Copy | Op::Select | Op::Extract | Op::Insert => decoration.is_none(),
+        Op::Unary(_) | Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_) | Op::Intrinsic(_) => {
+            // The fast-math mode only grants licences, which no pass uses.
+            meaning(decoration) == Meaning::Identity && decoration != Some(Decoration::FPFastMathMode)
+        }
+        _ => false,
+    };
+    syntax.decorations(id).any(|found| redefines(found.decoration))
 }
 
 fn meaning(decoration: Option<Decoration>) -> Meaning {

@@ -7,6 +7,7 @@
 use super::Refusal;
 use super::body::{Translator, exactly};
 use super::effects::{self, Behaviour};
+use super::globals::restrictions_of;
 use super::outline::{is_constant, is_extended};
 use super::scan::is_terminator;
 use crate::spirv::grammar::{Code, Opcode, SetKind, TOO_SHORT, classify, is_id};
@@ -104,9 +105,13 @@ impl Translator<'_> {
         let is_aliased = self.operands.facts.environment.aliases_freely
             || self.syntax.decoration(InputId::at(words[2]), Decoration::Aliased).is_some();
         let pool = &mut *self.operands.pool;
-        if is_aliased && pool.address_space(ty).is_some() {
-            data.payload =
-                pool.intern_payload(PayloadData { result: facts(Attributes::ALIASED), ..PayloadData::default() });
+        let mut attributes = restrictions_of(self.syntax, InputId::at(words[2]));
+        attributes.set(Attributes::ALIASED, is_aliased);
+        if let Some(pointee) = pool.pointee(ty) {
+            attributes |= self.operands.facts.restrictions.get(&pointee).copied().unwrap_or_default();
+        }
+        if !attributes.is_empty() && pool.address_space(ty).is_some() {
+            data.payload = pool.intern_payload(PayloadData { result: facts(attributes), ..PayloadData::default() });
         }
         Ok(data)
     }
@@ -190,7 +195,22 @@ impl Translator<'_> {
         }
         let behaviour = set
             .map_or_else(|| effects::of_opcode(opcode), |set| effects::of_extended(set.kind, words[extended::NUMBER]));
-        let (effects, arguments) = self.apply(behaviour, ty, words, &value_ids);
+        let (mut effects, arguments) = self.apply(behaviour, ty, words, &value_ids);
+        // Another entry point may have made all outputs shared memory.
+        if matches!(code, Code::EmitVertex | Code::EmitStreamVertex) && self.operands.facts.environment.shares_outputs {
+            effects |= effects::SHARED;
+        }
+        // An instruction that may do anything may also follow the pointers inside its operands.
+        let hides_pointers = |&id: &u32| {
+            let (pool, ty) = (&*self.operands.pool, self.operands.type_of(id));
+            let is_castable = pool.target().variable_pointer_spaces.is_none();
+            self.operands.facts.holding_pointers.contains(pool.pointee(ty).filter(|_| !is_castable).unwrap_or(ty))
+        };
+        if effects.contains(effects::ANYTHING - effects::PRIVATE - effects::ARGUMENTS)
+            && value_ids.iter().any(hides_pointers)
+        {
+            effects |= effects::PRIVATE;
+        }
         let pool = &mut *self.operands.pool;
         let syntax = self.payloads.symbol(pool, template);
         let payload =

@@ -51,6 +51,7 @@ impl Reader<'_> {
             }
         }
         self.close_pointers();
+        self.note_ordered_pointers();
         Ok(())
     }
 

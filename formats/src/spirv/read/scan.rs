@@ -1,11 +1,14 @@
 //! One walk over the functions that numbers their instructions and blocks, and sets aside what is neither.
 
+use super::globals::Derivation;
 use super::outline::is_extended;
 use super::plain::{Form, Forms};
 use super::{Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::{Code, Opcode, SetKind};
-use crate::spirv::syntax::{Body, DebugCode, Def, Keep, Marker, Place, Section, Stage, Syntax, TextAt, extended};
+use crate::spirv::syntax::{
+    Body, DebugCode, Def, Keep, Marker, Place, Section, Stage, Syntax, TextAt, VERSION_1_4, extended,
+};
 use crate::spirv::word::{InputId, Role, Word};
 use kernmill_engine::{FunctionTraits, Global, Id, Inst, Location, Type};
 use spirv::{Decoration, FunctionParameterAttribute};
@@ -253,6 +256,16 @@ impl Reader<'_> {
         let ty = self.syntax.ty(self.binary.word(at + 1))?;
         let is_record = is_extended(opcode.code) && self.set_kind(at, count).is_some_and(SetKind::is_debug);
         let id = self.define(self.binary.word(at + 2), if is_record { Def::Record } else { Def::Inst(inst, ty) })?;
+        match opcode.code {
+            // Not every tool takes such a select, so passes make one only where the input has one.
+            Code::Select if self.pool.is_aggregate(ty) && self.syntax.version >= VERSION_1_4 => {
+                self.pool.target_mut().selects_aggregates = true
+            }
+            Code::Variable => {
+                self.syntax.has_read_only_locals |= self.syntax.decoration(id, Decoration::NonWritable).is_some()
+            }
+            _ => {}
+        }
         if has_initializer(opcode.code, count) {
             self.syntax.inst_offsets.push(at as u32);
         }
@@ -264,10 +277,30 @@ impl Reader<'_> {
 
     fn follow_pointer(&mut self, at: usize, code: Code, count: usize, id: InputId, ty: Type) {
         use Code::*;
-        let derives =
-            matches!(code, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | CopyObject);
-        let base = (derives && count > 3).then(|| InputId::at(self.binary.word(at + 3)));
-        self.facts.ordered.follow(&self.syntax, &self.pool, id, ty, base);
+        let operand = |position: usize| InputId::at(self.binary.word(at + position));
+        let source = match code {
+            Variable | UntypedVariableKHR => Derivation::Variable,
+            _ if count <= 3 => Derivation::Unknown,
+            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | CopyObject => {
+                Derivation::Part(operand(3))
+            }
+            UntypedAccessChainKHR
+            | UntypedInBoundsAccessChainKHR
+            | UntypedPtrAccessChainKHR
+            | UntypedInBoundsPtrAccessChainKHR
+                if count > 4 =>
+            {
+                Derivation::View(operand(4), self.syntax.ty(self.binary.word(at + 3)).ok())
+            }
+            Bitcast
+            | RawAccessChainNV
+            | BufferPointerEXT
+            | PtrCastToGeneric
+            | GenericCastToPtr
+            | GenericCastToPtrExplicit => Derivation::View(operand(3), None),
+            _ => Derivation::Unknown,
+        };
+        self.facts.ordered.follow(&self.syntax, &self.pool, id, ty, source);
     }
 
     fn set_kind(&self, at: usize, count: usize) -> Option<SetKind> {

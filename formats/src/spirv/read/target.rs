@@ -2,7 +2,7 @@
 
 use super::Reader;
 use crate::spirv::grammar::Code;
-use crate::spirv::syntax::{Section, VERSION_1_4};
+use crate::spirv::syntax::Section;
 use crate::{Position, ReadError};
 use kernmill_engine::{AddressSpace, FunctionTraits, SpaceKind, Target};
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, StorageClass};
@@ -13,6 +13,8 @@ pub(super) struct Environment {
     pub float_modes: FunctionTraits,
     /// Whether other invocations can see outputs, as in tessellation control and mesh shaders.
     pub shares_outputs: bool,
+    /// Whether a mesh shader is among the entry points, which may not read its outputs.
+    pub writes_meshes: bool,
     pub traces_rays: bool,
     pub demotes: bool,
     /// Whether pointers may overlap without saying so.
@@ -36,7 +38,7 @@ pub(super) fn space(class: StorageClass) -> AddressSpace {
 
 impl Reader<'_> {
     pub(super) fn survey(&mut self) -> Result<Target, ReadError> {
-        let mut target = Target { selects_aggregates: self.syntax.version >= VERSION_1_4, ..Target::shader() };
+        let mut target = Target::shader();
         target.variable_pointer_spaces = Some(vec![space(StorageClass::PhysicalStorageBuffer)]);
         let mut has_memory_model = false;
         for decl in self.syntax.decls.ids() {
@@ -47,18 +49,24 @@ impl Reader<'_> {
                 Code::MemoryModel => {
                     has_memory_model = self.syntax.decls[decl].section == Section::Head;
                     self.facts.environment.aliases_freely = second == MemoryModel::OpenCL as u32;
-                    if [AddressingModel::Physical32 as u32, AddressingModel::Physical64 as u32].contains(&first) {
-                        target.variable_pointer_spaces = None;
+                    match AddressingModel::from_u32(first) {
+                        Some(AddressingModel::Physical32) => address_physically(&mut target, 32),
+                        Some(AddressingModel::Physical64) => address_physically(&mut target, 64),
+                        _ => {}
                     }
                 }
+                Code::TypeMatrix => target.has_matrices = true,
                 Code::EntryPoint => self.facts.environment.note_stage(first),
-                Code::ExecutionMode => self.facts.environment.note_mode(second, &mut target),
+                Code::ExecutionMode | Code::ExecutionModeId => self.facts.environment.note_mode(second, &mut target),
                 Code::Decorate => match Decoration::from_u32(second) {
                     Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap) => {
                         self.syntax.has_wrap_decorations = true
                     }
                     Some(Decoration::FPRoundingMode) => self.facts.has_rounding_decorations = true,
                     Some(Decoration::Volatile | Decoration::Coherent) => self.facts.ordered.exists = true,
+                    Some(decoration) if sets_float_mode(decoration) => {
+                        self.facts.environment.float_modes |= FunctionTraits::STRICT_FLOATS
+                    }
                     _ => {}
                 },
                 _ => {}
@@ -84,21 +92,34 @@ impl Reader<'_> {
             Some(Capability::DemoteToHelperInvocation) => self.facts.environment.demotes = true,
             // The lesser capability only allows a choice within one buffer, which no pass could tell.
             Some(Capability::VariablePointers) => {
-                if let Some(spaces) = &mut target.variable_pointer_spaces {
-                    spaces.truncate(1);
-                    spaces.extend([StorageClass::StorageBuffer, StorageClass::Workgroup].map(space));
-                }
+                target.limited_pointer_spaces = [StorageClass::StorageBuffer, StorageClass::Workgroup].map(space).into()
             }
             _ => {}
         }
     }
 }
 
+/// Such a pointer can be cast to any other, so types get the sizes and alignments that OpenCL gives them.
+fn address_physically(target: &mut Target, bits: u32) {
+    target.variable_pointer_spaces = None;
+    target.has_notional_layout = false;
+    target.layout.int_alignments = vec![(8, 1), (16, 2), (32, 4), (64, 8)];
+    let pointer = &mut target.layout.pointers[0];
+    (pointer.bits, pointer.index_bits, pointer.alignment) = (bits, bits, u64::from(bits / 8));
+}
+
+/// Whether the decoration of a function changes its floats, and those of its callees.
+pub(super) fn sets_float_mode(decoration: Decoration) -> bool {
+    use Decoration::*;
+    matches!(decoration, FunctionRoundingModeINTEL | FunctionDenormModeINTEL | FunctionFloatingPointModeINTEL)
+}
+
 impl Environment {
     fn note_stage(&mut self, model: u32) {
         use ExecutionModel::*;
         match ExecutionModel::from_u32(model) {
-            Some(TessellationControl | MeshNV | MeshEXT | TaskNV | TaskEXT) => self.shares_outputs = true,
+            Some(MeshEXT) => (self.shares_outputs, self.writes_meshes) = (true, true),
+            Some(TessellationControl | MeshNV | TaskNV | TaskEXT) | None => self.shares_outputs = true,
             Some(RayGenerationKHR | IntersectionKHR | AnyHitKHR | ClosestHitKHR | MissKHR | CallableKHR) => {
                 self.traces_rays = true
             }
@@ -107,7 +128,11 @@ impl Environment {
     }
 
     fn note_mode(&mut self, mode: u32, target: &mut Target) {
+        // `ArithmeticPoisonKHR` and `OpacityMicromapIdKHR`, which are newer than the grammar.
+        const HARMLESS: [u32; 2] = [5157, 6031];
         match ExecutionMode::from_u32(mode) {
+            None if HARMLESS.contains(&mode) => {}
+            None | Some(ExecutionMode::FloatingPointModeALTINTEL) => self.float_modes |= FunctionTraits::STRICT_FLOATS,
             Some(ExecutionMode::DenormFlushToZero) => self.float_modes |= FunctionTraits::FLUSHES_DENORMALS,
             Some(ExecutionMode::RoundingModeRTZ) => self.float_modes |= FunctionTraits::ROUNDS_TOWARD_ZERO,
             Some(ExecutionMode::RoundingModeRTPINTEL | ExecutionMode::RoundingModeRTNINTEL) => {

@@ -7,7 +7,7 @@ use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Decl, Def};
 use crate::spirv::word::InputId;
 use kernmill_engine::{AddressSpace, ArrayLength, FloatKind, Id, Symbol, Type, TypeKind, TypeTraits};
-use spirv::FPEncoding;
+use spirv::{Decoration, FPEncoding};
 
 /// No instruction could list more.
 const MAX_LANES: u32 = u16::MAX as u32;
@@ -16,6 +16,9 @@ impl Reader<'_> {
     pub(super) fn declare_type(&mut self, decl: Decl, id: InputId, words: &[u32]) -> Result<(), Refusal> {
         let code = self.syntax.decls[decl].code;
         let kind = match self.type_kind(code, &words[2..])? {
+            Some(TypeKind::Struct { fields, .. }) if !self.is_continued(decl) => {
+                TypeKind::Struct { fields, packed: self.syntax.decoration(id, Decoration::CPacked).is_some() }
+            }
             Some(kind) if !self.is_continued(decl) => kind,
             _ => self.opaque_type(code, id),
         };
@@ -37,7 +40,20 @@ impl Reader<'_> {
         self.register_type(ty, id, decl);
         self.note_ordered_members(ty, id);
         self.note_block(ty, id);
+        self.note_restrictions(ty, id);
+        self.note_pointers(ty, decl);
         Ok(())
+    }
+
+    /// Goes by the declaration, since a vector of pointers is opaque to the IR.
+    fn note_pointers(&mut self, ty: Type, decl: Decl) {
+        let holding = &mut self.facts.holding_pointers;
+        let mut parts = self.syntax.words(decl)[2..].iter().filter_map(|word| word.as_input());
+        let has_pointer =
+            parts.any(|part| matches!(self.syntax.defs[part], Def::Type(part, _) if holding.contains(part)));
+        if has_pointer || self.pool.address_space(ty).is_some() {
+            holding.insert(ty);
+        }
     }
 
     fn register_type(&mut self, ty: Type, id: InputId, decl: Decl) {
@@ -140,6 +156,7 @@ impl Reader<'_> {
                     .pool
                     .intern_named_type(name, TypeKind::Pointer { space: AddressSpace(words[2]), pointee: None });
                 self.register_type(ty, id, decl);
+                self.facts.holding_pointers.insert(ty);
                 Ok(())
             }
             Def::Type(_, decl) if is_pointer(decl) => Ok(()),

@@ -73,6 +73,7 @@ impl Speller<'_> {
         self.function.flags(inst).is_empty()
             && self.function.payload(inst) == Payload::NONE
             && !self.context.has_buffer_addresses
+            && !self.syntax.is_kernel
     }
 
     #[inline]
@@ -118,7 +119,10 @@ impl Speller<'_> {
         if self.function.payload(inst) != Payload::NONE {
             self.out.words.extend(self.template(inst));
         } else {
-            let alignment = flags.alignment().or_else(|| self.required_alignment(operands[0]));
+            let alignment = match flags.alignment() {
+                Some(claimed) => Some(claimed.min(self.alignment_limit(operands[0]).unwrap_or(claimed))),
+                None => self.required_alignment(operands[0]),
+            };
             let mut mask = MemoryAccess::empty();
             mask.set(MemoryAccess::VOLATILE, flags.contains(Flags::VOLATILE));
             mask.set(MemoryAccess::ALIGNED, alignment.is_some());
@@ -130,11 +134,31 @@ impl Speller<'_> {
         self.end();
     }
 
+    /// A local of a kernel may be a part of one that was split, and then has only the alignment of its type.
+    fn alignment_limit(&self, address: Value) -> Option<u64> {
+        let (ty, target) = (self.function.type_of(address), self.pool.target());
+        let is_local = self.pool.address_space(ty) == Some(target.layout.local_space);
+        if self.is_verbatim || target.has_notional_layout || !is_local {
+            return None;
+        }
+        Some(self.pool.layout(self.pool.pointee(ty)?)?.alignment)
+    }
+
+    fn is_in_packed_struct(&self, address: Value) -> bool {
+        let Some((chain, Op::AccessChain)) = self.function.definition(address) else { return false };
+        let mut entered = self.function.address_steps(chain).filter_map(|step| step.within);
+        entered.any(|ty| matches!(self.pool.type_kind(ty), TypeKind::Struct { packed: true, .. }))
+    }
+
     /// An access through a buffer's address must state its alignment, and every layout aligns scalars to their size.
+    /// One to a member of a packed struct would otherwise claim that of its type.
     #[inline]
     fn required_alignment(&self, address: Value) -> Option<u64> {
         if self.is_verbatim {
             return None;
+        }
+        if self.syntax.is_kernel && self.is_in_packed_struct(address) {
+            return Some(1);
         }
         let TypeKind::Pointer { space, pointee } = *self.pool.type_kind(self.function.type_of(address)) else {
             return None;

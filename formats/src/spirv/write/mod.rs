@@ -10,6 +10,7 @@ mod inst;
 mod legalize;
 mod made;
 mod numbers;
+mod prepare;
 mod scene;
 mod sites;
 
@@ -25,6 +26,7 @@ use declarations::{Declarations, Outline};
 use kernmill_engine::{AddressSpace, Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning, ids};
 use numbers::Numbers;
 use sites::Sites;
+use std::borrow::Cow;
 
 /// Instructions in a piece.
 const PIECE: usize = 1 << 13;
@@ -96,16 +98,13 @@ pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), Writ
             &invented
         }
     };
-    let is_buffer_address = |ty| module.pool().address_space(ty) == Some(BUFFER_ADDRESSES);
-    let has_buffer_addresses = ids(module.pool().type_bound()).any(is_buffer_address);
-    let context = Context {
-        sites: Sites::of(syntax, module.pool()),
-        has_buffer_addresses,
-        ..Context::without_sites(module, syntax)
-    };
-    let (functions, locals) = place(module)?;
+    let (mut pool, prepared) = prepare::prepare(module, syntax, tuning);
+    let is_buffer_address = |ty| pool.address_space(ty) == Some(BUFFER_ADDRESSES);
+    let has_buffer_addresses = ids(pool.type_bound()).any(is_buffer_address);
+    let context =
+        Context { sites: Sites::of(syntax, &pool), has_buffer_addresses, ..Context::without_sites(module, syntax) };
+    let (functions, locals) = place(&prepared)?;
     let size = module.inst_count();
-    let mut pool = module.pool().clone();
     pool.freeze();
     let mut pieces = tuning.map(size, cut(&functions, syntax, size, tuning), |spans| spell(&context, &pool, spans));
     for piece in &mut pieces {
@@ -162,14 +161,14 @@ fn too_many_ids() -> WriteError {
 }
 
 /// Also returns how many local values there are.
-fn place(module: &Module) -> Result<(Vec<Placed<'_>>, usize), WriteError> {
+fn place<'a>(functions: &'a [Cow<Function>]) -> Result<(Vec<Placed<'a>>, usize), WriteError> {
     let mut locals = 0;
-    let place = |function| {
+    let place = |function: &'a Cow<Function>| {
         let placed = Placed { function, first_local: locals };
         locals += function.inst_bound() + function.block_bound();
         placed
     };
-    let placed = module.functions.iter().map(place).collect();
+    let placed = functions.iter().map(place).collect();
     if u32::try_from(locals).is_ok() { Ok((placed, locals)) } else { Err(too_many_ids()) }
 }
 

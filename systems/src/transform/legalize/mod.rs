@@ -44,6 +44,8 @@ fn describe(pool: &Pool, ty: Type) -> Option<&'static str> {
     let traits = pool.type_traits(ty);
     if traits.contains(TypeTraits::HANDLE) {
         Some("an image, sampler or other resource")
+    } else if pool.address_space(ty).is_some_and(|space| pool.target().limited_pointer_spaces.contains(&space)) {
+        None
     } else {
         traits.contains(TypeTraits::LOGICAL_POINTER).then_some("a pointer")
     }

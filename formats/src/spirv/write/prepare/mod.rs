@@ -1,0 +1,53 @@
+//! Rules of SPIR-V and of the next tool that no pass knows, and that take edits to keep.
+//!
+//! They apply to the functions that passes changed. Each step reads the function as it is, and copies it only for its
+//! first edit, so the module stays as it was.
+
+mod constants;
+mod signs;
+mod tables;
+
+use crate::spirv::syntax::Syntax;
+use kernmill_engine::{Function, Module, Pool, Tuning};
+use std::borrow::Cow;
+
+/// Returns the functions to write, and a pool that has all that they name.
+pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -> (Pool, Vec<Cow<'a, Function>>) {
+    let is_edited = |function: &Function| syntax.pristine_body(function).is_none();
+    if !module.functions.iter().any(is_edited) {
+        return (module.pool().clone(), module.functions.iter().map(Cow::Borrowed).collect());
+    }
+    let holding_addresses = constants::holding_addresses(module.pool(), syntax);
+    let has_signs = signs::has_signed_types(module.pool());
+    let prepare_one = |function: &'a Function| {
+        let mut function = Cow::Borrowed(function);
+        if !is_edited(&function) {
+            return function;
+        }
+        if syntax.has_read_only_locals {
+            tables::keep_unwritten(&mut function);
+        }
+        if let Some(holding_addresses) = &holding_addresses {
+            constants::construct_in_body(&mut function, holding_addresses);
+        }
+        if function.pool.target().has_notional_layout {
+            constants::bound_indices(&mut function);
+        }
+        if has_signs {
+            signs::separate(&mut function, syntax);
+        }
+        function
+    };
+    let mut functions = tuning.map(module.inst_count(), module.functions.iter().collect(), prepare_one);
+
+    let mut copies = Vec::new();
+    for function in &mut functions {
+        if let Cow::Owned(copy) = function {
+            copy.settle_with(tuning);
+            copies.push(copy);
+        }
+    }
+    let mut shared = module.shared.clone();
+    shared.edit_pool(copies, tuning, |_| {});
+    (shared.pool, functions)
+}
