@@ -19,7 +19,7 @@ pub enum ErrorKind {
     Input,
     /// A pipeline, option, name or value that the caller gave is wrong.
     Usage,
-    /// A pass refused the module, or verification found that it had broken it.
+    /// A pass refused the module, or kernmill itself failed: it panicked, or verification found that it had broken it.
     Pass,
     /// The result is past a limit of its format.
     Output,
@@ -36,6 +36,11 @@ impl Error {
 
     pub(crate) fn usage(ParseError(message): ParseError) -> Self {
         Self::new(ErrorKind::Usage, message)
+    }
+
+    /// Runs a reader or a writer, so that a panic in it becomes an error.
+    pub(crate) fn catching<R>(work: impl FnOnce() -> Result<R, Self>) -> Result<R, Self> {
+        kernmill_systems::catching(None, work).map_err(|failure| Self::new(ErrorKind::Pass, failure))?
     }
 
     pub(crate) fn output(WriteError(message): WriteError) -> Self {

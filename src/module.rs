@@ -57,7 +57,7 @@ impl Module {
         bytes: impl Deref<Target = [u8]> + Send + Sync + 'static,
         threading: Threading,
     ) -> Result<Self, Error> {
-        let ir = kernmill_formats::read(Arc::new(bytes), threading.tuning()).map_err(Error::input)?;
+        let ir = Error::catching(|| kernmill_formats::read(Arc::new(bytes), threading.tuning()).map_err(Error::input))?;
         Ok(Self { ir, threading })
     }
 
@@ -85,7 +85,8 @@ impl Module {
 
     /// The module as a file.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        Ok(kernmill_formats::write(&self.ir, self.threading.tuning()).map_err(Error::output)?.concat())
+        Ok(Error::catching(|| kernmill_formats::write(&self.ir, self.threading.tuning()).map_err(Error::output))?
+            .concat())
     }
 
     /// A SPIR-V module as words in the machine's byte order.
@@ -111,7 +112,9 @@ impl Module {
     /// Writes the file as it is made, which is faster than holding all of it. After an error, a part may be written.
     pub fn write_to(&self, mut out: impl io::Write + Send) -> Result<(), Error> {
         let failed = |error: io::Error| kernmill_formats::WriteError(error.to_string());
-        kernmill_formats::stream(&self.ir, self.threading.tuning(), &mut |piece| out.write_all(&piece).map_err(failed))
-            .map_err(Error::output)
+        let mut sink = |piece: std::borrow::Cow<[u8]>| out.write_all(&piece).map_err(failed);
+        Error::catching(|| {
+            kernmill_formats::stream(&self.ir, self.threading.tuning(), &mut sink).map_err(Error::output)
+        })
     }
 }

@@ -140,13 +140,34 @@ impl Optimizer {
         self
     }
 
+    /// Logs each edit that the passes of that name make, to one function or to all. [`PassReport::edits`] has the log.
+    ///
+    /// ```
+    /// use kernmill::{Module, Optimizer};
+    ///
+    /// let mut module = Module::parse("define i8 @f(i8 %x) {\n %y = add i8 %x, 0\n ret i8 %y\n}")?;
+    /// let reports = Optimizer::with_passes("instsimplify")?.log_edits("instsimplify", Some("f"))?.run(&mut module)?;
+    /// assert_eq!(reports[0].edits(), "function f\nreplace v1 by v0\nremove in b0: v1: i8 = Binary(Add) v0 0\n");
+    /// # Ok::<(), kernmill::Error>(())
+    /// ```
+    pub fn log_edits(&mut self, pass: &str, function: Option<&str>) -> Result<&mut Self, Error> {
+        if self.pipeline.0.iter().all(|step| step.name() != pass) {
+            return Err(Error::new(ErrorKind::Usage, format!("the pipeline has no pass `{}`", pass.escape_debug())));
+        }
+        for step in self.pipeline.0.iter_mut().filter(|step| step.name() == pass) {
+            step.logged_function = Some(function.unwrap_or_default().into());
+        }
+        self.scheduled = None;
+        Ok(self)
+    }
+
     /// The passes with all their options, as text that [`with_passes`](Self::with_passes) takes.
     pub fn pipeline(&self) -> String {
         self.pipeline.to_string()
     }
 
-    /// Runs the passes, and reports on each. No pass sees a function that is not valid. After an error the module is
-    /// only fit to be dropped.
+    /// Runs the passes, and reports on each. No pass sees a function that is not valid, and each function that they
+    /// change is verified afterwards. After an error the module is only fit to be dropped.
     pub fn run(&mut self, module: &mut Module) -> Result<Vec<PassReport>, Error> {
         if !self.defaults.is_empty() {
             module.set_spec_defaults(&self.defaults)?;
@@ -189,6 +210,11 @@ impl PassReport {
     /// The module's instructions afterwards.
     pub fn instructions(&self) -> usize {
         self.0.instructions
+    }
+
+    /// The lines that [`Optimizer::log_edits`] asked for. They are for people, and may change between releases.
+    pub fn edits(&self) -> &str {
+        &self.0.log
     }
 
     /// Steps of work, changes made and budgets used up. The names are for people, and may change between releases.

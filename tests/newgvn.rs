@@ -53,7 +53,7 @@ fn assert_linear(small: &Counters, large: &Counters) {
 fn a_value_shifts_through_100_000_phis_in_linear_work() {
     let ((small, _), (large, output)) = (number(&shift_register(25_000, "%x")), number(&shift_register(100_000, "%x")));
     assert_linear(&small, &large);
-    assert_eq!(large.get("cycles-out-of-fuel"), 0);
+    assert_eq!(large.get("out-of-budget"), 0);
     assert_eq!(output.matches(" = phi ").count(), 100_000);
 }
 
@@ -98,6 +98,6 @@ fn a_long_chain_of_arithmetic_needs_no_stack() {
 #[test]
 fn a_cycle_out_of_fuel_keeps_no_assumption() {
     let mut module = parse(&shift_register(100, "%x"));
-    assert_eq!(optimize_tuned(&mut module, "newgvn", TINY_BUDGETS).get("cycles-out-of-fuel"), 1);
+    assert_eq!(optimize_tuned(&mut module, "newgvn", TINY_BUDGETS).get("out-of-budget"), 1);
     assert_eq!(text(&module).matches(" = phi ").count(), 100);
 }

@@ -2,6 +2,7 @@
 
 use kernmill_engine::Tuning;
 use kernmill_scenes::{Dialect, SCENES, random_program};
+use kernmill_systems::{Functions, Optimizer, Pass, Pipeline, Scope, Settings, Step, system};
 use kernmill_testkit::{
     TINY_PIECES, check_program, file_inputs, grows_linearly, on_small_stack, optimize, optimize_tuned, parse,
     preserves_behaviour, read, write,
@@ -24,9 +25,25 @@ fn scenes_do_the_same_after_a_trip_through_their_format() {
 }
 
 #[test]
-fn work_grows_linearly_on_a_small_stack() {
+fn work_grows_linearly() {
     let names: Vec<&str> = SCENES.iter().map(|scene| scene.name).collect();
-    on_small_stack(|| grows_linearly("O", &names));
+    grows_linearly("O", &names);
+}
+
+/// One frame for each block or value of such a chain would need several times the stack.
+#[test]
+fn deep_kernels_are_read_optimized_and_written_on_small_stacks() {
+    for (name, dialect) in
+        [("nest", Dialect::Llvm), ("diamonds", Dialect::Spirv), ("loops", Dialect::Llvm), ("straight", Dialect::Spirv)]
+    {
+        let bytes = write(&kernmill_scenes::scene(name).unwrap().build(300_000, 1, dialect).unwrap());
+        on_small_stack(|| {
+            let mut module = read(bytes);
+            let before = module.inst_count();
+            Optimizer::new(&Pipeline::optimize(), Settings::default()).run(&mut module).unwrap();
+            assert!(read(write(&module)).inst_count() < before, "{name}");
+        });
+    }
 }
 
 #[test]
@@ -84,4 +101,46 @@ fn valid_test_files_stay_valid_for_other_validators() {
         }
     }
     assert!(checked > 50);
+}
+
+/// The error of a run in which one pass is faulty.
+fn failure_of(pass: &'static Pass) -> String {
+    let mut module = parse("define i8 @victim(i8 %x) {\n %y = add i8 %x, 1\n ret i8 %y\n}");
+    Optimizer::new(&Pipeline(vec![Step::new(pass)]), Settings::default()).run(&mut module).unwrap_err().to_string()
+}
+
+const fn test_pass(system: fn() -> bevy_ecs::system::BoxedSystem) -> Pass {
+    Pass { name: "faulty", summary: "", options: &[], scope: Scope::Function, system }
+}
+
+#[test]
+fn a_broken_function_is_an_error_by_default() {
+    fn remove_what_is_used(functions: Functions) {
+        functions.for_each(|function, (), _| {
+            let first = function.all_insts().next().unwrap();
+            function.remove(first);
+        });
+    }
+    static PASS: Pass = test_pass(|| system(remove_what_is_used));
+    let message = failure_of(&PASS);
+    for part in ["function `victim`", "an operand was removed", "fault in kernmill", "--verify-each"] {
+        assert!(message.contains(part), "{message}");
+    }
+}
+
+#[test]
+fn a_panic_names_the_pass_and_the_function() {
+    static PASS: Pass = test_pass(|| system(|functions: Functions| functions.for_each(|_, (), _| panic!("oh no"))));
+    let message = failure_of(&PASS);
+    assert!(message.starts_with("internal error of `faulty` in function `victim`: oh no"), "{message}");
+}
+
+#[test]
+fn a_system_that_does_nothing_shifts_no_other_step() {
+    static PASS: Pass = test_pass(|| system(|_: Functions| {}));
+    let steps = vec![Step::new(&PASS), "instsimplify".parse().unwrap()];
+    let mut module = parse("define i8 @f(i8 %x) {\n %y = add i8 %x, 0\n ret i8 %y\n}");
+    let stats = Optimizer::new(&Pipeline(steps), Settings::default()).run(&mut module).unwrap();
+    let sizes: Vec<_> = stats.iter().map(|stats| (stats.name, stats.instructions)).collect();
+    assert_eq!(sizes, [("faulty", 2), ("instsimplify", 1)]);
 }

@@ -1,8 +1,9 @@
 //! `mem2reg`, `sroa` and `adce`.
 
 use kernmill_engine::Op;
+use kernmill_engine::{Meaning, Op};
 use kernmill_scenes::{Dialect, SCENES};
-use kernmill_testkit::{grows_linearly, optimize, preserves_behaviour, run_files};
+use kernmill_testkit::{grows_linearly, optimize, parse, preserves_behaviour, run_files};
 
 #[test]
 fn mem2reg_files() {
@@ -44,5 +45,45 @@ fn ordinary_scenes_keep_no_variable() {
         optimize(&mut module, "sroa");
         let kernel = module.function_named("kernel").unwrap();
         assert_eq!(kernel.insts_where(|op| op == Op::Alloca).count(), 0, "{} in {dialect:?}", scene.name);
+    }
+}
+
+#[test]
+fn a_phi_has_the_precision_of_its_variable() {
+    let shader = |decorations: &str| {
+        format!(
+            "OpCapability Shader
+            OpMemoryModel Logical GLSL450
+            OpEntryPoint GLCompute %main \"main\"
+            {decorations}
+            %void = OpTypeVoid
+            %action = OpTypeFunction %void
+            %bool = OpTypeBool
+            %uint = OpTypeInt 32 0
+            %one = OpConstant %uint 1
+            %nine = OpConstant %uint 9
+            %to_local = OpTypePointer Function %uint
+            %main = OpFunction %void None %action
+            %start = OpLabel
+            %count = OpVariable %to_local Function %one
+            OpBranch %loop
+            %loop = OpLabel
+            %old = OpLoad %uint %count
+            %new = OpIAdd %uint %old %one
+            OpStore %count %new
+            %more = OpULessThan %bool %new %nine
+            OpLoopMerge %done %loop None
+            OpBranchConditional %more %loop %done
+            %done = OpLabel
+            OpReturn
+            OpFunctionEnd"
+        )
+    };
+    for (marked, is_relaxed) in [("%count", true), ("%old", true), ("%new", false)] {
+        let mut module = parse(&shader(&format!("OpDecorate {marked} RelaxedPrecision")));
+        optimize(&mut module, "mem2reg");
+        let function = &module.functions[0];
+        let phi = function.insts_where(|op| op == Op::Phi).next().unwrap();
+        assert_eq!(function.has_note(phi, Meaning::Relaxed), is_relaxed, "{marked}");
     }
 }

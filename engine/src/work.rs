@@ -112,37 +112,3 @@ impl Budget {
         self.ran_out
     }
 }
-
-/// Named counts for `--stats` and for growth tests. Count in a local inside hot loops, and add it once.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counters(Vec<(&'static str, u64)>);
-
-impl Counters {
-    /// The counter in which a pass reports its steps. Growth tests compare it between sizes.
-    pub const WORK: &str = "work";
-
-    #[inline]
-    pub fn add(&mut self, name: &'static str, amount: usize) {
-        if amount == 0 {
-            return;
-        }
-        // A name nearly always comes from one literal, so its address finds it.
-        let by_address = self.0.iter().position(|&(known, _)| std::ptr::eq(known, name));
-        match by_address.or_else(|| self.0.iter().position(|&(known, _)| known == name)) {
-            Some(at) => self.0[at].1 += amount as u64,
-            None => self.0.push((name, amount as u64)),
-        }
-    }
-
-    pub fn get(&self, name: &str) -> u64 {
-        self.iter().find(|(known, _)| *known == name).map_or(0, |(_, total)| total)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> + '_ {
-        self.0.iter().copied()
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|(name, amount)| self.add(name, amount as usize));
-    }
-}

@@ -145,7 +145,7 @@ fn chain(length: usize) -> String {
 
 #[test]
 fn a_value_past_the_budget_is_an_unknown_and_is_counted() {
-    let over_budget = |options| report(&chain(12), options).1.counters.get("over-budget");
+    let over_budget = |options| report(&chain(12), options).1.counters().get("over-budget");
     assert!(over_budget("max-values=10") > over_budget("") && over_budget("") > 0);
     assert_eq!(over_budget("max-values=unlimited"), 0);
 }

@@ -3,7 +3,8 @@
 use kernmill_engine::{Block, Function, Inst, Op};
 use kernmill_scenes::interpreter::{Observer, Val};
 use kernmill_systems::analysis::Loop;
-use kernmill_systems::analysis::scev::{Expr, Kind, Range, ScalarEvolution};
+use kernmill_systems::analysis::scev::{Expr, Kind, ScalarEvolution};
+use kernmill_systems::facts::Range;
 use std::collections::HashMap;
 
 /// How many claims were put to the test.

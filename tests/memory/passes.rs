@@ -92,7 +92,7 @@ fn one_loop_promotes_many_locations() {
 fn a_location_that_cannot_be_promoted_is_tried_once() {
     let store = |at: usize, count: usize| format!("store {} 0, ptr %b", if at == count / 2 { "i8" } else { "i32" });
     let counters = stays_linear("licm", &[&open_loop, &store, &close_loop]);
-    assert_eq!((counters.get("promoted"), counters.get("promotions-out-of-budget")), (0, 0));
+    assert_eq!((counters.get("promoted"), counters.get("out-of-budget")), (0, 0));
 }
 
 #[test]

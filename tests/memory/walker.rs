@@ -133,9 +133,9 @@ fn the_walker_looks_through_phis_within_its_limit() {
     let stores: Vec<Inst> = function.insts_where(|op| op == Op::Store).collect();
     let mut job = Job::default();
     assert_eq!(clobbers(function, 100, &mut job)[0].1, Clobber::Def(stores[0]));
-    assert_eq!(job.counters.get("walks-cut-short"), 0);
+    assert_eq!(job.counters().get("walks-cut-short"), 0);
     assert_eq!(clobbers(function, 1, &mut job)[0].1, Clobber::Phi(function.block_of(stores[1])));
-    assert_eq!(job.counters.get("walks-cut-short"), 1);
+    assert_eq!(job.counters().get("walks-cut-short"), 1);
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_distant_store_to_one_buffer_is_found_without_a_walk() {
             let (function, mut job) = (&module.functions[0], Job::default());
             let found = clobbers(function, 100, &mut job).into_iter().map(|(_, clobber)| clobber);
             assert!(found.eq(function.insts_where(|op| op == Op::Store).map(Clobber::Def)));
-            job.counters.get("work")
+            job.counters().get("work")
         };
         assert!(work_at(4000) <= 5 * work_at(1000));
     }

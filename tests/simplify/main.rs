@@ -9,7 +9,7 @@ use kernmill_testkit::{grows_linearly, on_small_stack, optimize, parse, preserve
 
 #[test]
 fn files() {
-    for folder in ["instsimplify", "composites", "specialize"] {
+    for folder in ["instsimplify", "instcombine", "specialize"] {
         run_files(&format!("tests/files/{folder}"));
     }
 }

@@ -195,6 +195,7 @@ impl Function {
             self.push_operand(phi, values.next().copied().unwrap_or(Value::UNSET));
         }
         self.blocks[to].predecessors.push(Edge::new(from, index));
+        self.log_edge("add", from, to);
         self.revision.cfg += 1;
         Edge::new(to, self.predecessors(to).len() - 1)
     }
@@ -207,6 +208,7 @@ impl Function {
             self.swap_remove_operand(phi, edge.slot());
         }
         self.blocks[edge.block].predecessors.swap_remove(edge.slot());
+        self.log_edge("remove", from, edge.block);
         if let Some(&moved) = self.predecessors(edge.block).get(edge.slot()) {
             self.blocks[moved.block].successors[moved.slot()] = edge;
         }

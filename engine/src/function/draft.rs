@@ -246,6 +246,7 @@ impl Draft {
             structure: Column::default(),
             phi_orders: Vec::new(),
             revision: Revision::default(),
+            log: Default::default(),
         };
         let mut sorter = PhiSorter::default();
         for (inst, sources) in with_labels(&labelled, &labels) {

@@ -28,6 +28,7 @@ impl Function {
     #[inline]
     pub fn insert(&mut self, place: Place, data: InstData, operands: &[Value]) -> Inst {
         let (block, previous) = self.locate(place);
+        debug_assert!(!self.is_block_removed(block), "{block:?} is gone");
         let inst = self.create(data, operands);
         self.link(inst, block, previous);
         inst
@@ -128,6 +129,7 @@ impl Function {
         }
         self.links[inst] = Links { block, previous, next };
         self.revision.insts += 1;
+        self.log_inst("place", inst);
     }
 
     #[inline]
@@ -149,6 +151,7 @@ impl Function {
     pub fn remove(&mut self, inst: Inst) {
         debug_assert!(!matches!(self.op(inst), Op::Removed | Op::Param), "{inst:?} is in no block");
         debug_assert!(!self.op(inst).is_terminator() || self.successors(self.block_of(inst)).is_empty());
+        self.log_inst("remove", inst);
         self.unlink(inst);
         self.release_operands(inst);
         if self.op(inst).is_debug() {
@@ -180,8 +183,18 @@ impl Function {
         }
     }
 
+    /// Replaces the instruction, and removes what only it used.
+    pub fn replace_and_prune(&mut self, inst: Inst, value: Value) {
+        let operands = self.operand_list(inst);
+        self.replace(inst, value);
+        for operand in operands {
+            self.remove_if_dead(operand, |_, _| {});
+        }
+    }
+
     /// Moves an instruction that is not a terminator. A phi needs the same predecessors in its new block.
     pub fn move_to(&mut self, inst: Inst, place: Place) {
+        debug_assert!(!self.is_removed(inst) && !self.op(inst).is_terminator(), "{inst:?} cannot move");
         self.unlink(inst);
         let (block, previous) = self.locate(place);
         self.link(inst, block, previous.filter(|_| self.op(inst) != Op::Phi));
@@ -196,6 +209,7 @@ impl Function {
             self.count_use(value, 1);
         }
         self.revision.insts += 1;
+        self.log_inst("change", inst);
     }
 
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
@@ -206,6 +220,7 @@ impl Function {
             self.append_operands(inst, operands);
             self.roomy_lists.remove(inst);
             self.revision.insts += 1;
+            self.log_inst("change", inst);
         }
     }
 
@@ -224,6 +239,7 @@ impl Function {
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
         self.heads[inst].flags = flags;
         self.revision.insts += 1;
+        self.log_inst("change", inst);
     }
 
     pub fn set_notes(&mut self, inst: Inst, notes: Notes) {

@@ -101,6 +101,7 @@ impl Function {
             self.use_counts[heir] += self.use_counts[inst];
         }
         self.use_counts[inst] = 0;
+        self.log_replacement(inst, value);
         if inst.index() >= self.forwards.0.len() {
             self.forwards.0.resize_with(self.ops.len(), AtomicU32::default);
         }

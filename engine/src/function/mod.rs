@@ -10,6 +10,7 @@ mod compact;
 mod draft;
 mod edit;
 mod forward;
+mod log;
 mod order;
 mod print;
 mod structure;
@@ -54,6 +55,7 @@ pub struct Function {
 
     census: Census,
     revision: Revision,
+    log: log::EditLog,
 }
 
 /// What nearly every visit to an instruction reads.
@@ -224,6 +226,8 @@ impl Function {
             cfg: later(self.revision.cfg, body.revision.cfg),
             insts: later(self.revision.insts, body.revision.insts),
         };
+        self.write_line(format_args!("replace the whole body"));
+        body.log = std::mem::take(&mut self.log);
         *self = body;
     }
 

@@ -14,7 +14,7 @@ impl Function {
         }
     }
 
-    fn write_value(&self, f: &mut Formatter<'_>, value: Value) -> fmt::Result {
+    pub(super) fn write_value(&self, f: &mut Formatter<'_>, value: Value) -> fmt::Result {
         match value.kind() {
             ValueKind::Const(constant) if value != Value::UNSET => match self.pool.const_kind(constant) {
                 ConstKind::Int(int) => write!(f, " {int}"),
@@ -25,7 +25,7 @@ impl Function {
         }
     }
 
-    fn write_inst(&self, f: &mut Formatter<'_>, inst: Inst) -> fmt::Result {
+    pub(super) fn write_inst(&self, f: &mut Formatter<'_>, inst: Inst) -> fmt::Result {
         write!(f, "  {inst:?}")?;
         if self.ty(inst) != Type::VOID {
             f.write_str(": ")?;

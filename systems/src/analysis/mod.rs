@@ -17,7 +17,6 @@ pub use post_dominators::PostDominators;
 pub use tree::Tree;
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::query::QueryData;
 use kernmill_engine::{Fault, Function, Revision};
 
 pub trait Analysis: Send + Sync + 'static {
@@ -73,26 +72,4 @@ impl<A: Analysis> Cached<A> {
             _ => Ok(()),
         }
     }
-}
-
-#[derive(QueryData)]
-pub(crate) struct AllCaches {
-    dominators: &'static Cached<Dominators>,
-    post_dominators: &'static Cached<PostDominators>,
-    loops: &'static Cached<Loops>,
-    memory: &'static Cached<memory::MemorySsa>,
-}
-
-impl AllCachesItem<'_, '_> {
-    pub fn audit(&self, function: &Function) -> Result<(), Fault> {
-        self.dominators.audit(function)?;
-        self.post_dominators.audit(function)?;
-        self.loops.audit(function)?;
-        self.memory.audit(function)
-    }
-}
-
-/// Those that no stage hands on to the next.
-pub(crate) fn passing_caches() -> impl Bundle<Effect: bevy_ecs::bundle::NoBundleEffect> {
-    (Cached::<PostDominators>::default(), Cached::<Loops>::default(), Cached::<memory::MemorySsa>::default())
 }

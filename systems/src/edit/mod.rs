@@ -4,6 +4,7 @@ mod escapes;
 pub(crate) mod idle_loops;
 pub(crate) mod loop_closing;
 pub(crate) mod preheaders;
+pub(crate) mod promote;
 pub(crate) mod records;
 pub mod ssa;
 pub mod unreachable;

@@ -1,12 +1,13 @@
 //! Selects, casts and freezes.
 
-use super::lens::{Answer, Answer::*, Lens, View, rules};
+use super::rules::{Answer, Answer::*, rules};
+use crate::facts::{Lens, View};
 use kernmill_engine::{BinaryOp, CastOp, Flags, IntPredicate, Meaning, Op, Type, Value};
 
 impl<V: View> Lens<'_, V> {
     pub(super) fn select(self, condition: Value, yes: Value, no: Value) -> Option<Answer> {
         // An undefined arm may become the other, but undef may not become poison.
-        let yields = |arm, other| self.is_poison(arm) || (self.is_undef(arm) && self.is_never_poison(other));
+        let yields = |arm, other| self.is_poison(arm) || (self.is_undef(arm) && self.may_replace_undef(other));
         let arm_of = |select, index: usize| {
             self.operands_of::<3>(select, Op::Select).filter(|inner| inner[0] == condition).map(|inner| inner[index])
         };

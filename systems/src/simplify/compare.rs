@@ -1,44 +1,9 @@
 //! Comparisons of integers and pointers.
 
-use super::known::{DEPTH, NARROW_PHI};
-use super::lens::{Answer, Answer::*, Lens, View, rules};
+use super::rules::{Answer, Answer::*, rules};
+use crate::facts::{KNOWN_BITS_DEPTH, NARROW_PHI, Orders, follows};
+use crate::facts::{Lens, View};
 use kernmill_engine::{BinaryOp::*, CastOp, Flags, IntPredicate, Intrinsic, Op, Value};
-
-bitflags::bitflags! {
-    /// How two integers can relate: equal, or unequal with a signed and an unsigned order.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(super) struct Orders: u8 {
-        const EQUAL = 1;
-        const BOTH_LESS = 2;
-        const BOTH_GREATER = 4;
-        const ONLY_SIGNED_LESS = 8;
-        const ONLY_UNSIGNED_LESS = 16;
-    }
-}
-
-impl Orders {
-    /// The relations under which the predicate holds.
-    pub fn of(predicate: IntPredicate) -> Self {
-        use IntPredicate::*;
-        match predicate {
-            Eq => Self::EQUAL,
-            Ult => Self::BOTH_LESS | Self::ONLY_UNSIGNED_LESS,
-            Ugt => Self::BOTH_GREATER | Self::ONLY_SIGNED_LESS,
-            Slt => Self::BOTH_LESS | Self::ONLY_SIGNED_LESS,
-            Sgt => Self::BOTH_GREATER | Self::ONLY_UNSIGNED_LESS,
-            Ne | Uge | Ule | Sge | Sle => Self::of(predicate.negated()).complement(),
-        }
-    }
-}
-
-/// What `asked` gives for two values of which `fact` holds, if that follows.
-pub(super) fn follows(fact: IntPredicate, asked: IntPredicate) -> Option<bool> {
-    let (fact, asked) = (Orders::of(fact), Orders::of(asked));
-    rules! {
-        (asked.contains(fact)) => true,
-        (!asked.intersects(fact)) => false,
-    }
-}
 
 impl<V: View> Lens<'_, V> {
     #[inline]
@@ -111,7 +76,7 @@ impl<V: View> Lens<'_, V> {
         }
         let (mask, bound) = (self.mask(x)?, self.unsigned(y)?);
         let by_range = self.range(x, mask).and_then(|range| range.decides(predicate, bound));
-        by_range.or_else(|| self.known_within(x, mask, DEPTH).decides(predicate, bound))
+        by_range.or_else(|| self.known_within(x, mask, KNOWN_BITS_DEPTH).decides(predicate, bound))
     }
 
     /// A predicate that holds of `x` and `y` because `x` is computed from `y`.

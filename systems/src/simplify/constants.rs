@@ -22,7 +22,11 @@ pub(super) struct Policy {
 
 impl Policy {
     pub fn of(function: &Function, trusts_undef: bool) -> Self {
-        Self { floats: function.traits(), folds_negative_remainders: function.pool.target().has_poison, trusts_undef }
+        Self {
+            floats: function.traits(),
+            folds_negative_remainders: function.pool.target().defines_negative_remainders,
+            trusts_undef,
+        }
     }
 }
 
@@ -248,7 +252,7 @@ fn cast(pool: &mut Pool, policy: Policy, op: CastOp, ty: Type, value: Const) -> 
         }
         PointerToInt | PointerToAddress | IntToPointer => {
             let pointer = if op == IntToPointer { ty } else { pool.const_type(value) };
-            let null_is_zero = pool.target().has_poison && pool.address_space(pointer)? == Default::default();
+            let null_is_zero = pool.target().null_is_zero && pool.address_space(pointer)? == Default::default();
             return (null_is_zero && pool.is_zero(value)).then(|| pool.zero(ty));
         }
         Bitcast | AddressSpace => return None,

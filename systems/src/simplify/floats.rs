@@ -1,7 +1,8 @@
 //! Float identities. Each gives the same bits, a NaN's apart, unless the operation's own flags allow more.
 
-use super::lens::{Answer, Answer::*, Lens, View, rules};
 use super::real::Real;
+use super::rules::{Answer, Answer::*, rules};
+use crate::facts::{Lens, View};
 use kernmill_engine::{
     BinaryOp, BinaryOp::*, CastOp, Flags, FloatPredicate, FunctionTraits, InstData, Intrinsic, Op, UnaryOp, Value,
 };

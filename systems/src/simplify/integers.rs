@@ -1,7 +1,8 @@
 //! Identities of integer arithmetic and of boolean logic.
 
-use super::known::Known;
-use super::lens::{Answer, Answer::*, Lens, View, either_way, rules};
+use super::rules::{Answer, Answer::*, either_way, rules};
+use crate::facts::KnownBits;
+use crate::facts::{Lens, View};
 use kernmill_engine::{BinaryOp, BinaryOp::*, CastOp, Flags, InstData, IntPredicate, Op, Type, UnaryOp, Value};
 
 impl<V: View> Lens<'_, V> {
@@ -125,7 +126,7 @@ impl<V: View> Lens<'_, V> {
         }
         rules! {
             (self.unsigned(y) == Some(1) || self.pool().is_zero(x) || x == y) => Zero,
-            (op != URem && constant == Some(-1) && self.has_poison()) => Zero,
+            (op != URem && constant == Some(-1) && self.pool().target().defines_negative_remainders) => Zero,
             (self.exact_factor(op, x, y).is_some()) => Zero,
             (let Some([_, b]) = self.binary(x, op) && b == y) => Same(x),
             (self.is_below_divisor(op, x, y, constant)) => Same(x),
@@ -138,7 +139,7 @@ impl<V: View> Lens<'_, V> {
             return self.has_poison().then_some(Poison);
         }
         let undone = |inner, flag| self.binary(x, inner).filter(|&[_, b]| b == y && self.promises(x, flag));
-        let known = |amount| Some(self.known(x)?.combine(op, Known::exactly(u64::MAX, amount)));
+        let known = |amount| Some(self.known(x)?.combine(op, KnownBits::exactly(u64::MAX, amount)));
         rules! {
             (amount == Some(0) || self.pool().is_zero(x)) => Same(x),
             (op == AShr && self.signed(x) == Some(-1)) => Same(x),
@@ -147,7 +148,7 @@ impl<V: View> Lens<'_, V> {
             (op == AShr && let Some([a, _]) = undone(Shl, Flags::NO_SIGNED_WRAP)) => Same(a),
             (op == AShr && let Some(a) = self.cast_source(x, CastOp::SExt) && self.width(a) == Some(1)) => Same(x),
             (op == LShr && let Some(a) = amount.and_then(|amount| self.high_field(x, amount))) => Same(a),
-            (let Some(value) = amount.and_then(known).and_then(Known::value)) => Int(value),
+            (let Some(value) = amount.and_then(known).and_then(KnownBits::value)) => Int(value),
         }
     }
 
@@ -197,7 +198,7 @@ impl<V: View> Lens<'_, V> {
         let is_outside = |value| self.known(value).is_some_and(|known| known.possible() & bits == 0);
         let kept_field = |[a, b]: [Value; 2]| either_way(a, b, |a, b| (is_outside(b) && is_within(a)).then_some(a));
         rules! {
-            (let Some(value) = known.combine(op, Known::exactly(known.mask, bits)).value()) => Int(value),
+            (let Some(value) = known.combine(op, KnownBits::exactly(known.mask, bits)).value()) => Int(value),
             (op == And && known.possible() & !bits == 0) => Same(x),
             (op == Or && bits & !known.ones == 0) => Same(x),
             (op == And && let Some(a) = self.binary(x, Or).and_then(kept_field)) => Same(a),

@@ -1,6 +1,7 @@
 //! Identities of intrinsics.
 
-use super::lens::{Answer, Answer::*, Lens, View, either_way, rules};
+use super::rules::{Answer, Answer::*, either_way, rules};
+use crate::facts::{Lens, View};
 use kernmill_engine::{IntPredicate, Intrinsic, Intrinsic::*, Op, Type, Value};
 
 impl<V: View> Lens<'_, V> {

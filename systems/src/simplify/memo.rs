@@ -3,8 +3,8 @@
 //! The memo holds a hash of the operands that each instruction had then. So no edit has to tell it anything, and a stale
 //! or colliding entry can only cost a simplification.
 
-use super::conditions::decided_by_branch;
-use super::{Lens, answer, simplify_inst};
+use super::{answer, simplify_inst};
+use crate::facts::{KNOWN_BITS_DEPTH, Lens, decided_by_branch};
 use bevy_ecs::component::Component;
 use kernmill_engine::{Column, Function, Id, Inst, Op, Tuning, Value};
 use rustc_hash::FxHasher;
@@ -13,12 +13,12 @@ use std::num::NonZeroU32;
 
 /// How many levels of definitions, from an instruction up, have the operands that the memo knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Calm(u8);
+pub struct UnchangedDepth(u8);
 
-impl Calm {
+impl UnchangedDepth {
     pub const NONE: Self = Self(0);
     /// All the levels that the rules for a memoized operation look at. Any other instruction has this too.
-    pub const FULL: Self = Self(super::known::DEPTH as u8 + 1);
+    pub const FULL: Self = Self(KNOWN_BITS_DEPTH as u8 + 1);
 
     /// Of an instruction that the memo knows, given that of its operands.
     #[inline]
@@ -35,11 +35,11 @@ impl Calm {
 
 #[derive(Component, Debug, Default)]
 pub struct Memo {
-    prints: Column<Inst, Option<NonZeroU32>>,
+    hashes: Column<Inst, Option<NonZeroU32>>,
 }
 
 #[inline]
-fn print_of(operands: impl Iterator<Item = Value>) -> Option<NonZeroU32> {
+fn hash_operands(operands: impl Iterator<Item = Value>) -> Option<NonZeroU32> {
     let mut hasher = FxHasher::default();
     operands.for_each(|operand| operand.hash(&mut hasher));
     Some(NonZeroU32::MIN | hasher.finish() as u32)
@@ -56,7 +56,7 @@ impl Memo {
     /// Whether the instruction had these operands when nothing was found for it.
     #[inline]
     pub fn knows(&self, inst: Inst, operands: impl Iterator<Item = Value>) -> bool {
-        self.prints.get(inst).is_some_and(|&print| print == print_of(operands))
+        self.hashes.get(inst).is_some_and(|&hash| hash == hash_operands(operands))
     }
 
     pub fn pays_to_survey(function: &Function, tuning: Tuning) -> bool {
@@ -66,56 +66,61 @@ impl Memo {
     /// Asks about all instructions in parallel, unless some are known already. Most are left as they are, so the sweep
     /// that follows has little more to do than to read the memo.
     pub fn survey(&mut self, function: &Function, tuning: Tuning) {
-        if !self.prints.is_empty() {
+        if !self.hashes.is_empty() {
             return;
         }
-        self.prints.grow(function.inst_bound(), None);
-        tuning.for_chunks(self.prints.values_mut(), |first, prints| {
-            for (inst, print) in (first..).map(Inst::new).zip(prints) {
+        self.hashes.grow(function.inst_bound(), None);
+        tuning.for_chunks(self.hashes.values_mut(), |first, hashes| {
+            for (inst, hash) in (first..).map(Inst::new).zip(hashes) {
                 let (op, operands) = (function.op(inst), function.settled_operands(inst));
                 let has_no_answer = || {
                     !operands.iter().all(|operand| operand.is_const())
                         && answer(Lens::plain(function), function.data(inst), operands).is_none()
                 };
                 if op == Op::Phi || (is_memoized(op) && has_no_answer()) {
-                    *print = print_of(operands.iter().copied());
+                    *hash = hash_operands(operands.iter().copied());
                 }
             }
         });
     }
 
     pub fn sweep(&mut self, function: &Function) -> Sweep<'_> {
-        self.prints.grow(function.inst_bound(), None);
-        Sweep { calms: Column::filled(self.prints.len(), Calm::FULL), memo: self }
+        self.hashes.grow(function.inst_bound(), None);
+        Sweep { depths: Column::filled(self.hashes.len(), UnchangedDepth::FULL), memo: self }
     }
 }
 
 /// One visit to a function's instructions, definitions first.
 pub struct Sweep<'a> {
     memo: &'a mut Memo,
-    calms: Column<Inst, Calm>,
+    depths: Column<Inst, UnchangedDepth>,
 }
 
 impl Sweep<'_> {
     #[inline]
     pub fn pass_phi(&mut self, function: &Function, phi: Inst) {
-        if let Some(known) = self.memo.prints.get_mut(phi) {
-            let print = print_of(function.operands(phi));
-            self.calms[phi] = Calm::of_phi(std::mem::replace(known, print) == print);
+        if let Some(known) = self.memo.hashes.get_mut(phi) {
+            let hash = hash_operands(function.operands(phi));
+            self.depths[phi] = UnchangedDepth::of_phi(std::mem::replace(known, hash) == hash);
         }
     }
 
     /// As `simplify_inst`.
     #[inline]
     pub fn simplify(&mut self, function: &mut Function, inst: Inst) -> Option<Value> {
-        if !is_memoized(function.op(inst)) || inst.index() >= self.calms.len() {
+        if !is_memoized(function.op(inst)) || inst.index() >= self.depths.len() {
             return simplify_inst(function, inst);
         }
-        let print = print_of(function.operands(inst));
-        let is_known = std::mem::replace(&mut self.memo.prints[inst], print) == print;
-        let calm_of = |used| self.calms.get(used).copied().unwrap_or(Calm::NONE);
+        let hash = hash_operands(function.operands(inst));
+        let is_known = std::mem::replace(&mut self.memo.hashes[inst], hash) == hash;
+        let depth_of = |used| self.depths.get(used).copied().unwrap_or(UnchangedDepth::NONE);
         let definitions = || function.operands(inst).filter_map(Value::as_inst);
-        self.calms[inst] = if is_known { Calm::below(definitions().map(calm_of)) } else { Calm::NONE };
-        if self.calms[inst] == Calm::FULL { decided_by_branch(function, inst) } else { simplify_inst(function, inst) }
+        self.depths[inst] =
+            if is_known { UnchangedDepth::below(definitions().map(depth_of)) } else { UnchangedDepth::NONE };
+        if self.depths[inst] == UnchangedDepth::FULL {
+            decided_by_branch(function, inst)
+        } else {
+            simplify_inst(function, inst)
+        }
     }
 }

@@ -10,37 +10,33 @@
 mod bytes;
 mod choices;
 mod compare;
-mod conditions;
 mod constants;
 mod expressions;
 mod floats;
 mod integers;
 mod intrinsics;
-mod known;
-mod lens;
 mod memo;
 mod parts;
 mod pointers;
-mod poison;
-mod range;
 mod real;
+mod rules;
 
+pub use crate::facts::{Plain, View, implies, is_never_poison, is_well_defined};
 pub use bytes::reinterpret;
 pub use constants::fold_integers;
-pub use lens::{Plain, View};
-pub use memo::{Calm, Memo, Sweep, is_memoized};
+pub use memo::{Memo, Sweep, UnchangedDepth, is_memoized};
 pub use pointers::{fold_load, fold_load_at};
 
 pub(crate) use expressions::fold_expression;
-pub(crate) use lens::Lens;
 pub(crate) use parts::{Part, Pick};
 pub(crate) use real::Real;
 
+use crate::facts::{Lens, decided_by_branch};
 use constants::Policy;
 use kernmill_engine::{
     ConstKind, Flags, Function, Inst, InstData, Int, Meaning, Notes, Op, Pool, Type, TypeTraits, Value,
 };
-use lens::Answer;
+use rules::Answer;
 
 /// Wider results are left alone. Printing a constant costs the square of its width, and the reader stops here.
 const WIDEST_MADE: u32 = 1 << 16;
@@ -74,28 +70,8 @@ pub fn simplify_inst(function: &mut Function, inst: Inst) -> Option<Value> {
         2 => simplify(function, data, &[function.operand(inst, 0), function.operand(inst, 1)], &Plain),
         _ => simplify(function, data, &function.operand_list(inst), &Plain),
     };
-    let value = simpler.or_else(|| conditions::decided_by_branch(function, inst))?;
+    let value = simpler.or_else(|| decided_by_branch(function, inst))?;
     (value != inst.into() && !function.would_lose_mark(inst, value)).then_some(value)
-}
-
-/// Whether the value is known not to be poison. It may be undef.
-pub fn is_never_poison(function: &Function, value: Value) -> bool {
-    Lens::plain(function).is_never_poison(value)
-}
-
-/// Whether the value is known to be neither poison nor undef, so that a branch on it is defined.
-pub fn is_well_defined(function: &Function, value: Value) -> bool {
-    Lens::plain(function).is_well_defined(value)
-}
-
-/// What the boolean `other` is, unless it is poison, given that the boolean `condition` is `holds`.
-pub fn implies(function: &Function, condition: Value, holds: bool, other: Value) -> Option<bool> {
-    implies_in(function, &Plain, condition, holds, other)
-}
-
-/// As `implies`, through a view.
-pub fn implies_in(function: &Function, view: &impl View, condition: Value, holds: bool, other: Value) -> Option<bool> {
-    Lens::new(function, view).implies(condition, holds, other)
 }
 
 /// Whether `simplify` can give anything for the opcode.

@@ -1,7 +1,7 @@
 //! Composites: where a part comes from, and composites that only put another together again.
 
 use super::constants::MOST_PARTS;
-use super::lens::{Lens, View};
+use crate::facts::{Lens, View};
 use kernmill_engine::{Const, ConstKind, Function, InstData, Intrinsic, Op, Pool, Type, TypeKind, Value};
 use smallvec::SmallVec;
 

@@ -1,8 +1,9 @@
 //! Addresses: zero offsets, comparisons, differences, and loads from constant memory.
 
 use super::bytes::reinterpret;
-use super::compare::follows;
-use super::lens::{Answer, Answer::*, Lens, Plain, View, rules};
+use super::rules::{Answer, Answer::*, rules};
+use crate::facts::follows;
+use crate::facts::{Lens, Plain, View};
 use kernmill_engine::{
     AddressSpace, Attributes, Block, CastOp, Const, ConstKind, Flags, Function, FunctionTraits, GlobalKind, InstData,
     IntPredicate, Linkage, Meaning, Op, Pool, Type, TypeKind, Value,

@@ -1,12 +1,12 @@
 //! The passes, a module each. `table.rs` lists them.
 
 pub mod adce;
-pub mod composites;
 pub mod dse;
 pub mod globaldce;
 pub mod globalopt;
 pub mod indvars;
 pub mod inline;
+pub mod instcombine;
 pub mod instsimplify;
 pub mod lcssa;
 pub mod legalize;

@@ -4,9 +4,10 @@
 //! start, or any pointer into it whose own offset is not known.
 
 use super::Aliases;
-use super::index::{Linear, greatest};
+use super::index::Linear;
 use super::location::{Base, MemoryLocation, UNBOUNDED, gcd};
 use super::objects::Object;
+use crate::facts::greatest_value;
 use kernmill_engine::{
     AddressStep, CastOp, Column, Const, ConstKind, Flags, Function, Id, Inst, Op, SpaceKind, Type, TypeKind, Value,
     ValueKind, entity,
@@ -213,13 +214,18 @@ impl Aliases {
     /// Different elements of an array of resources may be bound to the same memory.
     #[inline]
     fn is_descriptor_array(&self, function: &Function, address: &MemoryLocation, step: AddressStep) -> bool {
-        let object = self.object_of(address);
-        object.binding.is_some()
-            && object.root == address.base
-            && step.within.is_some_and(|ty| {
-                let variable = function.pool.as_global(object.value).map(|global| function.pool.global(global).ty);
-                variable == Some(ty) && matches!(function.pool.type_kind(ty), TypeKind::Array { .. })
-            })
+        let (pool, root) = (&function.pool, self.object_of(address).value);
+        let dimensions = pool.descriptor_dimensions(function.type_of(root));
+        if dimensions == 0 {
+            return false;
+        }
+        // The step is in one of the arrays around the descriptor, and not in an array inside it.
+        let element = |ty: &Type| match *pool.type_kind(*ty) {
+            TypeKind::Array { element, .. } => Some(element),
+            _ => None,
+        };
+        let levels = std::iter::successors(pool.pointee(function.type_of(root)), element);
+        levels.take(dimensions).any(|ty| Some(ty) == step.within)
     }
 
     fn variable_step(
@@ -237,7 +243,8 @@ impl Aliases {
         let offset = address.moved(constant * stride, reach)?.offset;
 
         let last_part = || i64::try_from(pool.part_count(step.within?)?.checked_sub(1)?).ok();
-        let last = greatest(function, step.index).into_iter().chain(is_typed.then(last_part).flatten()).min();
+        let greatest = greatest_value(function, step.index).and_then(|greatest| i64::try_from(greatest).ok());
+        let last = greatest.into_iter().chain(is_typed.then(last_part).flatten()).min();
         let high =
             last.and_then(|last| last.checked_mul(stride)?.checked_add(address.high)).filter(|&high| high < reach);
         let low = if high.is_some() || is_typed { address.low } else { -UNBOUNDED };

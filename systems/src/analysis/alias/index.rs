@@ -1,6 +1,5 @@
 //! What is known of one variable index of an address.
 
-use super::location::UNBOUNDED;
 use kernmill_engine::{BinaryOp, CastOp, Flags, Function, Op, Value};
 
 /// An index as `value * factor + constant`, modulo the width of addresses.
@@ -65,33 +64,5 @@ impl Linear {
             _ => return None,
         };
         Some((Self { value: value(), factor, constant, ..*self }, is_exact))
-    }
-}
-
-/// A number that the index, which is then not negative either, does not exceed.
-pub(super) fn greatest(function: &Function, index: Value) -> Option<i64> {
-    let (inst, op) = function.definition(index)?;
-    let all_ones = |bits: u32| (bits < UNBOUNDED.ilog2()).then(|| (1 << bits) - 1);
-    match op {
-        Op::Cast(CastOp::ZExt) => {
-            let narrow = function.operand(inst, 0);
-            greatest_result(function, narrow).or_else(|| all_ones(function.pool.int_width(function.type_of(narrow))?))
-        }
-        Op::Cast(CastOp::SExt) => greatest_result(function, function.operand(inst, 0)),
-        _ => greatest_result(function, index),
-    }
-}
-
-fn greatest_result(function: &Function, value: Value) -> Option<i64> {
-    let (inst, Op::Binary(op)) = function.definition(value)? else { return None };
-    let right = function.pool.as_int(function.operand(inst, 1))?;
-    let number = right.to_i64().filter(|&number| number > 0)?;
-    match op {
-        BinaryOp::And => Some(number),
-        BinaryOp::URem => Some(number - 1),
-        BinaryOp::LShr => {
-            Some(i64::from(right.width()) - number).filter(|bits| (1..60).contains(bits)).map(|b| (1 << b) - 1)
-        }
-        _ => None,
     }
 }

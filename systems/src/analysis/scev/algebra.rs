@@ -5,8 +5,8 @@
 //! need no rules of their own, and no rule calls itself.
 
 use super::expr::{Expr, Exprs, Kind, Operands, Term, Terms};
-use super::range::{Range, Sign, mask};
 use crate::analysis::Loop;
+use crate::facts::{Range, Sign, mask};
 use smallvec::{SmallVec, smallvec};
 
 /// Past these a product is not multiplied out, which would take exponential room.

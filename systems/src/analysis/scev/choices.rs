@@ -1,8 +1,8 @@
 //! Selects, and phis that are no loop's header.
 
 use super::expr::{Expr, Kind};
-use super::range::Sign;
 use super::{Evolution, Ready, ScalarEvolution, View};
+use crate::facts::Sign;
 use kernmill_engine::{Edge, Inst, IntPredicate, Op, Type, Value};
 use smallvec::SmallVec;
 

@@ -2,10 +2,10 @@
 
 use super::equations::{Setting, Solution};
 use super::expr::{Expr, Operands};
-use super::guards::{Comparison, Literal, conjuncts};
-use super::range::Sign;
+use super::guards::Comparison;
 use super::{Evolution, NoWrap, Ready, ScalarEvolution, View};
 use crate::analysis::{Exit, Loop};
+use crate::facts::{Literal, Sign, conjuncts, constant_edge};
 use kernmill_engine::{BinaryOp, Column, Effects, FunctionTraits, IntPredicate, Op};
 use smallvec::SmallVec;
 
@@ -180,7 +180,7 @@ impl ScalarEvolution<'_> {
             let terminator = function.terminator(exit.from);
             let is_passed = last_shared.is_some_and(|block| dominators.dominates(exit.from, block));
             match function.op(terminator) {
-                Op::Branch if function.pool.as_u64(function.operand(terminator, 0)) == Some(exit.index.into()) => {}
+                Op::Branch if constant_edge(function, exit.from).is_some_and(|taken| taken != exit.index as usize) => {}
                 Op::Branch if is_passed && tests.len() < MOST_TESTS => {
                     let literals = conjuncts(function, (function.operand(terminator, 0), exit.index == 1));
                     let is_whole_condition = literals.len() == 1;

@@ -7,10 +7,10 @@
 use super::algebra::inverse;
 use super::expr::{Expr, Kind};
 use super::guards::{Comparison, Facts};
-use super::range::{Bounds, Sign, mask};
 use super::recurrence::Affine;
 use super::{Evolution, NoWrap, ScalarEvolution};
 use crate::analysis::Loop;
+use crate::facts::{Bounds, Sign, mask};
 use kernmill_engine::IntPredicate::{self, *};
 
 #[derive(Clone, Copy, Debug)]

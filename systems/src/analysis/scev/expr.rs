@@ -3,8 +3,8 @@
 //! A node says only what follows from its own structure, so nothing that holds at one use can stick to it. Operands
 //! are sorted by structure and never by id, so an expression looks the same whatever was built before it.
 
-use super::range::{Bounds, Range, Sign, mask};
 use crate::analysis::Loop;
+use crate::facts::{Bounds, Range, Sign, mask};
 use hashbrown::HashTable;
 use kernmill_engine::{Column, Value, entity};
 use rustc_hash::{FxBuildHasher, FxHashMap};

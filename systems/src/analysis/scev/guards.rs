@@ -1,24 +1,16 @@
 //! Conditions as comparisons of expressions, and what the branches and assumptions before a block prove there.
 
 use super::expr::{Expr, Exprs, Kind, range_from};
-use super::range::{Range, Sign, mask};
 use super::recognize::checked_operation;
 use super::{Evolution, Ready, ScalarEvolution, View};
 use crate::analysis::Dominators;
-use kernmill_engine::{
-    BinaryOp, Block, Buckets, Const, Edge, Function, Inst, IntPredicate, Intrinsic, Op, UnaryOp, Value,
-};
-use smallvec::{SmallVec, smallvec};
+use crate::facts::{Literal, Range, Sign, conjuncts, mask};
+use kernmill_engine::{BinaryOp, Block, Buckets, Const, Edge, Function, Inst, IntPredicate, Intrinsic, Op, Value};
+use smallvec::SmallVec;
 
 /// How many dominators are searched for guards, and how many guards are used.
 const FARTHEST_GUARD: usize = 24;
 const MOST_GUARDS: usize = 8;
-/// How many instructions of one condition are taken apart.
-const LARGEST_CONDITION: usize = 16;
-
-/// A boolean, and the value that it is said to have.
-pub(super) type Literal = (Value, bool);
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Comparison {
     pub predicate: IntPredicate,
@@ -39,42 +31,6 @@ pub(super) struct Facts {
     comparisons: SmallVec<[Comparison; 4]>,
     /// Subexpressions with ranges that are narrower than their own.
     ranges: SmallVec<[(Expr, Range); 4]>,
-}
-
-/// Literals that all hold exactly if the given one does, in the order in which they are looked at.
-pub(super) fn conjuncts(function: &Function, literal: Literal) -> SmallVec<[Literal; 2]> {
-    let (mut pending, mut found): (SmallVec<[Literal; 4]>, _) = (smallvec![literal], SmallVec::new());
-    let constant = |value: Value| function.pool.as_u64(value).map(|bit| bit == 1);
-    let mut fuel = 0..LARGEST_CONDITION;
-    while let Some((value, holds)) = pending.pop() {
-        let Some((inst, op)) = function.definition(value).filter(|_| fuel.next().is_some()) else {
-            found.push((value, holds));
-            continue;
-        };
-        let operand = |index| function.operand(inst, index);
-        let (is_and, first, second) = match op {
-            Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)) => (op == BinaryOp::And, operand(0), operand(1)),
-            Op::Select if constant(operand(2)) == Some(false) => (true, operand(0), operand(1)),
-            Op::Select if constant(operand(1)) == Some(true) => (false, operand(0), operand(2)),
-            Op::Unary(UnaryOp::Not) | Op::Binary(BinaryOp::Xor)
-                if function.operands(inst).skip(1).all(|other| constant(other) == Some(true)) =>
-            {
-                pending.push((operand(0), !holds));
-                continue;
-            }
-            _ => {
-                found.push((value, holds));
-                continue;
-            }
-        };
-        match (constant(first), constant(second)) {
-            _ if is_and == holds => pending.extend([(second, holds), (first, holds)]),
-            (Some(fixed), _) => pending.push((if fixed == holds { first } else { second }, holds)),
-            (_, Some(fixed)) => pending.push((if fixed == holds { second } else { first }, holds)),
-            _ => found.push((value, holds)),
-        }
-    }
-    found
 }
 
 impl ScalarEvolution<'_> {

@@ -18,7 +18,6 @@ mod counts;
 mod equations;
 mod expr;
 mod guards;
-mod range;
 mod recognize;
 mod recurrence;
 mod report;
@@ -26,11 +25,11 @@ mod simulate;
 
 pub use counts::{CountedExit, Counts};
 pub use expr::{Expr, Exprs, Kind, Term};
-pub use range::{Bounds, Range, Sign};
 pub use recurrence::is_constant_step;
 pub use report::{LoopReport, Names, Report, ValueReport, report};
 
 use super::{Dominators, Loop, Loops};
+use crate::facts::Sign;
 use crate::{Job, OptionSpec, Options};
 use kernmill_engine::{Block, Buckets, Column, Function, Inst, Tuning, Type, Value};
 use rustc_hash::FxHashMap;

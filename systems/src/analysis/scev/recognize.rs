@@ -1,8 +1,8 @@
 //! From instructions to expressions.
 
 use super::expr::{Expr, Exprs, Kind, Term, Terms};
-use super::range::{Range, Sign, mask};
 use super::{Evolution, NoWrap, Ready, ScalarEvolution, View};
+use crate::facts::{Range, Sign, mask};
 use kernmill_engine::{
     Attributes, BinaryOp, Block, CastOp, Flags, Function, Inst, Intrinsic, Meaning, Op, UnaryOp, Value,
 };

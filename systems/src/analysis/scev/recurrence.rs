@@ -1,9 +1,9 @@
 //! Header phis as recurrences, what keeps them from wrapping, and their values after a loop.
 
 use super::expr::{Expr, Exprs, Kind, Operands, Term, Terms};
-use super::range::{Range, Sign};
 use super::{Evolution, NoWrap, Ready, ScalarEvolution, View};
 use crate::analysis::Loop;
+use crate::facts::{Range, Sign};
 use kernmill_engine::{BinaryOp, Block, CastOp, Flags, Function, Inst, IntPredicate, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 

@@ -1,9 +1,9 @@
 //! Expressions as text, in LLVM's notation. A large subexpression gets a label and is printed once.
 
 use super::expr::{Expr, Kind, Term};
-use super::range::Sign;
 use super::{MaxValues, NoWrap, ScalarEvolution, View};
 use crate::analysis::{Dominators, Loop, Loops};
+use crate::facts::Sign;
 use crate::{Job, Options};
 use kernmill_engine::{Block, Function, Inst, Value};
 use rustc_hash::FxHashMap;

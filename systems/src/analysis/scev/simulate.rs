@@ -2,8 +2,8 @@
 //! while. This covers shifts, products and float counters, which have no closed form here.
 
 use super::ScalarEvolution;
-use super::guards::Literal;
 use crate::analysis::Loop;
+use crate::facts::Literal;
 use crate::simplify::{Real, fold_integers};
 use kernmill_engine::{BinaryOp, CastOp, FloatPredicate, Inst, Int, Meaning, Op, UnaryOp, Value};
 use smallvec::{SmallVec, smallvec};

@@ -42,7 +42,7 @@ fn remove_dead_stores(functions: Functions<(Uses<Dominators>, Uses<MemorySsa>)>)
         let mut removal = Removal { function, memory, updater: Updater::default(), count: 0 };
         let timeline = Timeline::new(removal.function, removal.memory, dominators);
         removal.remove_repeated(&timeline, Walker::new(dominators, walk_limit, job.tuning), job);
-        removal.remove_unread(&timeline, Search::new(&timeline, dominators, scan_limit, job.tuning), job);
+        removal.remove_unread(&timeline, Search::new(&timeline, dominators, scan_limit, job), job);
         job.work(removal.function.inst_count());
         if removal.count > 0 {
             job.work(removal.updater.finish(removal.function, removal.memory));
@@ -89,7 +89,6 @@ impl Removal<'_> {
                 self.remove(inst);
             }
         }
-        search.report(job);
         job.count("unread-stores", self.count - before);
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::analysis::alias::{MemoryLocation, is_copy};
 use crate::analysis::memory::{Access, MemorySsa, Walker};
+use crate::facts::{keeps_memory_type, type_tag};
 use kernmill_engine::{ConstKind, Flags, Function, Inst, Intrinsic, Op, Value};
 
 pub(super) fn changes_nothing(function: &Function, memory: &MemorySsa, walker: &mut Walker, write: Inst) -> bool {
@@ -20,6 +21,7 @@ pub(super) fn changes_nothing(function: &Function, memory: &MemorySsa, walker: &
     let value = function.operand(write, 1);
     let mut clobber_above = |access: Access| walker.clobber_of(function, memory, location, memory.defining(access));
     let load = function.definition(value).filter(|&(_, op)| op == Op::Load && function.op(write) == Op::Store);
+    let load = load.filter(|&(load, _)| type_tag(function, load) == type_tag(function, write));
     let load = load.and_then(|(load, _)| memory.access_of(load));
     let is_same_place =
         |load: &Access| memory.location(*load).is_some_and(|read| read.offset_from(location) == Some(0));
@@ -32,7 +34,9 @@ pub(super) fn changes_nothing(function: &Function, memory: &MemorySsa, walker: &
         let clobber = clobber_above(access);
         let earlier = memory.inst(clobber).zip(memory.location(clobber));
         earlier.is_some_and(|(earlier, written)| {
-            written.covers(location) && leaves_value(function, earlier, written, write, location)
+            written.covers(location)
+                && keeps_memory_type(function, earlier, write)
+                && leaves_value(function, earlier, written, write, location)
         })
     }
 }

@@ -11,8 +11,7 @@ use crate::analysis::Dominators;
 use crate::analysis::alias::{Class, Classes, MemoryLocation, Origin, Touch};
 use crate::analysis::memory::{Access, MemorySsa};
 use kernmill_engine::{
-    Attributes, Block, Budget, Column, Effects, Function, FunctionTraits, Id, Inst, Intrinsic, Op, Scratch, SpaceKind,
-    Tuning,
+    Attributes, Block, Column, Effects, Function, FunctionTraits, Id, Inst, Intrinsic, Meter, Op, Scratch, SpaceKind,
 };
 use smallvec::SmallVec;
 
@@ -46,29 +45,22 @@ pub(super) struct Search<'a> {
     timeline: &'a Timeline,
     dominators: &'a Dominators,
     limit: usize,
-    tuning: Tuning,
+    meter: Meter,
     /// The steps that searches may still take. Each write adds some.
     credit: usize,
     last_reads: Option<(Classes, Column<Class, Option<Moment>>)>,
     /// For each block, the path that entered it last.
     entered: Scratch<Block, u32>,
     paths: Vec<Path>,
-    steps: usize,
-    cut_short: usize,
 }
 
 impl<'a> Search<'a> {
     const FIRST_CREDIT: usize = 1 << 14;
     const CREDIT_PER_WRITE: usize = 32;
 
-    pub fn new(timeline: &'a Timeline, dominators: &'a Dominators, limit: usize, tuning: Tuning) -> Self {
+    pub fn new(timeline: &'a Timeline, dominators: &'a Dominators, limit: usize, job: &Job) -> Self {
         let (credit, entered, paths) = (Self::FIRST_CREDIT, Scratch::default(), Vec::new());
-        Self { timeline, dominators, limit, tuning, credit, last_reads: None, entered, paths, steps: 0, cut_short: 0 }
-    }
-
-    pub fn report(&self, job: &mut Job) {
-        job.work(self.steps);
-        job.count("searches-cut-short", self.cut_short);
+        Self { timeline, dominators, limit, meter: job.meter.fork(), credit, last_reads: None, entered, paths }
     }
 
     pub fn is_unread(&mut self, function: &Function, memory: &MemorySsa, moment: Moment) -> bool {
@@ -100,7 +92,7 @@ impl<'a> Search<'a> {
                     last_reads[class] = Some(moment);
                 });
             }
-            self.steps += self.timeline.events.len();
+            self.meter.count(self.timeline.events.len());
             (classes, last_reads)
         });
         let earliest = self.timeline.earliest_after(function.block_of(inst), moment);
@@ -109,28 +101,27 @@ impl<'a> Search<'a> {
     }
 
     fn search(&mut self, subject: &Subject, moment: Moment, location: MemoryLocation) -> bool {
-        let (block, before) = (subject.function.block_of(subject.inst), self.steps);
-        let mut budget = self.tuning.budget(self.limit.min(self.credit));
+        let (block, before) = (subject.function.block_of(subject.inst), self.meter.steps());
+        self.meter.renew(self.limit.min(self.credit));
         let parts = parts_within(&location, 0, i64::MAX, Rounding::Outward);
         self.entered.clear();
         self.paths.clear();
         self.paths.push(Path { block, next_event: moment.index() + 1, location, parts, has_cycled: false });
-        let is_unread = self.follow_paths(subject, &mut budget);
-        self.credit = self.credit.saturating_sub(self.steps - before);
-        self.cut_short += usize::from(budget.ran_out());
+        let is_unread = self.follow_paths(subject);
+        self.credit = self.credit.saturating_sub(self.meter.steps() - before);
         is_unread
     }
 
-    fn follow_paths(&mut self, subject: &Subject, budget: &mut Budget) -> bool {
+    fn follow_paths(&mut self, subject: &Subject) -> bool {
         let (mut next, mut is_ever_ended) = (0, false);
         while let Some(mut path) = self.paths.get(next).copied() {
             next += 1;
-            match self.run_to_end(subject, &mut path, budget) {
+            match self.run_to_end(subject, &mut path) {
                 Fate::Read => return false,
                 Fate::Ended => is_ever_ended = true,
                 Fate::GoesOn => {
                     let successors = subject.function.successors(path.block);
-                    if !budget.spend(successors.len()) {
+                    if !self.meter.spend(successors.len()) {
                         return false;
                     }
                     successors.iter().for_each(|edge| self.enter(subject, path, edge.block));
@@ -141,10 +132,9 @@ impl<'a> Search<'a> {
         is_ever_ended || subject.ends_on_return(&self.paths[0].location)
     }
 
-    fn run_to_end(&mut self, subject: &Subject, path: &mut Path, budget: &mut Budget) -> Fate {
+    fn run_to_end(&mut self, subject: &Subject, path: &mut Path) -> Fate {
         for moment in (path.next_event..self.timeline.span(path.block).end).map(Moment::new) {
-            self.steps += 1;
-            if !budget.spend(1) {
+            if !self.meter.spend(1) {
                 return Fate::Read;
             }
             match subject.pass(moment, self.timeline.events[moment], path) {
@@ -160,7 +150,6 @@ impl<'a> Search<'a> {
     }
 
     fn enter(&mut self, subject: &Subject, mut path: Path, block: Block) {
-        self.steps += 1;
         let aliases = subject.memory.aliases();
         if self.dominators.rank(block) <= self.dominators.rank(path.block) {
             let is_fixed = |inst| self.dominators.strictly_dominates(subject.function.block_of(inst), block);

@@ -2,10 +2,11 @@
 //!
 //! They carry no flags and divide only by constants, so they cannot trap. Arithmetic is on unsigned types.
 
-use crate::analysis::scev::{Expr, Exprs, Kind, ScalarEvolution, Sign, Term};
+use crate::analysis::scev::{Expr, Exprs, Kind, ScalarEvolution, Term};
 use crate::analysis::{Loop, Loops};
 use crate::edit::idle_loops::IdleLoop;
 use crate::edit::ssa::inherit_lane_mark;
+use crate::facts::Sign;
 use crate::simplify::is_well_defined;
 use kernmill_engine::{
     BinaryOp, Block, CastOp, Function, Inst, InstData, IntPredicate, Location, Meaning, Op, Place, Target, Type, Value,

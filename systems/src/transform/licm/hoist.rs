@@ -1,13 +1,18 @@
 //! Choosing what goes before which loop.
 //!
 //! An instruction leaves the loops that define none of its operands and write nothing that it reads. One that may trap
-//! leaves only the loops that are sure to run it, unless it is a load that may run anywhere.
+//! leaves only the loops that are sure to run it, unless it may run in vain.
+//!
+//! On a GPU a value that is live through a loop holds a register of every lane, and spilling one costs more than most
+//! arithmetic. So there, code leaves only the loops that run it on every trip, and only while `Registers` has room.
 
 use super::nest::{Nest, may_leave};
+use super::registers::Registers;
 use super::traffic::Traffic;
 use crate::analysis::Loop;
 use crate::analysis::memory::MemorySsa;
-use kernmill_engine::{Attributes, Column, Effects, Flags, Function, Inst, Op, TypeTraits, Value, ValueFacts};
+use crate::facts::{may_move, may_run_in_vain};
+use kernmill_engine::{Column, Function, Inst, Op, Value};
 
 pub(super) struct Move {
     pub inst: Inst,
@@ -38,6 +43,8 @@ pub(super) struct Hoists {
     pub fixed_stores: Vec<Site>,
     /// The outermost loop that each instruction leaves.
     left: Column<Inst, Option<Loop>>,
+    /// `None` on a CPU.
+    pub registers: Option<Registers>,
 }
 
 impl Hoists {
@@ -46,10 +53,14 @@ impl Hoists {
 
     pub fn plan(function: &Function, memory: &MemorySsa, nest: &Nest, traffic: &mut Traffic) -> Self {
         let left = Column::filled(function.inst_bound(), None);
-        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left };
+        let registers = function.pool.target().has_lanes.then(|| Registers::new(nest.loops));
+        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left, registers };
         for &block in nest.dominators.order() {
             let Some(home) = nest.loops.innermost(block) else { continue };
             let mut sure_depth = nest.sure_depth(block);
+            if hoists.registers.is_some() && nest.unconditional_depth(home, block).is_none() {
+                continue;
+            }
             for inst in function.insts(block) {
                 let (site, op) = (Site { inst, home, sure_depth }, function.op(inst));
                 if op == Op::Store {
@@ -84,42 +95,33 @@ impl Hoists {
                 return;
             }
         }
-        let effects = function.effects(inst);
-        if !can_move(function, inst, effects) {
+        if !may_move(function, inst) {
             return;
         }
-        if !may_run_anywhere(function, memory, inst, effects) {
+        if self.registers.is_some() {
+            depth =
+                depth.max(nest.unconditional_depth(home, function.block_of(inst)).map_or(own_depth, |outer| outer - 1));
+        }
+        if !may_run_in_vain(function, inst, || memory.aliases().is_dereferenceable(function, inst)) {
             depth = depth.max(site.sure_depth.map_or(own_depth, |sure| sure - 1));
         }
-        if effects.reads() && depth < own_depth {
+        if function.effects(inst).reads() && depth < own_depth {
             depth = depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.ancestor(home, depth + 1)));
         }
         let mut choices = (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.ancestor(home, depth));
-        if let Some(out_of) = choices.find(|&l| nest.can_leave(l)) {
+        // An operand that was hoisted for this instruction alone no longer has to live through the loop.
+        let is_freed = |operand: &Inst| function.use_count(*operand) == 1 && self.left[*operand].is_some();
+        let freed = function.operands(inst).filter_map(Value::as_inst).filter(is_freed);
+        let freed: smallvec::SmallVec<[_; 4]> =
+            freed.filter_map(|operand| Some((self.left[operand]?, function.ty(operand)))).collect();
+        let mut has_room = |l| {
+            self.registers
+                .as_mut()
+                .is_none_or(|registers| registers.exchange(&function.pool, l, function.ty(inst), &freed))
+        };
+        if let Some(out_of) = choices.find(|&l| nest.can_leave(l) && has_room(l)) {
             self.left[inst] = Some(out_of);
             self.moves.push(Move { inst, out_of, is_speculative: !site.is_sure_in(nest.loops.depth(out_of)) });
         }
     }
-}
-
-fn may_run_anywhere(function: &Function, memory: &MemorySsa, inst: Inst, effects: Effects) -> bool {
-    let promises = |facts: &ValueFacts| facts.attributes.contains(Attributes::NO_UNDEF) || facts.dereferenceable > 0;
-    match function.op(inst) {
-        Op::Load => memory.aliases().is_dereferenceable(function, inst),
-        _ if effects.intersects(Effects::MAY_TRAP | Effects::READS) => false,
-        Op::Call => {
-            let payload = function.payload_data(inst);
-            !payload.arguments.iter().chain([&payload.result]).any(promises)
-        }
-        _ => true,
-    }
-}
-
-fn can_move(function: &Function, inst: Inst, effects: Effects) -> bool {
-    let tied_to_place = TypeTraits::HANDLE | TypeTraits::TOKEN | TypeTraits::LANE_SPREAD;
-    let has_bundles = function.payload_data(inst).result.attributes.contains(Attributes::HAS_BUNDLES);
-    (Effects::READS | Effects::MAY_TRAP | Effects::NO_MERGE).contains(effects)
-        && !function.flags(inst).contains(Flags::ATOMIC)
-        && !function.pool.type_traits(function.ty(inst)).intersects(tied_to_place)
-        && !has_bundles
 }

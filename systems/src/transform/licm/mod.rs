@@ -9,6 +9,7 @@
 mod hoist;
 mod nest;
 mod promote;
+mod registers;
 mod traffic;
 
 use crate::analysis::memory::{MemorySsa, Updater, WALK_LIMIT};
@@ -42,10 +43,9 @@ fn move_invariant_code(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses
             return;
         }
         let nest = Nest::new(function, dominators, loops);
-        let mut traffic = Traffic::new(loops, walk_limit, job.tuning);
-        let hoists = Hoists::plan(function, memory, &nest, &mut traffic);
-        let promotions = Promotions::plan(function, memory, &nest, &mut traffic, &hoists, job);
-        traffic.report(job);
+        let mut traffic = Traffic::new(loops, walk_limit, job);
+        let mut hoists = Hoists::plan(function, memory, &nest, &mut traffic);
+        let promotions = Promotions::plan(function, memory, &nest, &mut traffic, &mut hoists, job);
         job.work(function.inst_count());
         if hoists.moves.is_empty() && promotions.is_empty() {
             return;

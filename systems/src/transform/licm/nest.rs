@@ -18,6 +18,10 @@ pub(super) struct Nest<'a> {
     sure_blocks: IdSet<Block>,
     /// For each loop, the depth of the outermost one that is never entered without entering it too.
     sure_depths: Column<Loop, u32>,
+    /// For each loop, the last block that every trip round it passes.
+    last_common_blocks: Column<Loop, Option<Block>>,
+    /// For each loop, the depth of the outermost one that enters it on every trip.
+    unconditional_depths: Column<Loop, u32>,
 }
 
 impl<'a> Nest<'a> {
@@ -29,7 +33,17 @@ impl<'a> Nest<'a> {
             with_preheaders: loops.all().filter(|&l| can_have_preheader(function, loops, l)).collect(),
             sure_blocks: IdSet::new(function.block_bound()),
             sure_depths: loops.all().map(|l| loops.depth(l) as u32).collect(),
+            last_common_blocks: Column::with_capacity(loops.len()),
+            unconditional_depths: Column::with_capacity(loops.len()),
         };
+        for l in loops.all() {
+            let mut latches = loops.latches(function, l);
+            let first = latches.next();
+            nest.last_common_blocks
+                .push(latches.fold(first, |common, latch| dominators.tree().common_ancestor(common?, latch)));
+            let outer = loops.parent(l).and_then(|parent| nest.unconditional_depth(parent, loops.header(l)));
+            nest.unconditional_depths.push(outer.unwrap_or(loops.depth(l)) as u32);
+        }
         let mut arrivals = Scratch::default();
         for l in loops.all().filter(|&l| loops.is_reducible(l)) {
             nest.follow_first_trip(function, l, &mut arrivals);
@@ -96,6 +110,12 @@ impl<'a> Nest<'a> {
     pub fn sure_depth(&self, block: Block) -> Option<usize> {
         let l = self.loops.innermost(block).filter(|_| self.sure_blocks.contains(block))?;
         Some(self.sure_depths[l] as usize)
+    }
+
+    /// The depth of the outermost loop, from `home` outward, that runs the block on every trip that goes round.
+    pub fn unconditional_depth(&self, home: Loop, block: Block) -> Option<usize> {
+        let last = self.last_common_blocks[home]?;
+        self.dominators.dominates(block, last).then(|| self.unconditional_depths[home] as usize)
     }
 
     /// Whether code can go just before the loop.

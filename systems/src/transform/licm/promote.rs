@@ -12,15 +12,16 @@ use crate::analysis::alias::{Base, Origin, Overlap};
 use crate::analysis::memory::{Access, MemorySsa};
 use crate::analysis::{Cached, Dominators, Exit, Loop, Loops};
 use crate::edit::ssa::SsaBatch;
-use kernmill_engine::{Block, Budget, Flags, Function, IdSet, Inst, InstData, Meaning, Op, Place, Type, Value};
+use crate::facts::{depends_on_lanes, may_add_load};
+use kernmill_engine::{
+    Block, Flags, Function, FunctionTraits, IdSet, Inst, InstData, Meaning, Meter, Op, Place, Type, Value,
+};
 use rustc_hash::FxHashSet;
 
 /// Each exit gets a store.
 const MOST_EXITS: usize = 8;
 /// How many loops around a store are tried, from the inside out.
 const MOST_LOOPS: usize = 8;
-/// Per instruction, the phi operands that promotions may need. Each counts as if every block of its loop were a join.
-const PHI_BUDGET: usize = 32;
 
 struct Promotion {
     through: Loop,
@@ -42,7 +43,7 @@ struct Planner<'p, 'a> {
     /// The addresses, as base and offset, that a loop is known to share with some other access.
     refused: FxHashSet<(Loop, Base, i64)>,
     /// For the members of all attempts together.
-    budget: Budget,
+    budget: Meter,
     taken: IdSet<Inst>,
 }
 
@@ -50,6 +51,10 @@ impl Planner<'_, '_> {
     fn outermost(&mut self, store: Site) -> Option<Promotion> {
         let (function, loops) = (self.function, self.nest.loops);
         let address_depth = self.hoists.depth_of(function, self.nest, store.home, function.operand(store.inst, 0));
+        // Lanes that left on different trips run the store at an exit together.
+        if depends_on_lanes(function, store.inst) {
+            return None;
+        }
         let mut best = None;
         for l in loops.enclosing(store.home).take(MOST_LOOPS).take_while(|&l| loops.depth(l) > address_depth) {
             let Some(exits) = loops.exits(l).filter(|exits| self.can_store_at(l, exits)) else { continue };
@@ -61,7 +66,7 @@ impl Planner<'_, '_> {
             }
             let Some(members) = self.members(l, store.inst) else { break };
             let needs_first_value = !precedes_exits || members.iter().any(|&member| function.op(member) == Op::Load);
-            if is_sure || !needs_first_value || self.memory.aliases().is_dereferenceable(function, store.inst) {
+            if !needs_first_value || may_add_load(function, self.memory.aliases(), store.inst, is_sure) {
                 best = Some(Promotion { through: l, model: store.inst, members, needs_first_value });
             }
         }
@@ -126,26 +131,39 @@ impl Promotions {
         memory: &MemorySsa,
         nest: &Nest,
         traffic: &mut Traffic,
-        hoists: &Hoists,
+        hoists: &mut Hoists,
         job: &mut Job,
     ) -> Self {
-        let budget = job.tuning.budget(2 * MOST_LOOPS * memory.access_bound() + 1024);
+        // A coroutine's frame may be gone at the exit that a suspension takes.
+        if hoists.fixed_stores.is_empty() || function.traits().contains(FunctionTraits::COROUTINE) {
+            return Self(Vec::new());
+        }
+        let mut registers = hoists.registers.take();
+        let budget = job.meter.with_budget(2 * MOST_LOOPS * memory.access_bound() + 1024);
         let (refused, taken) = (FxHashSet::default(), IdSet::default());
         let mut planner = Planner { function, memory, nest, traffic, hoists, refused, budget, taken };
         let (mut promotions, mut widest_join) = (Vec::new(), None);
-        let mut phi_budget = job.tuning.budget(PHI_BUDGET * function.inst_count() + (1 << 16));
+        let mut phis = job.meter.for_phis(function);
         for &store in &hoists.fixed_stores {
-            if let Some(promotion) = (!planner.taken.contains(store.inst)).then(|| planner.outermost(store)).flatten() {
-                let widths = function.blocks().map(|block| function.predecessors(block).len());
-                let widest_join = *widest_join.get_or_insert_with(|| widths.max().unwrap_or(0));
-                if !phi_budget.spend(nest.loops.blocks(promotion.through).len() + widest_join) {
-                    break;
-                }
-                promotion.members.iter().for_each(|&member| _ = planner.taken.insert(member));
-                promotions.push(promotion);
+            if planner.taken.contains(store.inst) {
+                continue;
             }
+            let Some(promotion) = planner.outermost(store) else { continue };
+            let ty = function.type_of(function.operand(store.inst, 1));
+            if registers.as_mut().is_some_and(|it| !it.exchange(&function.pool, promotion.through, ty, &[])) {
+                continue;
+            }
+            // It counts as if every block of its loop were a join.
+            let widths = function.blocks().map(|block| function.predecessors(block).len());
+            let widest_join = *widest_join.get_or_insert_with(|| widths.max().unwrap_or(0));
+            if !phis.spend_on_phi(nest.loops.blocks(promotion.through).len() + widest_join) {
+                break;
+            }
+            for &member in &promotion.members {
+                planner.taken.insert(member);
+            }
+            promotions.push(promotion);
         }
-        job.count("promotions-out-of-budget", (planner.budget.ran_out() || phi_budget.ran_out()).into());
         Self(promotions)
     }
 

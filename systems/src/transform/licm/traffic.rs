@@ -9,7 +9,7 @@ use crate::Job;
 use crate::analysis::alias::{Class, Classes, MemoryLocation, Touch};
 use crate::analysis::memory::{Access, AccessKind, MemorySsa};
 use crate::analysis::{Loop, Loops};
-use kernmill_engine::{Column, Function, Id, Inst, Intrinsic, Op, Tuning};
+use kernmill_engine::{Column, Function, Id, Inst, Intrinsic, Meter, Op};
 use roaring::RoaringBitmap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -94,19 +94,12 @@ pub(super) struct Traffic<'a> {
     /// Built when the first question comes.
     tables: Option<Tables>,
     limit: usize,
-    tuning: Tuning,
-    steps: usize,
-    cut_short: usize,
+    meter: Meter,
 }
 
 impl<'a> Traffic<'a> {
-    pub fn new(loops: &'a Loops, limit: usize, tuning: Tuning) -> Self {
-        Self { loops, tables: None, limit, tuning, steps: 0, cut_short: 0 }
-    }
-
-    pub fn report(&self, job: &mut Job) {
-        job.work(self.steps + self.tables.as_ref().map_or(0, |tables| tables.accesses.len()));
-        job.count("walks-cut-short", self.cut_short);
+    pub fn new(loops: &'a Loops, limit: usize, job: &Job) -> Self {
+        Self { loops, tables: None, limit, meter: job.meter.fork() }
     }
 
     pub fn contents(&mut self, function: &Function, memory: &MemorySsa, l: Loop) -> Contents {
@@ -138,10 +131,9 @@ impl<'a> Traffic<'a> {
             }
             None => smallvec::smallvec![&tables.definitions],
         };
-        let mut budget = self.tuning.budget(self.limit);
+        self.meter.renew(self.limit);
         let mut disturbs = |&writer: &Access| {
-            self.steps += 1;
-            !budget.spend(1)
+            !self.meter.spend(1)
                 || match &location {
                     Some(location) => memory.touches(function, writer, location, Touch::Write),
                     None => memory.disturbs(function, writer, reader, !tables.contents[outermost].declares_scopes),
@@ -156,7 +148,6 @@ impl<'a> Traffic<'a> {
             let shared = |writer| nest.shared_depth(home, loops.innermost(memory.block(writer)));
             depth = after.into_iter().chain(before).map(shared).fold(depth, usize::max);
         }
-        self.cut_short += usize::from(budget.ran_out());
         depth
     }
 
@@ -172,16 +163,15 @@ impl<'a> Traffic<'a> {
     ) -> Option<Vec<Access>> {
         let tables = &*self.tables.get_or_insert_with(|| Tables::new(function, memory, self.loops));
         let (location, range) = (tables.across(l, location), tables.range(self.loops, l));
-        let (mut budget, mut numbers) = (self.tuning.budget(self.limit), Vec::new());
+        let mut numbers = Vec::new();
+        self.meter.renew(self.limit);
         for class in tables.classes.look_up(memory.aliases(), &location) {
             for (sets, touch) in [(&tables.writers, Touch::Write), (&tables.readers, Touch::Read)] {
                 for number in sets.get(class).into_iter().flat_map(|set| set.range(range.clone())) {
-                    self.steps += 1;
                     let access = tables.accesses[number as usize];
                     if memory.touches(function, access, &location, touch) {
                         numbers.push(accepts(access).then_some(number)?);
-                    } else if !budget.spend(1) {
-                        self.cut_short += 1;
+                    } else if !self.meter.spend(1) {
                         return None;
                     }
                 }

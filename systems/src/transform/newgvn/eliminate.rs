@@ -1,13 +1,13 @@
 //! From numbers to edits, in one walk of the dominator tree.
 //!
-//! A leader need not dominate its class. So each number has an heir: the latest value with that number to have stayed.
-//! In preorder, an heir that does not dominate the current block dominates no later one either.
+//! A leader need not dominate its class. So each number has a representative: the latest value with that number to have stayed.
+//! In preorder, a representative that does not dominate the current block dominates no later one either.
 
-use super::evaluate::successor_for;
 use super::pieces::Piece;
 use super::solve::Solver;
 use crate::Job;
 use crate::edit::unreachable::prune;
+use crate::facts::constant_edge;
 use kernmill_engine::{Block, Const, Function, Inst, Intrinsic, Op, Value, ids};
 use rustc_hash::FxHashMap;
 
@@ -27,7 +27,7 @@ pub(super) struct Plan {
     /// Whether a value now reaches users that it does not dominate, through a phi or through memory.
     crosses_branches: bool,
     /// By leader, where that is not the leader itself.
-    heirs: FxHashMap<Inst, Inst>,
+    representatives: FxHashMap<Inst, Inst>,
 }
 
 impl Solver<'_> {
@@ -66,19 +66,20 @@ impl Solver<'_> {
             plan.replacements.push((inst, node.number));
             return true;
         };
-        let is_available = |heir: &Inst| self.numbers.is_available(function, (*heir).into(), inst);
-        let Some(heir) =
-            Some(leader).filter(is_available).or_else(|| plan.heirs.get(&leader).copied().filter(is_available))
+        let is_available = |representative: &Inst| self.numbers.is_available(function, (*representative).into(), inst);
+        let Some(representative) = Some(leader)
+            .filter(is_available)
+            .or_else(|| plan.representatives.get(&leader).copied().filter(is_available))
         else {
             if node.class.is_some() || may_stand_for_class(function, inst) {
-                plan.heirs.insert(leader, inst);
+                plan.representatives.insert(leader, inst);
             }
             return false;
         };
-        let is_bridge = heir != leader && self.numbers.nodes[heir].class.is_none();
+        let is_bridge = representative != leader && self.numbers.nodes[representative].class.is_none();
         plan.crosses_branches |= is_bridge;
-        plan.weakenings.extend((is_bridge || node.class.is_some()).then_some((heir, inst)));
-        plan.replacements.push((inst, heir.into()));
+        plan.weakenings.extend((is_bridge || node.class.is_some()).then_some((representative, inst)));
+        plan.replacements.push((inst, representative.into()));
         true
     }
 
@@ -156,8 +157,7 @@ impl Plan {
 fn fold_branches(function: &mut Function, blocks: &[Block]) -> usize {
     let mut folded = 0;
     for &block in blocks {
-        let branch = function.terminator(block);
-        if let Some(index) = successor_for(function, branch, function.operand(branch, 0)) {
+        if let Some(index) = constant_edge(function, block) {
             function.keep_only_successor(block, index);
             folded += 1;
         }

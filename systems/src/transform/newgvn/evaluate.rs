@@ -3,10 +3,11 @@
 use super::classes::{Class, Head};
 use super::facts::Claim;
 use super::solve::Solver;
-use crate::simplify::{Calm, implies_in, is_memoized, is_never_poison, simplify};
+use crate::facts::{Lens, edge_for_constant, fold_phi_inputs};
+use crate::simplify::{UnchangedDepth, is_memoized, simplify};
 use kernmill_engine::{
-    Attributes, Block, Const, ConstKind, Edge, Effects, Function, FunctionTraits, Inst, InstData, Intrinsic, Meaning,
-    Notes, Op, Type, TypeTraits, Value,
+    Attributes, Block, Const, Edge, Effects, Function, FunctionTraits, Inst, InstData, Intrinsic, Meaning, Notes, Op,
+    Type, TypeTraits, Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +33,8 @@ impl Solver<'_> {
     #[inline]
     pub fn evaluate(&mut self, node: Inst) -> Outcome {
         self.numbers.reader = self.numbers.nodes[node].rank;
-        self.calm = Calm::FULL;
-        self.steps += 1;
+        self.unchanged_depth = UnchangedDepth::FULL;
+        self.meter.count(1);
         if let Some(block) = self.numbers.order.state_block(node) {
             return self.memory_phi(node, block);
         }
@@ -53,8 +54,9 @@ impl Solver<'_> {
 
     fn only_successor(&mut self, branch: Inst) -> Option<usize> {
         let operands = self.function.settled_operands(branch);
-        self.steps += operands.len();
-        successor_for(self.function, branch, self.numbers.used_by(self.function, operands[0], branch))
+        self.meter.count(operands.len());
+        let tested = self.numbers.used_by(self.function, operands[0], branch);
+        edge_for_constant(self.function, self.function.block_of(branch), tested)
     }
 
     #[inline]
@@ -64,7 +66,7 @@ impl Solver<'_> {
         for &value in function.settled_operands(inst) {
             self.operands.push(numbers.used_by(function, value, inst));
         }
-        self.steps += self.operands.len();
+        self.meter.count(self.operands.len());
     }
 
     #[inline]
@@ -72,15 +74,18 @@ impl Solver<'_> {
         self.number_operands(inst);
         let data = self.function.data(inst);
         if is_memoized(data.op) {
-            let calms = self
+            let depths = self
                 .function
                 .settled_operands(inst)
                 .iter()
-                .filter_map(|used| Some(self.numbers.nodes[used.as_inst()?].calm));
-            self.calm =
-                if self.memo.knows(inst, self.operands.iter().copied()) { Calm::below(calms) } else { Calm::NONE };
+                .filter_map(|used| Some(self.numbers.nodes[used.as_inst()?].unchanged_depth));
+            self.unchanged_depth = if self.memo.knows(inst, self.operands.iter().copied()) {
+                UnchangedDepth::below(depths)
+            } else {
+                UnchangedDepth::NONE
+            };
         }
-        let is_exhausted = is_memoized(data.op) && self.calm == Calm::FULL;
+        let is_exhausted = is_memoized(data.op) && self.unchanged_depth == UnchangedDepth::FULL;
         if !is_exhausted && let Some(value) = self.simplified(inst, data) {
             return Outcome::Equal(value);
         }
@@ -123,7 +128,9 @@ impl Solver<'_> {
         let (site, operands) = (numbers.site(function, comparison), function.settled_operands(comparison));
         let mut claims = operands.iter().flat_map(|&value| numbers.claims(value, numbers.of(value), site));
         claims.find_map(|claim| match claim {
-            Claim::Compared(tested, holds) => implies_in(function, numbers, tested.into(), holds, comparison.into()),
+            Claim::Compared(tested, holds) => {
+                Lens::new(function, numbers).implies(tested.into(), holds, comparison.into())
+            }
             Claim::Equals(_) => None,
         })
     }
@@ -171,11 +178,12 @@ impl Solver<'_> {
             may_be_refined |= is_tested;
             number
         }));
-        self.steps += self.operands.len();
+        self.meter.count(self.operands.len());
         // Rules see an entry that is not live as it stands.
         let shown = |(&number, &value)| if number == Value::UNSET { value } else { number };
-        self.calm =
-            Calm::of_phi(self.memo.knows(phi, self.operands.iter().zip(function.settled_operands(phi)).map(shown)));
+        self.unchanged_depth = UnchangedDepth::of_phi(
+            self.memo.knows(phi, self.operands.iter().zip(function.settled_operands(phi)).map(shown)),
+        );
         // Facts come second, or `x` and an `x` that is known to be 0 would differ.
         let mut only = self.only_entry(phi);
         if only.is_none() && may_be_refined {
@@ -184,38 +192,24 @@ impl Solver<'_> {
             }
             only = self.only_entry(phi).or_else(|| self.tested_entry(block));
         }
-        if let Some(value) = only.filter(|&first| !self.doubts_phi(phi, first)) {
+        if let Some(value) = only.filter(|&first| !self.starts_phi_pessimistic(phi, first)) {
             return Outcome::Equal(value);
         }
         let head = Head { scope: Some(self.function.terminator(block)), ..self.head(self.function.data(phi)) };
         Outcome::Member(self.classes.intern(head, &self.operands))
     }
 
-    /// The one value that the phi's live edges carry. It stands in for undef only if it is there and is not poison.
+    /// The one value that the phi's live edges carry.
     fn only_entry(&self, phi: Inst) -> Option<Value> {
-        let function = &*self.function;
-        let (mut only, mut undef, mut poison) = (None, None, None);
-        for (&number, &value) in self.operands.iter().zip(function.settled_operands(phi)) {
-            if number == Value::UNSET || number == phi.into() || value == phi.into() {
-                continue;
-            }
-            match function.pool.kind_of(number) {
-                Some(ConstKind::Undef) => undef = Some(number),
-                Some(ConstKind::Poison) => poison = Some(number),
-                _ if *only.get_or_insert(number) != number => return None,
-                _ => {}
-            }
-        }
-        let Some(only) = only else { return undef.or(poison) };
-        let block_of =
-            |value: Value| value.as_inst().filter(|&i| function.op(i) == Op::Phi).map(|i| function.block_of(i));
-        let fills_gaps = || {
-            self.numbers.is_available(function, only, phi)
-                && block_of(only) != block_of(phi.into())
-                && (undef.is_none() || is_never_poison(function, only))
+        let (function, itself) = (&*self.function, Value::from(phi));
+        let entries = self.operands.iter().zip(function.settled_operands(phi));
+        let live = entries.filter(|&(&number, &value)| number != Value::UNSET && number != itself && value != itself);
+        let dominates_phi = |value| {
+            let is_sibling = |(inst, op)| op == Op::Phi && function.block_of(inst) == function.block_of(phi);
+            self.numbers.is_available(function, value, phi) && !function.definition(value).is_some_and(is_sibling)
         };
-        (self.numbers.rank(only) < Some(self.numbers.reader) && (undef.or(poison).is_none() || fills_gaps()))
-            .then_some(only)
+        let only = fold_phi_inputs(function, live.map(|(&number, _)| number), dominates_phi)?;
+        (self.numbers.rank(only) < Some(self.numbers.reader)).then_some(only)
     }
 
     /// The entry that every other is known to equal on its edge, as in `x == 0 ? 0 : x`.
@@ -230,12 +224,15 @@ impl Solver<'_> {
     }
 
     fn memory_phi(&mut self, node: Inst, block: Block) -> Outcome {
-        if self.memory.ssa.phi_of(block).is_none() || self.pinned.contains(node) || self.doubts_memory(block) {
+        if self.memory.ssa.phi_of(block).is_none()
+            || self.pinned.contains(node)
+            || self.starts_memory_pessimistic(block)
+        {
             return Outcome::Unique;
         }
         let mut only = None;
         for (slot, edge) in self.function.predecessors(block).iter().enumerate() {
-            self.steps += 1;
+            self.meter.count(1);
             if self.live_edges.contains(self.numbers.order.edge_into(block, slot)) {
                 let state = self.state(self.memory.ssa.state_at_end(edge.block));
                 if state != node && *only.get_or_insert(state) != state {
@@ -246,16 +243,6 @@ impl Solver<'_> {
         let is_earlier = |state: &Inst| self.numbers.nodes[*state].rank < self.numbers.reader;
         only.filter(is_earlier).map_or(Outcome::Unique, |state| Outcome::Equal(state.into()))
     }
-}
-
-/// The index of the edge that a branch or switch takes for that value of its first operand, if that decides it.
-pub(super) fn successor_for(function: &Function, branch: Inst, selector: Value) -> Option<usize> {
-    let value = function.pool.as_int(selector)?;
-    if function.op(branch) == Op::Branch {
-        return Some(usize::from(value.is_zero()));
-    }
-    let mut cases = function.operands(branch).skip(1);
-    Some(cases.position(|case| function.pool.as_int(case) == Some(value)).map_or(0, |case| case + 1))
 }
 
 /// The operation that gives the same result with its two operands exchanged.
@@ -277,7 +264,6 @@ fn has_comparable_result(function: &Function, call: Inst) -> bool {
     let ty = function.ty(call);
     let is_its_own = function.pool.type_traits(ty).contains(TypeTraits::TOKEN)
         || function.payload_data(call).result.attributes.contains(Attributes::NO_ALIAS);
-    let may_change_thread =
-        function.op(call) == Op::Call && function.traits().contains(FunctionTraits::NEEDS_OWN_FRAME);
+    let may_change_thread = function.op(call) == Op::Call && function.traits().contains(FunctionTraits::COROUTINE);
     ty != Type::VOID && !is_its_own && !may_change_thread
 }

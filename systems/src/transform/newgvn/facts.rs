@@ -4,15 +4,13 @@
 
 use super::order::{Order, Rank};
 use crate::analysis::Dominators;
+use crate::facts::implied_literals;
 use kernmill_engine::{
-    BinaryOp, Block, Buckets, Const, ConstKind, Edge, FloatKind, FloatPredicate, Function, FunctionTraits, IdSet, Inst,
-    IntPredicate, Op, Scratch, UnaryOp, Value,
+    Block, Buckets, Const, ConstKind, Edge, FloatKind, FloatPredicate, Function, FunctionTraits, IdSet, Inst,
+    IntPredicate, Op, Scratch, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-/// How many parts of one condition are looked at.
-const MOST_PARTS: usize = 8;
 
 /// How many of a value's latest facts are tried at one place.
 const MOST_TRIED: usize = 12;
@@ -147,34 +145,17 @@ fn claims_on_edge(function: &Function, from: Block, index: usize, claims: &mut C
 }
 
 fn claims_of(function: &Function, condition: Value, holds: bool, claims: &mut Claims) {
-    let mut parts = SmallVec::<[(Value, bool); MOST_PARTS]>::from_slice(&[(condition, holds)]);
-    for _ in 0..MOST_PARTS {
-        let Some((part, holds)) = parts.pop() else { return };
-        let Some((inst, op)) = function.definition(part) else { continue };
-        let (same, opposite) = (Value::from(Const::of_bool(holds)), Value::from(Const::of_bool(!holds)));
-        claims.push((inst, Claim::Equals(same)));
-        match (op, function.settled_operands(inst), holds) {
-            (Op::Unary(UnaryOp::Not), &[value], _) => parts.push((value, !holds)),
-            (Op::Binary(BinaryOp::Xor), &[value, mask], _) if mask == Const::TRUE.into() => parts.push((value, !holds)),
-            (Op::Binary(BinaryOp::And), &[first, second], true)
-            | (Op::Binary(BinaryOp::Or), &[first, second], false) => {
-                parts.extend([(first, holds), (second, holds)]);
+    implied_literals(function, (condition, holds), |(part, holds), _| {
+        let Some((inst, op)) = function.definition(part) else { return };
+        claims.push((inst, Claim::Equals(Const::of_bool(holds).into())));
+        if let (Op::ICmp(_) | Op::FCmp(_), &[left, right]) = (op, function.settled_operands(inst)) {
+            claims.extend(left.as_inst().or(right.as_inst()).map(|value| (value, Claim::Compared(inst, holds))));
+            if means_equal(op, holds) {
+                claim_equal(function, left, right, claims);
+                claim_equal(function, right, left, claims);
             }
-            (Op::Select, &[first, second, shortcut], true) | (Op::Select, &[first, shortcut, second], false)
-                if shortcut == opposite =>
-            {
-                parts.extend([(first, holds), (second, holds)]);
-            }
-            (Op::ICmp(_) | Op::FCmp(_), &[left, right], _) => {
-                claims.extend(left.as_inst().or(right.as_inst()).map(|value| (value, Claim::Compared(inst, holds))));
-                if means_equal(op, holds) {
-                    claim_equal(function, left, right, claims);
-                    claim_equal(function, right, left, claims);
-                }
-            }
-            _ => {}
         }
-    }
+    });
 }
 
 fn means_equal(comparison: Op, holds: bool) -> bool {
@@ -207,6 +188,6 @@ fn may_stand_in(function: &Function, other: Value, inst: Inst) -> bool {
             }
             Some(_) => false,
             // A shader compares a value with one lane's copy of it just in order to use the copy.
-            None => pool.int_width(ty).is_some() && !pool.target().is_structured,
+            None => pool.int_width(ty).is_some() && !pool.target().has_lanes,
         }
 }

@@ -8,10 +8,9 @@ use super::evaluate::Outcome;
 use super::pieces::Piece;
 use super::solve::Solver;
 use crate::analysis::memory::{Access, AccessKind, MemorySsa, Walker};
-use crate::simplify::{View, fold_load_at, reinterpret};
-use kernmill_engine::{
-    AccessTag, Block, Flags, Function, IdSet, Inst, Int, Intrinsic, Meaning, Op, Payload, Type, Value,
-};
+use crate::facts::{View, keeps_memory_type, type_tag};
+use crate::simplify::{fold_load_at, reinterpret};
+use kernmill_engine::{Block, Flags, IdSet, Inst, Int, Intrinsic, Op, Payload, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -146,8 +145,8 @@ impl Solver<'_> {
         {
             return true;
         }
-        let keeps_type = self.numbers.order.state_block(state).is_some()
-            || type_tag(self.function, state).is_none_or(|there| Some(there) == tag);
+        let keeps_type =
+            self.numbers.order.state_block(state).is_some() || keeps_memory_type(self.function, state, target.inst);
         let is_there = matches!(self.content(target, state), Some(Content::Known(known)) if known == value);
         if keeps_type && is_there {
             self.note_source(target.inst, state, value);
@@ -195,7 +194,7 @@ impl Solver<'_> {
             let walk = || walker.clobber_of(self.function, ssa, &location, from);
             clobber = *resumed.entry((target.access, from)).or_insert_with(walk);
             state = self.state(clobber);
-            self.steps += 1;
+            self.meter.count(1);
         }
         state
     }
@@ -258,6 +257,7 @@ impl Solver<'_> {
             && op == steps_by
             && steps.len() < MOST_OFFSETS
             && function.settled_operands(inst)[1..].iter().all(|index| index.is_const())
+            && function.descriptor_indices(inst).next().is_none()
         {
             steps.push(inst);
             address = self.numbers.operand(function, inst, 0);
@@ -301,9 +301,11 @@ impl Solver<'_> {
     /// Undef, if the target is in a local variable: in any, or in the one whose life has just begun.
     fn unwritten(&mut self, target: Target, begun: Option<Value>) -> Option<Value> {
         let object = self.memory.ssa.aliases().object(self.memory.ssa.location(target.access)?);
-        let is_fresh = matches!(self.function.definition(object), Some((_, Op::Alloca)))
-            && begun.is_none_or(|begun| begun == object)
-            && !self.function.flags(object.as_inst()?).contains(Flags::SPECIAL_SLOT)
+        let (variable, Op::Alloca) = self.function.definition(object)? else { return None };
+        // A variable that is made in a loop is many objects, and a marker is about the newest only.
+        let is_begun = |begun| begun == object && self.function.block_of(variable) == Block::ENTRY;
+        let is_fresh = begun.is_none_or(is_begun)
+            && !self.function.flags(variable).contains(Flags::SPECIAL_SLOT)
             && self.function.pool.type_traits(target.ty).is_empty();
         is_fresh.then(|| self.function.pool.undef(target.ty).into())
     }
@@ -331,11 +333,4 @@ impl Solver<'_> {
         let pattern = pool.wide_int(ty, pattern);
         reinterpret(pool, pattern, 0, target.ty).map(Value::from)
     }
-}
-
-fn type_tag(function: &Function, access: Inst) -> Option<AccessTag> {
-    function.meanings(access).find_map(|meaning| match meaning {
-        Meaning::Access(tag) => Some(tag),
-        _ => None,
-    })
 }

@@ -3,7 +3,7 @@
 //! Instructions are ranked in a reverse post-order. A value's number is a constant or the lowest-ranked instruction that
 //! equals it, its leader, so nothing is ever numbered by what comes after it. Only the phis at the head of a cycle look
 //! ahead, and they start by ignoring the edges that nothing has reached yet. Each of them may change its mind a bounded
-//! number of times, and each strongly connected component of the CFG has fuel, so the numbering always ends.
+//! number of times, and each strongly connected component of the CFG has a budget, so the numbering always ends.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -12,20 +12,20 @@
 //! | `numbers` | Each value's number, as seen from a place, and who read it |
 //! | `classes` | Hash-consed expressions with their leaders |
 //! | `evaluate`, `memory`, `pieces` | What one instruction equals, given the numbers of its operands |
-//! | `doubt` | The phis for which optimism is in vain |
+//! | `pessimism` | The phis for which optimism is in vain |
 //! | `solve`, `touched` | The fixed point |
 //! | `eliminate` | The edits |
 //!
 //! It does not turn an operation on phis into a phi of operations, and so finds no partial redundancy.
 
 mod classes;
-mod doubt;
 mod eliminate;
 mod evaluate;
 mod facts;
 mod memory;
 mod numbers;
 mod order;
+mod pessimism;
 mod pieces;
 mod solve;
 mod touched;
@@ -65,7 +65,7 @@ fn number_values(functions: Functions<Inputs>) {
             job.tuning.join(function.inst_count(), || ssa.get(function, dominators, job.tuning), survey);
         let memory = Memory::new(ssa, Walker::new(dominators, walk_limit, job.tuning));
         let numbers = Numbers::new(nodes, &order, &facts, dominators);
-        let mut solver = Solver::new(function, numbers, memory, memo);
+        let mut solver = Solver::new(function, numbers, memory, memo, job);
         solver.solve(job);
         if job.verifies
             && let Err(message) = solver.verify()

@@ -5,7 +5,8 @@ use super::facts::{Claim, Facts, Site};
 use super::order::{Order, Rank};
 use super::touched::Readers;
 use crate::analysis::Dominators;
-use crate::simplify::{Calm, View};
+use crate::facts::View;
+use crate::simplify::UnchangedDepth;
 use kernmill_engine::{Block, Column, ConstKind, Function, Id, Inst, Op, Value, ids};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -20,7 +21,7 @@ pub(super) struct Node {
     /// Whether facts may give some use of it another number.
     pub is_tested: bool,
     /// Judged by the numbers of its operands.
-    pub calm: Calm,
+    pub unchanged_depth: UnchangedDepth,
 }
 
 const _: () = assert!(size_of::<Node>() == 16);
@@ -28,7 +29,13 @@ const _: () = assert!(size_of::<Node>() == 16);
 impl Node {
     pub fn unvisited(function: &Function, order: &Order, facts: &Facts) -> Column<Inst, Self> {
         let rank = order.nodes().next_id();
-        let alone = |inst: Inst| Self { number: inst.into(), rank, class: None, is_tested: false, calm: Calm::FULL };
+        let alone = |inst: Inst| Self {
+            number: inst.into(),
+            rank,
+            class: None,
+            is_tested: false,
+            unchanged_depth: UnchangedDepth::FULL,
+        };
         let mut nodes: Column<Inst, Self> = ids(order.node_bound()).map(alone).collect();
         order.nodes().iter().for_each(|(rank, &node)| nodes[node].rank = rank);
         // These get no number, which is when the others are marked.

@@ -10,13 +10,13 @@ use super::numbers::{Node, Numbers};
 use super::order::{EdgeId, Rank};
 use super::touched::{Followers, Touched};
 use crate::Job;
-use crate::simplify::{Calm, Memo};
-use kernmill_engine::{Block, Budget, Edge, Function, Id, IdSet, Inst, Op, Value};
+use crate::simplify::{Memo, UnchangedDepth};
+use kernmill_engine::{Block, Edge, Function, Id, IdSet, Inst, Meter, Op, Value};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// How many more full visits a cycle may cost, after its first, before its optimistic solution is given up.
-const FUEL: usize = 16;
+const MOST_VISITS: usize = 16;
 
 /// How often a phi at the head of a cycle may change its number before it counts as equal to nothing.
 const MOST_CHANGES: u8 = 12;
@@ -37,8 +37,8 @@ pub(super) struct Solver<'a> {
     pub operands: Vec<Value>,
     pub memo: &'a Memo,
     /// Of the node that is being evaluated.
-    pub calm: Calm,
-    pub steps: usize,
+    pub unchanged_depth: UnchangedDepth,
+    pub meter: Meter,
     touched: Touched,
     /// The end of the latest cycle to have had its first sweep, which visits all that is live and so needs no touching.
     ranks_visited: usize,
@@ -49,7 +49,13 @@ pub(super) struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(function: &'a mut Function, numbers: Numbers<'a>, memory: Memory<'a>, memo: &'a Memo) -> Self {
+    pub fn new(
+        function: &'a mut Function,
+        numbers: Numbers<'a>,
+        memory: Memory<'a>,
+        memo: &'a Memo,
+        job: &Job,
+    ) -> Self {
         let (touched, cycle_heads) = match numbers.order.cycles() {
             [] => Default::default(),
             _ => (Touched::new(numbers.nodes.len()), IdSet::new(function.block_bound())),
@@ -65,8 +71,8 @@ impl<'a> Solver<'a> {
             pinned: IdSet::default(),
             operands: Vec::with_capacity(16),
             memo,
-            calm: Calm::FULL,
-            steps: 0,
+            unchanged_depth: UnchangedDepth::FULL,
+            meter: job.meter.fork(),
             touched,
             ranks_visited: 0,
             followers: FxHashMap::default(),
@@ -77,20 +83,17 @@ impl<'a> Solver<'a> {
     pub fn solve(&mut self, job: &mut Job) {
         let order = self.numbers.order;
         self.live_blocks.insert(Block::ENTRY);
-        let (mut done, mut given_up) = (0, 0);
+        let mut done = 0;
         for cycle in order.cycles() {
             self.visit_once(&order.blocks()[done..cycle.start]);
             let blocks = &order.blocks()[cycle.clone()];
-            if !self.solve_cycle(blocks, job) {
+            if !self.solve_cycle(blocks) {
                 self.solve_pessimistically(blocks);
-                given_up += 1;
             }
             done = cycle.end;
         }
         self.visit_once(&order.blocks()[done..]);
-        job.work(self.steps);
         job.count("phis-pinned", self.pinned.count());
-        job.count("cycles-out-of-fuel", given_up);
     }
 
     fn visit_once(&mut self, blocks: &[Block]) {
@@ -106,8 +109,8 @@ impl<'a> Solver<'a> {
         self.numbers.order.ranks(blocks[0]).start..self.numbers.order.ranks(blocks[blocks.len() - 1]).end
     }
 
-    /// Tells whether the fuel lasted.
-    fn solve_cycle(&mut self, blocks: &[Block], job: &Job) -> bool {
+    /// Tells whether the budget lasted.
+    fn solve_cycle(&mut self, blocks: &[Block]) -> bool {
         let (order, ranks) = (self.numbers.order, self.ranks_of(blocks));
         let mut size = 0;
         for &block in blocks {
@@ -122,7 +125,7 @@ impl<'a> Solver<'a> {
         self.numbers.open = ranks.clone();
         self.visit_once(blocks);
         self.ranks_visited = ranks.end;
-        let is_solved = self.sweep(ranks.start, job.tuning.budget(FUEL * size));
+        let is_solved = self.sweep(ranks.start, MOST_VISITS * size);
         self.numbers.open = 0..0;
         // Clearing costs by capacity, and the next cycle may be small.
         self.followers.clear();
@@ -130,13 +133,13 @@ impl<'a> Solver<'a> {
         is_solved
     }
 
-    fn sweep(&mut self, first: usize, mut fuel: Budget) -> bool {
+    fn sweep(&mut self, first: usize, budget: usize) -> bool {
+        self.meter.renew(budget);
         let mut next = first;
         while let Some(rank) = self.touched.take_from(next).or_else(|| self.touched.take_from(first)) {
-            let steps = self.steps;
             self.visit(self.numbers.order.nodes()[rank]);
             next = rank.index() + 1;
-            if !fuel.spend(self.steps - steps) {
+            if !self.meter.spend(1) {
                 while self.touched.take_from(first).is_some() {}
                 return false;
             }
@@ -197,7 +200,7 @@ impl<'a> Solver<'a> {
     #[inline]
     fn assign(&mut self, node: Inst, class: Option<Class>, number: Value) {
         let is_tested = self.numbers.is_tested(self.function, node, number);
-        let new = Node { number, class, is_tested, calm: self.calm, rank: self.numbers.reader };
+        let new = Node { number, class, is_tested, unchanged_depth: self.unchanged_depth, rank: self.numbers.reader };
         let old = std::mem::replace(&mut self.numbers.nodes[node], new);
         if !self.numbers.open.is_empty() {
             self.spread(node, old, new);
@@ -223,7 +226,7 @@ impl<'a> Solver<'a> {
         if (old.number, old.is_tested) != (new.number, new.is_tested) {
             self.numbers.readers.get_mut().notify(new.rank, &mut self.touched);
             self.count_change(node, new.rank);
-        } else if new.calm != old.calm {
+        } else if new.unchanged_depth != old.unchanged_depth {
             self.numbers.readers.get_mut().notify(new.rank, &mut self.touched);
         }
     }

@@ -79,7 +79,7 @@ mod tests {
         let facts = Facts::new(&function, &dominators, &order);
         let numbers = Numbers::new(Node::unvisited(&function, &order, &facts), &order, &facts, &dominators);
         let (memory, memo) = (Memory::new(&mut ssa, Walker::new(&dominators, 0, job.tuning)), Memo::default());
-        let mut solver = Solver::new(&mut function, numbers, memory, &memo);
+        let mut solver = Solver::new(&mut function, numbers, memory, &memo, &job);
         solver.solve(&mut job);
         damage(&mut solver, twins);
         solver.verify()

@@ -5,19 +5,11 @@ use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
 use super::worklist::Simplifier;
 use crate::edit::ssa::{inherit_lane_mark, only_input};
-use kernmill_engine::{Attributes, Block, Effects, Flags, Function, Inst, Op, Place, Value};
+use crate::facts::may_merge_arms;
+use kernmill_engine::{Attributes, Block, Flags, Function, Inst, Op, Place, Value};
 use smallvec::SmallVec;
 
 type Twins = SmallVec<[Inst; 4]>;
-
-fn may_merge(function: &Function, inst: Inst) -> bool {
-    let bound = Effects::LANE_DEPENDENT | Effects::PINNED | Effects::NO_MERGE | Effects::ORDERED;
-    let op = function.op(inst);
-    !op.is_terminator()
-        && op != Op::Phi
-        && !function.flags(inst).contains(Flags::MUST_TAIL)
-        && !function.effects(inst).intersects(bound | Effects::RETURNS_TWICE | Effects::ENDS_FRAME)
-}
 
 /// Whether they would be the same operation if they had the same operands.
 fn are_alike(function: &Function, first: Inst, second: Inst) -> bool {
@@ -29,7 +21,8 @@ fn are_alike(function: &Function, first: Inst, second: Inst) -> bool {
     function.op(first) == function.op(second)
         && shape(first) == shape(second)
         && identity(first).eq(identity(second))
-        && may_merge(function, second)
+        && may_merge_arms(function, first)
+        && may_merge_arms(function, second)
 }
 
 /// A variable, which could no longer be promoted behind a phi, or a parameter that its convention keeps from one.
@@ -136,7 +129,7 @@ impl Simplifier<'_> {
         self.unite(&twins);
         if let Some((phi, value)) = result.and_then(|phi| Some((phi, only_input(self.function, phi)?))) {
             // A mark on the phi becomes a copy, which must follow the value.
-            let copy = self.function.replace(phi, value).as_inst().filter(|&heir| heir != kept);
+            let copy = self.function.replace(phi, value).as_inst().filter(|&replacement| replacement != kept);
             copy.into_iter().for_each(|copy| self.function.move_to(copy, Place::After(kept)));
         }
         self.clean.remove(join);

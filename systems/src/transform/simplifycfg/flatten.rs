@@ -4,28 +4,19 @@ use super::edits::{ends_in, inner_insts, is_empty, is_loop_note};
 use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
 use crate::edit::ssa::inherit_lane_mark;
-use crate::simplify::is_never_poison;
+use crate::facts::{is_never_poison, may_run_in_vain};
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Const, Construct, Flags, Function, Inst, InstData, Notes, Op, PhiValues, Place, SpaceKind,
-    Symbol, Type, Value,
+    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Symbol, Type,
+    Value,
 };
 use smallvec::SmallVec;
 
 /// What the arms of one choice may cost together, and how many selects it may take.
 const LIMIT: usize = 4;
-/// The same in a construct, whose lanes wait for both arms anyway whenever they disagree.
-const STRUCTURED_LIMIT: usize = 8;
+/// The same on a GPU, whose lanes wait for both arms anyway whenever they disagree.
+const LIMIT_WITH_LANES: usize = 8;
 /// How many instructions that cost nothing may come on top.
 const FREE_INSTS: usize = 6;
-
-#[inline]
-fn may_run_in_vain(function: &Function, aliases: &mut Aliases, inst: Inst) -> bool {
-    if function.op(inst) == Op::Load {
-        may_load_in_vain(function, aliases, inst)
-    } else {
-        function.effects(inst).is_empty()
-    }
-}
 
 #[inline]
 fn price_of(function: &Function, inst: Inst) -> usize {
@@ -38,15 +29,6 @@ fn price_of(function: &Function, inst: Inst) -> usize {
     }
 }
 
-fn may_load_in_vain(function: &Function, aliases: &mut Aliases, load: Inst) -> bool {
-    // Without poison, a load that races with another invocation's store is undefined behaviour even if it is unused.
-    let (pool, address) = (&function.pool, function.operand(load, 0));
-    let kind = pool.address_space(function.type_of(address)).map(|space| pool.target().space_kind(space));
-    let is_harmless =
-        pool.target().has_poison || kind.is_some_and(|kind| kind.is_private() || kind == SpaceKind::Input);
-    is_harmless && !function.flags(load).intersects(Flags::NOT_SIMPLE) && aliases.may_load_anywhere(function, load)
-}
-
 /// The cost of all that the block does before its terminator, if that is within the limit.
 fn cost_within(function: &Function, aliases: &mut Aliases, block: Block, limit: usize) -> Option<usize> {
     let mut total = 0;
@@ -56,7 +38,8 @@ fn cost_within(function: &Function, aliases: &mut Aliases, block: Block, limit: 
             return None;
         }
     }
-    inner_insts(function, block).all(|inst| may_run_in_vain(function, aliases, inst)).then_some(total)
+    let is_harmless = |inst| may_run_in_vain(function, inst, || aliases.may_load_anywhere(function, inst));
+    inner_insts(function, block).all(is_harmless).then_some(total)
 }
 
 /// Whether the block's code could move to its only predecessor.
@@ -91,7 +74,7 @@ impl Simplifier<'_> {
             _ => return false,
         };
         let arms = ends.iter().map(|&(from, _)| from).filter(|&from| from != head);
-        let limit = if self.is_structured { STRUCTURED_LIMIT } else { LIMIT };
+        let limit = if function.pool.target().has_lanes { LIMIT_WITH_LANES } else { LIMIT };
         if arms
             .clone()
             .try_fold(limit, |left, arm| Some(left - cost_within(function, &mut self.aliases, arm, left)?))
@@ -173,8 +156,8 @@ impl Simplifier<'_> {
         let (first_test, second_test) = (self.tested(head), self.tested(second));
         // The value of the second test that leads where the first one alone would have.
         let shortcut = Value::from(Const::of_bool(shared == 0));
-        let may_combine = !self.function.pool.target().has_poison || is_never_poison(self.function, second_test);
-        let joined = if may_combine && side != shared {
+        // `and` and `or` pass on poison from a test that did not run before. A select does not.
+        let joined = if side != shared && is_never_poison(self.function, second_test) {
             let op = if side == 0 { BinaryOp::And } else { BinaryOp::Or };
             self.emit(head, InstData::new(Op::Binary(op), Type::BOOL), &[first_test, second_test])
         } else {

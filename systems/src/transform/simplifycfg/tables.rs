@@ -5,8 +5,8 @@ use super::exits::is_dead_end;
 use super::switches::outcome;
 use super::worklist::Simplifier;
 use kernmill_engine::{
-    AddressSpace, ArrayLength, Attributes, BinaryOp, Block, CastOp, Const, ConstKind, Flags, Function, GlobalKind,
-    InstData, Int, IntPredicate, Op, PhiValues, Type, TypeKind, Value,
+    AddressSpace, ArrayLength, Attributes, BinaryOp, Block, CastOp, Const, ConstKind, Flags, Function, FunctionTraits,
+    GlobalKind, InstData, Int, IntPredicate, Op, PhiValues, Type, TypeKind, Value,
 };
 
 const MIN_CASES: usize = 3;
@@ -79,7 +79,12 @@ fn plan(function: &Function, block: Block) -> Option<Plan> {
 
 impl Simplifier<'_> {
     pub fn switch_to_tables(&mut self, block: Block) -> bool {
-        if self.is_structured || self.function.pool.target().has_typed_memory {
+        // A table lies in address space 0, which on a GPU is no place for a global.
+        let target = self.function.pool.target();
+        if target.has_lanes
+            || target.has_typed_memory
+            || self.function.traits().contains(FunctionTraits::NO_JUMP_TABLES)
+        {
             return false;
         }
         let phis = self.function.phis(outcome(self.function, block, 1).0).count();

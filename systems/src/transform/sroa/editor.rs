@@ -1,10 +1,10 @@
 //! A function with the users of its local addresses, which stay known while instructions are added.
 
 use crate::Job;
+use crate::edit::promote::{candidates, forget_declaration};
 use crate::simplify::{Plain, simplify};
-use crate::transform::mem2reg::{candidates, forget_declaration};
 use kernmill_engine::{
-    Budget, CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Op, Place, Type, Value, entity,
+    CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Meter, Op, Place, Type, Value, entity,
 };
 use smallvec::SmallVec;
 
@@ -16,12 +16,11 @@ pub(super) struct Editor<'a> {
     pub function: &'a mut Function,
     pub job: &'a mut Job,
     /// In instructions added.
-    pub budget: Budget,
+    pub budget: Meter,
     last_links: Column<Inst, Option<Link>>,
     /// A user, and the previous one of the same address.
     links: Column<Link, (Inst, Option<Link>)>,
     lent: IdSet<Inst>,
-    steps: usize,
 }
 
 /// Whether the result is its first operand's address, or one inside the same object.
@@ -55,10 +54,11 @@ impl<'a> Editor<'a> {
             function.operands(call).filter_map(|used| roots[used.as_inst()?]).for_each(|root| _ = lent.insert(root));
         }
         candidates(function).find(|&variable| !lent.contains(variable))?;
-        let budget = job.tuning.budget(function.inst_count() * 8 + 4096);
+        job.work(function.inst_count());
+        let budget = job.meter.with_budget(function.inst_count() * 8 + 4096);
         let (last_links, links) =
             (Column::filled(function.inst_bound(), None), Column::with_capacity(function.inst_count() / 2));
-        let mut editor = Self { steps: function.inst_count(), function, job, budget, last_links, links, lent };
+        let mut editor = Self { function, job, budget, last_links, links, lent };
         for user in roots.ids() {
             let may_matter = |root| !editor.lent.contains(root) || editor.function.op(root) != Op::Alloca;
             if editor.function.operands(user).filter_map(|used| roots[used.as_inst()?]).any(may_matter) {
@@ -75,11 +75,6 @@ impl<'a> Editor<'a> {
 
     pub fn is_lent(&self, variable: Inst) -> bool {
         self.lent.contains(variable)
-    }
-
-    pub fn report(self) {
-        self.job.work(self.steps);
-        self.job.count("over-budget", usize::from(self.budget.ran_out()));
     }
 
     #[inline]
@@ -109,7 +104,7 @@ impl<'a> Editor<'a> {
         let noted = std::iter::successors(last, |&link| self.links[link].1).map(|link| self.links[link].0);
         let mut users = SmallVec::new();
         for user in noted {
-            self.steps += 1;
+            self.job.work(1);
             if self.function.operands(user).any(|operand| operand == address.into()) {
                 users.push(user);
             }
@@ -124,8 +119,8 @@ impl<'a> Editor<'a> {
 
     /// Replaces one address by another, which gains its users.
     pub fn replace_address(&mut self, old: Inst, new: Value) {
-        if let Some(heir) = new.as_inst() {
-            self.users(old).into_iter().for_each(|user| self.note_use(heir, user));
+        if let Some(replacement) = new.as_inst() {
+            self.users(old).into_iter().for_each(|user| self.note_use(replacement, user));
         }
         // Whether lanes agree on the address of their own memory does not matter.
         self.function.set_notes(old, kernmill_engine::Notes::NONE);
@@ -134,7 +129,7 @@ impl<'a> Editor<'a> {
 
     /// Adds an instruction with effects before `at`.
     pub fn insert(&mut self, at: Inst, data: InstData, operands: &[Value]) -> Inst {
-        self.steps += 1;
+        self.job.work(1);
         let inst = self.function.insert(
             Place::Before(at),
             data.located(data.location.or(self.function.location(at))),

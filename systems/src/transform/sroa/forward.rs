@@ -5,7 +5,7 @@
 
 use super::editor::{Editor, derives_address};
 use crate::analysis::{Cached, Dominators};
-use crate::transform::mem2reg::forget_declaration;
+use crate::edit::promote::forget_declaration;
 use kernmill_engine::{
     Attributes, Block, Column, Flags, Function, Inst, InstData, Intrinsic, Op, Place, SpaceKind, Value,
 };

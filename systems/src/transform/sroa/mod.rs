@@ -12,8 +12,8 @@ mod pieces;
 mod slices;
 mod typed;
 
-use super::mem2reg::{self, candidates, is_candidate};
 use crate::analysis::{Cached, Dominators};
+use crate::edit::promote::{candidates, is_candidate, promote};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use editor::Editor;
 use kernmill_engine::Function;
@@ -33,8 +33,8 @@ fn split_variables(functions: Functions<Uses<Dominators>>) {
 pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
     // Promoting a part that held an address can free another variable. Each round costs the whole function.
     const ROUNDS: usize = 6;
-    mem2reg::promote(function, dominators, job);
-    for _ in 0..ROUNDS {
+    promote(function, dominators, job);
+    for _ in job.meter.rounds(ROUNDS) {
         if candidates(function).next().is_none() {
             return;
         }
@@ -46,8 +46,8 @@ pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Domina
         } else {
             bytes::split_all(&mut editor);
         }
-        editor.report();
-        if function.revision() == before || mem2reg::promote(function, dominators, job) == 0 {
+        drop(editor);
+        if function.revision() == before || promote(function, dominators, job) == 0 {
             return;
         }
     }

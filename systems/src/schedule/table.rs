@@ -1,0 +1,78 @@
+//! Every pass, and the order of `-O`.
+
+use super::{Analyses, Job, Pass};
+use crate::transform::*;
+use kernmill_engine::Function;
+
+pub static PASSES: &[Pass] = &[
+    adce::PASS,
+    dse::PASS,
+    specialize::FOLD_PASS,
+    specialize::FREEZE_PASS,
+    globaldce::PASS,
+    globalopt::PASS,
+    indvars::PASS,
+    inline::PASS,
+    instcombine::PASS,
+    instsimplify::PASS,
+    lcssa::PASS,
+    legalize::PASS,
+    licm::PASS,
+    loop_deletion::PASS,
+    loop_simplify::PASS,
+    loop_unroll::PASS,
+    mem2reg::PASS,
+    newgvn::PASS,
+    simplifycfg::PASS,
+    sroa::PASS,
+    globaldce::STRIP_DEBUG_PASS,
+    globaldce::STRIP_NONSEMANTIC_PASS,
+    globaldce::STRIP_REFLECT_PASS,
+];
+
+/// `-O`. Each pass runs once unless a later one leaves it new work.
+pub(super) const OPTIMIZE: &[&str] = &[
+    // Pointer arguments become the caller's variables, and constant arguments reach the code that they decide.
+    "inline",
+    // After `inline`, most private globals are used by one function and can become its variables.
+    "globalopt",
+    // All later passes work on values, and see little through memory.
+    "sroa",
+    // Folds the conditions that promoted constants decide, so that `simplifycfg` can drop their dead arms.
+    "instsimplify",
+    // Cuts dead code early, which makes every later pass cheaper, and shows loops their real exits.
+    "simplifycfg",
+    // Needs counters as values. It comes before the second `sroa` because it makes array indices constant.
+    "loop-unroll",
+    // Splits the arrays that unrolled loops indexed.
+    "sroa",
+    // Takes apart the inserts and extracts that splitting left, and joins access chains for alias analysis.
+    "instcombine",
+    // Before `newgvn`, which then merges what was hoisted from different loops, and reuses its MemorySSA.
+    "licm",
+    // The costliest pass, so it runs once, on code that is as small and as plain as it gets.
+    "newgvn",
+    // Needs the bounds that `newgvn` made constant. It replaces what is used after a loop by its closed form.
+    "indvars",
+    // Removes the loops that `indvars` left without uses.
+    "loop-deletion",
+    // Stores are dead once `newgvn` has forwarded them to their loads.
+    "dse",
+    // Removes what only dead stores and dead loops used, cycles of phis and their branches included.
+    "adce",
+    // Folds the branches that `newgvn` decided, and flattens the arms that have become short.
+    "simplifycfg",
+    // Last, since any pass may have removed the last use of a global.
+    "globaldce",
+];
+
+/// What `WholeModule::simplify` runs. These three remove most of what a front end leaves, and need only dominators.
+pub(super) fn simplify(function: &mut Function, analyses: &mut Analyses, job: &mut Job) {
+    sroa::split_and_promote(function, &mut analyses.dominators, job);
+    function.settle();
+    let dominators = analyses.dominators.get(function, job.tuning);
+    instsimplify::simplify_function(function, dominators, &mut analyses.memo, job);
+    function.settle();
+    simplifycfg::simplify_function(function, &simplifycfg::Rules::default(), job);
+    function.settle();
+}

@@ -1,0 +1,154 @@
+//! The world in which one thread runs a stage: a stretch of the pipeline whose passes have one scope.
+
+use super::components::{Body, Caches, IdleSteps, Unit};
+use super::params::{Current, Simplify, Units};
+use super::{Analyses, Failure, Job, Pass, Scope, Settings, Step, catching, checks, table};
+use bevy_ecs::prelude::*;
+use bevy_ecs::system::BoxedSystem;
+use kernmill_engine::{Counters, Shared};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Debug)]
+pub struct PassStats {
+    pub name: &'static str,
+    /// Its share of the wall time, since passes on different functions run side by side.
+    pub time: Duration,
+    /// In the whole module afterwards.
+    pub instructions: usize,
+    pub counters: Counters,
+    /// The edits, if `Step::logged_function` asked for them.
+    pub log: String,
+}
+
+/// What a stage made of some functions.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub units: Vec<Unit>,
+    /// Of the steps that ran.
+    pub stats: Vec<PassStats>,
+    pub failure: Option<Failure>,
+}
+
+/// A world with the systems of the passes that it has run. It holds no function between stages.
+pub(super) struct Worker {
+    world: World,
+    systems: Vec<(&'static Pass, BoxedSystem)>,
+    steps: Arc<[Step]>,
+    settings: Settings,
+}
+
+impl Worker {
+    pub fn new(steps: Arc<[Step]>, settings: Settings) -> Self {
+        let mut world = World::new();
+        let (job, log, batch) = Default::default();
+        world.insert_resource(Current { steps: steps.clone(), index: 0, job, log, batch });
+        world.insert_resource(Simplify(table::simplify));
+        Self { world, systems: Vec::new(), steps, settings }
+    }
+
+    /// Each function is an entity while the stage runs.
+    pub fn run_on_batch(&mut self, steps: Range<usize>, units: Vec<Unit>) -> Outcome {
+        let batch = self.world.spawn_batch(units.into_iter().map(|unit| (unit, IdleSteps::default()))).collect();
+        self.world.resource_mut::<Current>().batch = batch;
+        let mut outcome = self.run_steps(steps);
+        // From the last, so that no row has to move. The analyses go now, or a module would hold all of them at once.
+        while let Some(entity) = self.world.resource_mut::<Current>().batch.pop() {
+            let mut entity = self.world.entity_mut(entity);
+            outcome.units.extend(entity.take::<Body>().map(|body| Unit { body, analyses: Analyses::default() }));
+            entity.despawn();
+        }
+        outcome.units.reverse();
+        // Bevy logs every removal until it is told that a frame has ended.
+        self.world.clear_trackers();
+        outcome
+    }
+
+    pub fn run_on_module(&mut self, steps: Range<usize>, units: Vec<Unit>, shared: &mut Shared) -> Outcome {
+        self.world.insert_resource(std::mem::take(shared));
+        self.world.insert_resource(Units(units));
+        let mut outcome = self.run_steps(steps);
+        *shared = self.world.remove_resource().unwrap_or_default();
+        outcome.units = self.world.remove_resource().map_or_else(Vec::new, |Units(units)| units);
+        self.world.clear_trackers();
+        outcome
+    }
+
+    fn run_steps(&mut self, steps: Range<usize>) -> Outcome {
+        let mut outcome = Outcome::default();
+        for index in steps {
+            match self.run_step(index) {
+                Ok(stats) => outcome.stats.push(stats),
+                Err(failure) => {
+                    outcome.failure = Some(failure);
+                    break;
+                }
+            }
+        }
+        outcome
+    }
+
+    fn run_step(&mut self, index: usize) -> Result<PassStats, Failure> {
+        let Step { pass, ref custom, .. } = self.steps[index];
+        let (name, is_custom, started) = (self.steps[index].name(), custom.is_some(), Instant::now());
+        let mut current = self.world.resource_mut::<Current>();
+        current.index = index;
+        current.job = Job::new(self.settings.tuning);
+        current.job.verifies = self.settings.verifies_each;
+
+        if is_custom {
+            self.run_system(pass);
+        } else {
+            catching(Some(name), || self.run_system(pass))?;
+        }
+
+        let (time, current) = (started.elapsed(), self.world.resource_mut::<Current>().into_inner());
+        if let Some(message) = current.job.take_failure() {
+            return Err(Failure::Pass { pass: name, message });
+        }
+        let (counters, log) = (current.job.counters(), std::mem::take(&mut current.log));
+        if self.settings.verifies_each {
+            catching(Some(name), || self.audit(name, pass.scope))??;
+        }
+        Ok(PassStats { name, time, instructions: self.instructions(pass.scope), counters, log })
+    }
+
+    fn run_system(&mut self, pass: &'static Pass) {
+        let known = self.systems.iter().position(|&(other, _)| std::ptr::eq(other, pass));
+        let at = known.unwrap_or_else(|| {
+            let mut system = (pass.system)();
+            system.initialize(&mut self.world);
+            self.systems.push((pass, system));
+            self.systems.len() - 1
+        });
+        self.systems[at].1.run((), &mut self.world).expect("a pass takes the parameter of its scope");
+    }
+
+    fn instructions(&self, scope: Scope) -> usize {
+        let size = |body: &Body| body.function.inst_count();
+        match scope {
+            Scope::Module => self.world.resource::<Units>().0.iter().map(|unit| size(&unit.body)).sum(),
+            Scope::Function => {
+                let batch = &self.world.resource::<Current>().batch;
+                batch.iter().filter_map(|&entity| self.world.get(entity)).map(size).sum()
+            }
+        }
+    }
+
+    fn audit(&mut self, pass: &str, scope: Scope) -> Result<(), Failure> {
+        let tuning = self.settings.tuning;
+        if scope == Scope::Module {
+            for Unit { body, analyses } in &self.world.resource::<Units>().0 {
+                checks::audit(pass, &body.function, tuning, || analyses.audit(&body.function))?;
+            }
+            return Ok(());
+        }
+        let mut query = self.world.query::<(&Body, Caches)>();
+        for &entity in &self.world.resource::<Current>().batch {
+            let (body, caches) = query.get(&self.world, entity).expect("a function has all listed components");
+            checks::audit(pass, &body.function, tuning, || caches.audit(&body.function))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! The pass `instcombine`: the rewrites that need a new or a changed instruction, which the simplifier never makes.
+//!
+//! A forward sweep lets each instruction skip the ones that its operands came through. Then the parts of composites
+//! that nothing reads are found, and a backward sweep builds each composite in as few instructions as it can. No
+//! rewrite leaves more instructions than it found, and none changes a float result.
+
+mod addresses;
+mod aggregates;
+mod arithmetic;
+mod chains;
+mod demand;
+mod extracts;
+mod vectors;
+
+use crate::analysis::Dominators;
+use crate::facts::{Lens, Plain};
+use crate::simplify::{Memo, Sweep, has_rules};
+use crate::{Functions, Job, Pass, Scope, Uses, system};
+use chains::Chains;
+use demand::Demand;
+use kernmill_engine::{Block, Function, IdSet, Inst, InstData, Meter, Op, Payload, Place, Type, TypeKind, Value};
+
+pub const PASS: Pass = Pass {
+    name: "instcombine",
+    summary: "Fold chains of composite, address and arithmetic instructions, and drop unused components",
+    options: &[],
+    scope: Scope::Function,
+    system: || system(combine_instructions),
+};
+
+/// How often one instruction is rewritten in one visit.
+const REWRITES: usize = 4;
+
+fn combine_instructions(functions: Functions<(Uses<Dominators>, &'static mut Memo)>) {
+    functions.for_each(|function, (mut dominators, mut memo), job| {
+        combine_function(function, dominators.get(function, job.tuning).order(), &mut memo, job);
+    });
+}
+
+fn combine_function(function: &mut Function, order: &[Block], memo: &mut Memo, job: &mut Job) {
+    let mut pass = Combiner { function, chains: Chains::default(), rewritten: 0, meter: job.meter.fork() };
+    pass.sweep_forward(order, memo);
+    let before = pass.rewritten;
+    if pass.function.insts_where(builds_composite).next().is_some() {
+        pass.rebuild_composites(order);
+    }
+    if pass.rewritten > before {
+        pass.chains = Chains::default();
+        pass.sweep_forward(order, memo);
+    }
+    pass.narrow_loads();
+    job.count("rewritten", pass.rewritten);
+}
+
+fn builds_composite(op: Op) -> bool {
+    matches!(op, Op::Insert | Op::InsertElement | Op::Shuffle | Op::Construct)
+}
+
+struct Combiner<'a> {
+    function: &'a mut Function,
+    chains: Chains,
+    rewritten: usize,
+    meter: Meter,
+}
+
+impl Combiner<'_> {
+    fn lens(&self) -> Lens<'_, Plain> {
+        Lens::plain(self.function)
+    }
+
+    fn sweep_forward(&mut self, order: &[Block], memo: &mut Memo) {
+        let mut sweep = memo.sweep(self.function);
+        for &block in order {
+            let mut cursor = self.function.cursor(block);
+            while let Some(inst) = cursor.next(self.function) {
+                self.meter.count(1);
+                match self.function.op(inst) {
+                    Op::Phi => sweep.pass_phi(self.function, inst),
+                    op if has_rules(op) => self.visit(inst, &mut sweep),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn visit(&mut self, inst: Inst, sweep: &mut Sweep) {
+        if self.function.use_count(inst) == 0 {
+            return self.function.remove_if_dead(inst.into(), |_, _| {});
+        }
+        for _ in 0..REWRITES {
+            if let Some(value) = sweep.simplify(self.function, inst) {
+                self.replace(inst, value);
+                return;
+            }
+            if self.combine(inst).is_none() || self.function.is_removed(inst) {
+                return;
+            }
+        }
+    }
+
+    /// `Some` if it changed anything, as for each rule.
+    fn combine(&mut self, inst: Inst) -> Option<()> {
+        match self.function.op(inst) {
+            Op::Extract | Op::ExtractElement => self.shorten_extract(inst),
+            Op::InsertElement => self.fix_index(inst),
+            Op::AccessChain => self.join_chains(inst).or_else(|| self.skip_casts_of_indices(inst)),
+            _ => self.combine_arithmetic(inst),
+        }
+    }
+
+    fn rebuild_composites(&mut self, order: &[Block]) {
+        let demand = Demand::new(self.function, &mut self.meter);
+        let builders: Vec<Inst> = order
+            .iter()
+            .flat_map(|&block| self.function.insts(block))
+            .filter(|&inst| builds_composite(self.function.op(inst)))
+            .collect();
+        for &inst in &builders {
+            self.drop_unread_parts(inst, demand.of(inst));
+        }
+        let mut walked = IdSet::default();
+        for &inst in builders.iter().rev() {
+            self.meter.count(1);
+            match self.function.pool.type_kind(self.function.ty(inst)) {
+                _ if self.function.is_removed(inst) || walked.contains(inst) => None,
+                TypeKind::Vector { .. } => self.regroup(inst, demand.of(inst)),
+                _ => self.collapse_inserts(inst, &mut walked),
+            };
+        }
+    }
+
+    /// The instruction that gives the value, if nothing else uses it.
+    fn sole_definition(&self, value: Value) -> Option<(Inst, Op)> {
+        self.function.definition(value).filter(|&(inst, _)| self.function.use_count(inst) == 1)
+    }
+
+    fn replace(&mut self, inst: Inst, value: Value) -> Option<()> {
+        if value == inst.into() || self.function.would_lose_mark(inst, value) {
+            return None;
+        }
+        self.function.replace_and_prune(inst, value);
+        self.rewritten += 1;
+        Some(())
+    }
+
+    /// Makes the instruction another operation, which keeps its notes and no flags.
+    fn rewrite(&mut self, inst: Inst, op: Op, operands: &[Value]) -> Option<()> {
+        let data = InstData { op, flags: Default::default(), payload: Payload::NONE, ..self.function.data(inst) };
+        self.rewrite_as(inst, data, operands)
+    }
+
+    fn rewrite_as(&mut self, inst: Inst, data: InstData, operands: &[Value]) -> Option<()> {
+        let old = self.function.operand_list(inst);
+        if data.op == self.function.op(inst) && *old == *operands {
+            return None;
+        }
+        self.function.rewrite(inst, data, operands);
+        for operand in old {
+            self.function.remove_if_dead(operand, |_, _| {});
+        }
+        self.rewritten += 1;
+        Some(())
+    }
+
+    /// Adds an instruction before `user`, with its location.
+    fn add_before(&mut self, user: Inst, op: Op, ty: Type, operands: &[Value]) -> Value {
+        let data = InstData::new(op, ty).located(self.function.location(user));
+        self.function.insert(Place::Before(user), data, operands).into()
+    }
+
+    fn index(&mut self, index: u64) -> Value {
+        self.function.pool.index(index as u32).into()
+    }
+}

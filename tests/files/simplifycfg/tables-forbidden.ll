@@ -1,0 +1,17 @@
+; The function asks for no tables.
+; passes: simplifycfg<switch-to-lookup>
+; not: load
+; check: switch
+define i32 @f(i32 %x) "no-jump-tables"="true" {
+entry:
+  switch i32 %x, label %join [ i32 0, label %a i32 1, label %b i32 2, label %c ]
+a:
+  br label %join
+b:
+  br label %join
+c:
+  br label %join
+join:
+  %result = phi i32 [ 0, %entry ], [ 7, %a ], [ 2, %b ], [ 9, %c ]
+  ret i32 %result
+}
