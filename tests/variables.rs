@@ -1,7 +1,7 @@
 //! `mem2reg`, `sroa` and `adce`.
 
+use kernmill_engine::Meaning;
 use kernmill_engine::Op;
-use kernmill_engine::{Meaning, Op};
 use kernmill_scenes::{Dialect, SCENES};
 use kernmill_testkit::{grows_linearly, optimize, parse, preserves_behaviour, run_files};
 
