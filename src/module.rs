@@ -72,7 +72,7 @@ impl Module {
 
     /// The format that it was read from, and will be written in.
     pub fn format(&self) -> Format {
-        match kernmill_formats::Format::of(&self.ir) {
+        match self.ir.format() {
             kernmill_formats::Format::Llvm => Format::Llvm,
             kernmill_formats::Format::Spirv => Format::Spirv,
         }

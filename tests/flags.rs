@@ -130,3 +130,20 @@ fn a_local_size_by_ids_takes_the_values_given() {
     assert_eq!(values(&binary, &instructions_named(&binary, "ExecutionModeId")[0][2..]), [Some(8), Some(16), None]);
     assert_eq!(spec_ids(binary), [1]);
 }
+
+#[test]
+fn a_workgroup_size_of_zero_is_refused() {
+    let shaders = [
+        compute_shader("1.3", "OpExecutionMode %main LocalSize 1 1 1", "OpDecorate %size BuiltIn WorkgroupSize"),
+        compute_shader("1.6", "OpExecutionModeId %main LocalSizeId %x %y %z", ""),
+    ];
+    for shader in shaders {
+        // The last of these doubles to zero.
+        for (id, value) in [(0, 0), (1, 0), (0, 1u32 << 31)] {
+            let mut module = Module::parse(assemble(&shader)).unwrap();
+            let error = module.specialize([(id, value.into())]).unwrap_err().to_string();
+            assert!(error.contains("workgroup a size of 0"), "{error}");
+            assert_eq!(module.spec_constants().len(), 2);
+        }
+    }
+}

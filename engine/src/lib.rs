@@ -11,6 +11,7 @@ mod meter;
 mod module;
 mod op;
 mod pool;
+pub mod spirv;
 mod target;
 mod value;
 mod verify;

@@ -1,6 +1,6 @@
 //! A whole program.
 
-use crate::{Const, Function, Pool, Tuning};
+use crate::{Const, Format, Function, Pool, Tuning};
 use bevy_ecs::resource::Resource;
 use std::any::Any;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub struct Module {
 /// Everything in a module but its bodies.
 #[derive(Clone, Debug, Default, Resource)]
 pub struct Shared {
-    /// Frozen whenever functions hold forks of it. Change it through `edit_pool`.
+    /// It holds the interface too. Frozen whenever functions hold forks of it. Change it through `edit_pool`.
     pub pool: Pool,
     /// What the reader keeps for the writer of the same format, or `None` for a module that was built in memory.
     pub syntax: Option<Arc<dyn Any + Send + Sync>>,
@@ -32,12 +32,10 @@ pub struct OutputPlan {
     pub prunes_declarations: bool,
     /// While pruning, keep every specializable constant that has an id.
     pub keeps_specializable: bool,
-    /// Leave out names, source text, lines and debug records.
+    /// Leave out the names of local values, source text, lines and debug records.
     pub strips_debug: bool,
     /// Leave out the extended instructions that declare themselves to have no meaning.
     pub strips_nonsemantic: bool,
-    /// Leave out the decorations that only serve reflection.
-    pub strips_reflection: bool,
     /// Constants that depended on specialization, each with the value that it now has. No body uses the former.
     pub specialized: Vec<(Const, Const)>,
     /// Specializable constants, each with a new default.
@@ -52,6 +50,10 @@ impl Module {
 
     pub fn pool(&self) -> &Pool {
         &self.shared.pool
+    }
+
+    pub fn format(&self) -> Format {
+        self.pool().target().format
     }
 
     /// Instructions in all bodies, without parameters and debug records.

@@ -1,4 +1,4 @@
-//! What the module's format and target allow. Passes ask this, and never which format they are in.
+//! What the module's format and target allow. Passes ask for one property, rather than for the format.
 
 /// An LLVM address space or a SPIR-V storage class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,8 +31,17 @@ impl SpaceKind {
     }
 }
 
+/// The language that a module is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Llvm,
+    Spirv,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
+    /// Only for readers, writers and the passes that are about one format. Other passes ask a property below.
+    pub format: Format,
     pub layout: DataLayout,
     /// Spaces that are not listed are `Generic`.
     pub spaces: Vec<(AddressSpace, SpaceKind)>,
@@ -78,6 +87,7 @@ pub struct Target {
 impl Default for Target {
     fn default() -> Self {
         Self {
+            format: Format::Llvm,
             layout: DataLayout::default(),
             spaces: Vec::new(),
             is_structured: false,
@@ -118,6 +128,7 @@ impl Target {
             (12, Buffer),
         ];
         Self {
+            format: Format::Spirv,
             layout: DataLayout { local_space: AddressSpace(7), ..DataLayout::default() },
             spaces: spaces.map(|(class, kind)| (AddressSpace(class), kind)).into(),
             is_structured: true,

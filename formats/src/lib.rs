@@ -7,6 +7,7 @@ mod relay;
 pub mod spirv;
 
 pub use error::{Position, ReadError, WriteError};
+pub use kernmill_engine::Format;
 pub use listing::{Line, Listing};
 
 use kernmill_engine::{Fault, Function, Module, Tuning};
@@ -57,19 +58,6 @@ impl std::fmt::Debug for Input {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Llvm,
-    Spirv,
-}
-
-impl Format {
-    /// The format that can express the module.
-    pub fn of(module: &Module) -> Self {
-        if module.pool().target().is_structured { Self::Spirv } else { Self::Llvm }
-    }
-}
-
 /// Reads either format, telling them apart by content.
 pub fn read(source: Source, tuning: Tuning) -> Result<Module, ReadError> {
     const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
@@ -109,7 +97,7 @@ pub fn write(module: &Module, tuning: Tuning) -> Result<Pieces, WriteError> {
 
 /// As `write`, without holding all of the output at once. After an error the sink may have a part of it.
 pub fn stream(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
-    match Format::of(module) {
+    match module.format() {
         Format::Llvm => llvm::write(module, tuning, sink),
         Format::Spirv => spirv::write(module, tuning, sink),
     }
@@ -117,7 +105,7 @@ pub fn stream(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), Wri
 
 /// Points at the place in the input of a fault in one of the module's functions, which must be pristine.
 pub fn locate(module: &Module, function: &Function, fault: Fault) -> ReadError {
-    let position = match Format::of(module) {
+    let position = match module.format() {
         Format::Llvm => llvm::locate(module, function, fault.site),
         Format::Spirv => spirv::locate(module, function, fault.site),
     };
@@ -126,7 +114,7 @@ pub fn locate(module: &Module, function: &Function, fault: Fault) -> ReadError {
 
 /// One of the module's functions as people read it. The module's pools must be merged and the function settled.
 pub fn list(module: &Module, function: &Function) -> Listing {
-    match Format::of(module) {
+    match module.format() {
         Format::Llvm => llvm::list(module, function),
         Format::Spirv => spirv::list(module, function),
     }

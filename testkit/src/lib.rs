@@ -33,7 +33,7 @@ pub fn write(module: &Module) -> Vec<u8> {
 
 /// What would be written: LLVM IR as it is, and of SPIR-V a listing of each function after reading it back.
 pub fn text(module: &Module) -> String {
-    if Format::of(module) == Format::Llvm {
+    if module.format() == Format::Llvm {
         return String::from_utf8_lossy(&write(module)).into_owned();
     }
     let (module, mut text) = (read(write(module)), String::new());

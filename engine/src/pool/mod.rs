@@ -1,4 +1,4 @@
-//! All that functions share: the target, the globals, and interned types, constants, payloads, notes and locations.
+//! All that functions share: the target, the globals, the interface, and all that is interned.
 //!
 //! A pool is a frozen part behind an `Arc` and a local part that continues its numbering. Each function has a fork of
 //! its module's pool, so parallel passes write nothing in common. Forks are absorbed in function order, which makes
@@ -6,6 +6,7 @@
 
 mod constants;
 mod globals;
+mod interface;
 mod interner;
 mod layout;
 mod merge;
@@ -24,7 +25,8 @@ pub use notes::{
 pub use payloads::{Attributes, Payload, PayloadData, Symbol, ValueFacts};
 pub use types::{ArrayLength, FloatKind, Type, TypeKind, TypeTraits};
 
-use crate::{Column, IdSet, Target};
+use crate::spirv::Interface;
+use crate::{Column, Target};
 use interner::Interner;
 use std::sync::Arc;
 
@@ -44,8 +46,7 @@ struct Frozen {
     tables: Tables,
     globals: Column<Global, GlobalData>,
     alias_facts: Arc<AliasFacts>,
-    /// The structs that one descriptor stands for.
-    blocks: IdSet<Type>,
+    interface: Arc<Interface>,
 }
 
 /// The default pool holds nothing, not even `Type::VOID`; it only stands in for one that was taken away.
@@ -78,11 +79,6 @@ impl Pool {
     /// For a module's own pool only. Types keep the layouts and traits that they have.
     pub fn target_mut(&mut self) -> &mut Target {
         &mut self.frozen_mut().target
-    }
-
-    /// Notes that the struct is the contents of a buffer. For a module's own pool only.
-    pub fn mark_block(&mut self, ty: Type) {
-        self.frozen_mut().blocks.insert(ty);
     }
 
     /// A pool that sees everything frozen so far, and adds to it on its own.

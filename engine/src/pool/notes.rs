@@ -48,6 +48,9 @@ pub enum Meaning {
     NoContraction,
     /// The value differs between lanes, and its users must see that on this very value.
     NonUniform,
+    /// On an access: all lanes that run it here use the same descriptors. It may always be dropped. In a module that
+    /// has `NonUniform`, the writer decorates the operands of each access that lacks this.
+    UniformDescriptors,
     /// It changes what the instruction computes, so only instructions that agree on it are equal.
     Identity,
     /// It is true of this instruction at this place, and may always be dropped.

@@ -233,7 +233,8 @@ impl Pool {
             dimensions += 1;
         }
         let is_descriptor = match self.target().space_kind(space) {
-            SpaceKind::Buffer => self.frozen.blocks.contains(element),
+            _ if dimensions == 0 => false,
+            SpaceKind::Buffer => self.interface().is_block(element),
             SpaceKind::Input => self.type_traits(element).contains(TypeTraits::HANDLE),
             _ => false,
         };

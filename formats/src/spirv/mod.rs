@@ -1,17 +1,17 @@
 //! The reader and writer of SPIR-V binaries. `docs/spirv.md` tells what they keep and what they change.
 //!
-//! Bodies become IR. Everything outside them stays in a `Syntax` as words whose ids are marked, beside the
-//! types, constants and globals that it declares. The writer spells bodies in such words too, follows the marks to
-//! find what must be declared, and only then gives out numbers.
+//! Bodies and the interface become IR. All else stays in a `Syntax` as words whose ids are marked, beside the types,
+//! constants and globals that it declares. The writer spells bodies in such words too, follows the marks to find what
+//! must be declared, and only then gives out numbers.
 
-mod grammar;
+mod descriptors;
 mod list;
 mod opcodes;
 mod read;
 mod syntax;
-mod word;
 mod write;
 
+use kernmill_engine::spirv::{grammar, word};
 pub use list::list;
 pub(crate) use read::{locate, read};
 pub(crate) use write::write;

@@ -3,11 +3,12 @@
 use super::grammar::{Code, Set, SetKind};
 use super::word::{InputId, Role, Word, string};
 use crate::Input;
+use kernmill_engine::spirv::Interface;
 use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, IdSet, Inst, Module, Op, Pool, Type, entity};
 use smallvec::SmallVec;
 use spirv::Decoration;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 entity! {
     /// An instruction outside bodies.
@@ -34,7 +35,9 @@ pub struct Syntax {
     pub version: u32,
     pub generator: u32,
     pub is_kernel: bool,
-    pub has_sampled_images: bool,
+    pub has_non_uniform: bool,
+    /// The interface as it was read.
+    pub interface: Arc<Interface>,
     pub has_wrap_decorations: bool,
     pub has_read_only_locals: bool,
     /// The opcodes that the input uses on integers of the wrong sign, once the writer has asked.
@@ -138,6 +141,8 @@ pub enum Keep {
     With(InputId),
     /// A group's list of targets: as long as one of them is.
     WithAnyTarget,
+    /// Never, since what it says is written from the interface.
+    InInterface,
 }
 
 /// A name or decoration of an id, be it through a group, or anything else that is kept with it.
@@ -309,6 +314,18 @@ impl Syntax {
                 ConstKind::Global(global) => self.global_word(global),
                 _ => Word::of(Role::Const, constant),
             },
+        }
+    }
+
+    /// A word of a template or of the interface, with the input's id for whatever the input declares.
+    #[inline]
+    pub fn resolve(&self, pool: &Pool, word: Word) -> Word {
+        match word.role {
+            Role::Type => self.type_word(word.id()),
+            Role::Const => self.const_word(pool, word.id()),
+            Role::Global => self.global_word(word.id()),
+            Role::Extra => self.glsl.map_or(word, Word::from),
+            _ => word,
         }
     }
 

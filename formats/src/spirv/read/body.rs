@@ -187,6 +187,9 @@ impl<'a> Translator<'a> {
         if let Some(id) = result.filter(|&id| self.syntax.has_attachments.contains(id)) {
             self.decorate(id, &mut data);
         }
+        if self.syntax.has_non_uniform {
+            self.promise_uniform_descriptors(&mut data, words);
+        }
         let name = result.map(|id| Name::new(id.index()));
         if data.op.is_terminator() || data.op == Op::Phi {
             to.draft.push_labelled(data, name, &self.operands.values, &self.labels);

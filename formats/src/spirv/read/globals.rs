@@ -228,10 +228,6 @@ impl Reader<'_> {
         if is_block {
             self.facts.blocks.insert(ty);
         }
-        let is_buffer = |kind| self.syntax.decoration(id, kind).is_some();
-        if is_buffer(Decoration::Block) || is_buffer(Decoration::BufferBlock) {
-            self.pool.mark_block(ty);
-        }
         if is_read_only {
             self.facts.read_only_blocks.insert(ty);
         }
@@ -316,23 +312,15 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Stages are matched by their inputs and outputs, so an entry point keeps those that it does not use.
     fn describe_entry_point(&mut self, decl: Decl) -> Result<(), ReadError> {
         let words = self.syntax.words(decl);
         let Some(entry) = self.global_named(words[2]).filter(|&global| self.syntax.body(global).is_some()) else {
             let message = self.syntax.is_not(words[2].value(), "a function with a body");
             return Err(self.binary.error(self.syntax.decls[decl].offset as usize, message));
         };
-        let is_matched = |&global: &Global| {
-            let found = self.pool.address_space(self.pool.global(global).address_type);
-            found == Some(space(StorageClass::Input)) || found == Some(space(StorageClass::Output))
-        };
-        let matched: Vec<Global> =
-            words[3..].iter().filter_map(|&word| self.global_named(word)).filter(is_matched).collect();
         let data = &mut self.pool.globals_mut()[entry];
         data.traits |= FunctionTraits::ENTRY_POINT;
         data.linkage = Linkage::Exported;
-        data.keeps_alive.extend(matched);
         Ok(())
     }
 

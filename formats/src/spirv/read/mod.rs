@@ -6,8 +6,9 @@
 mod body;
 mod common;
 mod constants;
-mod effects;
 mod globals;
+mod interface;
+mod non_uniform;
 mod notes;
 mod opaque;
 mod outline;
@@ -40,6 +41,10 @@ pub fn read(source: Input, tuning: Tuning) -> Result<Module, ReadError> {
     let layout = reader.scan(first_function)?;
     reader.check_references()?;
     reader.describe_globals()?;
+    reader.build_interface();
+    if reader.syntax.has_non_uniform {
+        reader.facts.non_uniform = reader.find_non_uniform(&layout);
+    }
     let functions = reader.translate(&layout, tuning)?;
     let mut module = Module::new(reader.pool, functions);
     module.shared.syntax = Some(Arc::new(reader.syntax));
@@ -194,6 +199,7 @@ struct Facts {
     passes_pointers_on: bool,
     has_rounding_decorations: bool,
     ordered: globals::OrderedMemory,
+    non_uniform: IdSet<non_uniform::Node>,
     /// The types that are decorated `Block`, those whose members are all `NonWritable`, and arrays of each.
     blocks: IdSet<Type>,
     read_only_blocks: IdSet<Type>,

@@ -6,14 +6,14 @@
 
 use super::Refusal;
 use super::body::{Translator, exactly};
-use super::effects::{self, Behaviour};
 use super::globals::restrictions_of;
 use super::outline::{is_constant, is_extended};
 use super::scan::is_terminator;
 use crate::spirv::grammar::{Code, Opcode, SetKind, TOO_SHORT, classify, is_id};
 use crate::spirv::opcodes::glsl_intrinsic;
 use crate::spirv::syntax::{DebugCode, Def, extended};
-use crate::spirv::word::{InputId, Word};
+use crate::spirv::word::{InputId, Role, Word};
+use kernmill_engine::spirv::effects::{self, Arguments, communicates};
 use kernmill_engine::{
     Attributes, DebugKind, Effects, Flags, InstData, Op, Payload, PayloadData, Pool, Symbol, Type, TypeKind,
     TypeTraits, ValueFacts,
@@ -21,9 +21,8 @@ use kernmill_engine::{
 use rspirv::grammar::OperandKind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{Decoration, GlslStd450Op, ImageOperands, MemoryAccess};
+use spirv::{Decoration, GlslStd450Op};
 
-type Arguments = SmallVec<[Attributes; 8]>;
 type Template = SmallVec<[Word; 16]>;
 
 /// Spares building a payload that was met before.
@@ -47,12 +46,6 @@ fn facts(attributes: Attributes) -> ValueFacts {
     ValueFacts { attributes, ..ValueFacts::default() }
 }
 
-/// Whether an access with these memory operands takes part in communication between invocations.
-fn communicates(mask: u32) -> bool {
-    let ordering = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
-    mask & (ordering | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER).bits() != 0
-}
-
 impl Translator<'_> {
     fn spelled(&mut self, words: impl IntoIterator<Item = Word>) -> Payload {
         let syntax = self.payloads.symbol(self.operands.pool, words);
@@ -61,7 +54,12 @@ impl Translator<'_> {
 
     /// An id that a template may hold.
     fn declared(&self, id: u32) -> Result<Word, Refusal> {
-        let word = self.syntax.def(id).decl().map(|_| InputId::at(id).into());
+        let word = match self.syntax.def(id) {
+            Def::Type(ty, _) => Some(Word::of(Role::Type, ty)),
+            Def::Const(constant, _) => Some(Word::of(Role::Const, constant)),
+            _ if self.syntax.glsl == Some(InputId::at(id)) => Some(Word::GLSL),
+            def => def.decl().map(|_| InputId::at(id).into()),
+        };
         word.ok_or_else(|| self.syntax.is_not(id, "declared outside functions"))
     }
 
@@ -195,7 +193,13 @@ impl Translator<'_> {
         }
         let behaviour = set
             .map_or_else(|| effects::of_opcode(opcode), |set| effects::of_extended(set.kind, words[extended::NUMBER]));
-        let (mut effects, arguments) = self.apply(behaviour, ty, words, &value_ids);
+        let ordered = &self.operands.facts.ordered;
+        let is_ordered = (behaviour.accesses_image && ordered.has_images())
+            || value_ids.iter().any(|&id| ordered.pointers.contains(InputId::at(id)));
+        let values = value_ids.iter().zip(&self.operands.values);
+        let values = values.map(|(&id, value)| (self.operands.type_of(id), value.is_const()));
+        let (mut effects, arguments) =
+            behaviour.apply(self.operands.pool, ty, values, self.kinds(words, 1), is_ordered);
         // Another entry point may have made all outputs shared memory.
         if matches!(code, Code::EmitVertex | Code::EmitStreamVertex) && self.operands.facts.environment.shares_outputs {
             effects |= effects::SHARED;
@@ -219,49 +223,6 @@ impl Translator<'_> {
                 pool.intern_payload(PayloadData { syntax, effects, arguments, ..PayloadData::default() })
             });
         Ok(InstData::new(if is_terminator(code) { Op::OpaqueTerminator } else { Op::Opaque }, ty).with_payload(payload))
-    }
-
-    /// What an opcode's behaviour comes to with these operands.
-    fn apply(&self, behaviour: Behaviour, ty: Type, words: &[u32], value_ids: &[u32]) -> (Effects, Arguments) {
-        let (pool, ordered) = (&*self.operands.pool, &self.operands.facts.ordered);
-        let (mut effects, mut arguments) = (behaviour.effects, Arguments::new());
-        let (mut is_spread, mut has_pointers) = (pool.type_traits(ty).contains(TypeTraits::LANE_SPREAD), false);
-        let mut is_ordered = behaviour.accesses_image && ordered.has_images();
-        for (&id, value) in value_ids.iter().zip(&self.operands.values) {
-            let ty = self.operands.type_of(id);
-            is_spread |= pool.type_traits(ty).contains(TypeTraits::LANE_SPREAD);
-            arguments.push(match pool.type_kind(ty) {
-                TypeKind::Pointer { .. } => {
-                    has_pointers = true;
-                    is_ordered |= ordered.pointers.contains(InputId::at(id));
-                    behaviour.pointers
-                }
-                TypeKind::Function { .. } => {
-                    effects |= behaviour.callback;
-                    Attributes::IMMEDIATE
-                }
-                _ if value.is_const() => Attributes::IMMEDIATE,
-                _ => Attributes::empty(),
-            });
-        }
-        if !has_pointers {
-            // With no facts, every constant operand counts as immediate.
-            arguments.clear();
-            effects = if effects == effects::ACCESSES { Effects::empty() } else { effects - effects::ARGUMENTS };
-        }
-        for (word, kind) in self.kinds(words, 1) {
-            let texel = ImageOperands::from_bits_retain(if kind == OperandKind::ImageOperands { word } else { 0 });
-            is_ordered |= kind == OperandKind::MemoryAccess && communicates(word);
-            is_ordered |= texel.intersects(ImageOperands::VOLATILE_TEXEL | ImageOperands::NON_PRIVATE_TEXEL);
-            is_spread |= texel.contains(ImageOperands::BIAS);
-        }
-        if is_spread {
-            effects |= Effects::LANE_DEPENDENT;
-        }
-        if is_ordered && effects.intersects(Effects::MEMORY) {
-            effects |= effects::SYNCHRONIZES;
-        }
-        (effects, arguments)
     }
 }
 

@@ -4,6 +4,7 @@
 
 use super::body::Translator;
 use super::common::operand_count;
+use crate::spirv::descriptors::is_descriptor;
 use crate::spirv::grammar::Code;
 use crate::spirv::opcodes::{float_predicate, logical_op, plain_op};
 use crate::spirv::syntax::Def;
@@ -53,6 +54,7 @@ impl Translator<'_> {
         let (facts, pool) = (self.operands.facts, &*self.operands.pool);
         let is_plain_access = |address: u32, pointer: Type, ty: Type| {
             pool.pointee(pointer) == Some(ty)
+                && !(self.syntax.has_non_uniform && (is_descriptor(pool, pointer) || is_descriptor(pool, ty)))
                 && !(facts.ordered.exists && facts.ordered.pointers.contains(InputId::at(address)))
         };
         let result = |ty: u32, id: u32| match self.syntax.def(ty) {

@@ -62,6 +62,7 @@ impl Reader<'_> {
                     Some(Decoration::NoSignedWrap | Decoration::NoUnsignedWrap) => {
                         self.syntax.has_wrap_decorations = true
                     }
+                    Some(Decoration::NonUniform) => self.syntax.has_non_uniform = true,
                     Some(Decoration::FPRoundingMode) => self.facts.has_rounding_decorations = true,
                     Some(Decoration::Volatile | Decoration::Coherent) => self.facts.ordered.exists = true,
                     Some(decoration) if sets_float_mode(decoration) => {

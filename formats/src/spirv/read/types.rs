@@ -6,6 +6,7 @@ use super::{Reader, Refusal};
 use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Decl, Def};
 use crate::spirv::word::InputId;
+use kernmill_engine::spirv::opaque_traits;
 use kernmill_engine::{AddressSpace, ArrayLength, FloatKind, Id, Symbol, Type, TypeKind, TypeTraits};
 use spirv::{Decoration, FPEncoding};
 
@@ -133,15 +134,8 @@ impl Reader<'_> {
     }
 
     fn opaque_type(&mut self, code: Code, id: InputId) -> TypeKind {
-        use Code::*;
-        let traits = match code {
-            TypeImage | TypeSampler | TypeSampledImage | TypeAccelerationStructureKHR => TypeTraits::HANDLE,
-            TypeBufferEXT | TypeTensorARM => TypeTraits::HANDLE,
-            TypeRayQueryKHR | TypeHitObjectNV | TypeHitObjectEXT | TypeOpaque => TypeTraits::TOKEN,
-            _ => TypeTraits::LANE_SPREAD,
-        };
+        let traits = opaque_traits(code);
         self.facts.has_opaque_numbers |= traits == TypeTraits::LANE_SPREAD;
-        self.syntax.has_sampled_images |= code == TypeSampledImage;
         TypeKind::Opaque { syntax: self.symbol_for(id), traits }
     }
 

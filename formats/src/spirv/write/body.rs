@@ -56,7 +56,7 @@ impl<'a> Speller<'a> {
             start: 0,
             position: Position::default(),
             sampled_images: FxHashMap::default(),
-            remakes_sampled_images: syntax.has_sampled_images && pristine.is_none(),
+            remakes_sampled_images: context.has_sampled_images && pristine.is_none(),
             phi_slots: (None, Vec::new()),
         }
     }
@@ -67,6 +67,11 @@ impl<'a> Speller<'a> {
         self.instruction(inst);
         if self.is_verbatim {
             self.decorate(inst, self.local(inst));
+            let id = self.function.inst_name(inst).map(|name| InputId::new(name.index()));
+            if id.is_some_and(|id| self.syntax.decoration(id, Decoration::NonUniform).is_some()) {
+                let words = [self.local(inst), Word::literal(Decoration::NonUniform as u32)];
+                push_instruction(&mut self.out.decorations, Code::Decorate, words);
+            }
         }
         (std::mem::take(&mut self.out.words), std::mem::take(&mut self.out.decorations))
     }
@@ -102,7 +107,12 @@ impl<'a> Speller<'a> {
         let mut control = FunctionControl::empty();
         control.set(FunctionControl::INLINE, function.traits().contains(FunctionTraits::ALWAYS_INLINE));
         control.set(FunctionControl::DONT_INLINE, function.traits().contains(FunctionTraits::NO_INLINE));
-        let control = self.body.map_or(Word::literal(control.bits()), |body| self.syntax.words(body.header)[3]);
+        if let Some(body) = self.body {
+            // Passes can only take the ban on inlining away.
+            let lifted = FunctionControl::DONT_INLINE - control;
+            control = FunctionControl::from_bits_retain(self.syntax.words(body.header)[3].value() & !lifted.bits());
+        }
+        let control = Word::literal(control.bits());
         let (result, ty) = (self.ty(function.result_type()), self.ty(self.pool.global(global).ty));
         self.emit(Code::Function, [result, self.syntax.global_word(global), control, ty]);
         for parameter in function.params() {
@@ -199,7 +209,9 @@ impl<'a> Speller<'a> {
     #[inline]
     pub(super) fn template(&self, inst: Inst) -> impl ExactSizeIterator<Item = Word> + Clone + use<'a> {
         let payload = self.function.payload(inst);
-        template(if payload == Payload::NONE { &[] } else { self.pool.symbol(self.pool.payload(payload).syntax) })
+        let (syntax, pool) = (self.syntax, self.pool);
+        let bytes = if payload == Payload::NONE { &[] } else { pool.symbol(pool.payload(payload).syntax) };
+        template(bytes).map(move |word| syntax.resolve(pool, word))
     }
 
     #[inline]
@@ -273,9 +285,7 @@ impl<'a> Speller<'a> {
         for note in notes.iter().filter(|note| note.meaning != Meaning::BranchWeights) {
             let mut words = template(self.pool.symbol(note.syntax));
             let Some(opcode) = words.next() else { continue };
-            if !words.clone().next().is_some_and(|decoration| self.context.strips_decoration(decoration.value())) {
-                push_instruction(&mut self.out.decorations, opcode.value(), [result].into_iter().chain(words));
-            }
+            push_instruction(&mut self.out.decorations, opcode.value(), [result].into_iter().chain(words));
         }
         // A module that never used these may lack the extension for them.
         let is_number = self.syntax.has_wrap_decorations && self.pool.scalar_of(self.function.ty(inst)) != Type::BOOL;

@@ -6,8 +6,8 @@
 use super::{Context, Piece};
 use crate::WriteError;
 use crate::spirv::grammar::{Code, SetKind};
-use crate::spirv::syntax::{Decl, Def, Keep, Section, Syntax, VERSION_1_4, extended};
-use crate::spirv::word::{InputId, Role, Word, close_instruction, string};
+use crate::spirv::syntax::{Decl, Def, Keep, Section, Syntax, extended};
+use crate::spirv::word::{Role, Word, close_instruction};
 use kernmill_engine::{Const, GlobalKind, Id, IdSet, Module, Pool};
 use rustc_hash::FxHashMap;
 use spirv::Decoration;
@@ -39,7 +39,6 @@ pub(super) struct Declarations<'a> {
     pub specializable: (IdSet<Const>, usize),
     /// Where a `DebugInfoNone` can take its type and set from.
     pub debug_model: Option<Decl>,
-    keeps_string_decorations: bool,
 }
 
 /// All but the bodies and their decorations.
@@ -57,20 +56,11 @@ impl Context<'_> {
     pub(super) fn strips_set(&self, set: SetKind) -> bool {
         (self.plan.strips_debug && set.is_debug()) || (self.plan.strips_nonsemantic && set.is_nonsemantic())
     }
-
-    pub(super) fn strips_decoration(&self, decoration: u32) -> bool {
-        let for_reflection = [Decoration::UserSemantic, Decoration::UserTypeGOOGLE, Decoration::CounterBuffer];
-        self.plan.strips_reflection && for_reflection.iter().any(|&known| known as u32 == decoration)
-    }
 }
 
 impl<'a> Declarations<'a> {
     pub fn new(context: &'a Context<'a>, pool: Pool) -> Self {
         let (syntax, plan) = (context.syntax, context.plan);
-        let is_kept_string = |decl: Decl| {
-            matches!(syntax.decls[decl].code, Code::DecorateString | Code::MemberDecorateString)
-                && syntax.decoration_in(decl).is_some_and(|(decoration, _)| !context.strips_decoration(decoration))
-        };
         Self {
             context,
             syntax,
@@ -82,13 +72,16 @@ impl<'a> Declarations<'a> {
             defaults: plan.defaults.iter().copied().collect(),
             specializable: Default::default(),
             debug_model: None,
-            keeps_string_decorations: !plan.strips_reflection || syntax.decls.ids().any(is_kept_string),
         }
     }
 
     #[inline]
     fn state(&self, word: Word) -> State {
         self.states[word.role as usize].get(word.value() as usize).copied().unwrap_or_default()
+    }
+
+    pub(super) fn is_needed(&self, word: Word) -> bool {
+        self.state(word) >= State::Needed
     }
 
     fn set_state(&mut self, word: Word, state: State) {
@@ -130,7 +123,10 @@ impl<'a> Declarations<'a> {
                 None => self.explore(decl, &mut words)?,
             }
         }
+        self.need(&self.mode_operands());
+        let named_by_decorations: FxHashMap<Word, Vec<Word>> = self.decoration_operands().collect();
         while let Some(next) = self.unexplored.pop() {
+            self.need(named_by_decorations.get(&next).map_or(&[], |named| named));
             let Some(id) = next.as_input() else {
                 words.clear();
                 self.spell_made(next, &mut words)?;
@@ -160,7 +156,12 @@ impl<'a> Declarations<'a> {
         match declaration.keep {
             Keep::Always => !self.is_stripped(decl),
             Keep::UnlessPruned if plan.prunes_declarations => {
-                let has_id = |id| self.syntax.decoration(id, Decoration::SpecId).is_some() && !self.is_specialized(id);
+                let has_id = |id| match self.syntax.defs[id] {
+                    Def::Const(constant, _) => {
+                        self.context.interface.decoration(constant, Decoration::SpecId).is_some()
+                    }
+                    _ => false,
+                };
                 plan.keeps_specializable && declaration.result.is_some_and(has_id)
             }
             Keep::UnlessPruned => match declaration.result.map(|id| self.syntax.defs[id]) {
@@ -170,30 +171,17 @@ impl<'a> Declarations<'a> {
             Keep::Debug => !plan.strips_debug,
             Keep::Extended(set) => !self.context.strips_set(set),
             Keep::UnlessRemoved(global) => !self.pool.global(global).is_removed,
-            Keep::With(_) | Keep::WithAnyTarget => false,
+            Keep::With(_) | Keep::WithAnyTarget | Keep::InInterface => false,
         }
     }
 
-    fn is_specialized(&self, id: InputId) -> bool {
-        self.syntax.defs[id].constant().is_some_and(|constant| self.specialized.contains_key(&constant))
-    }
-
     fn is_stripped(&self, decl: Decl) -> bool {
-        let (plan, words) = (self.context.plan, self.syntax.words(decl));
-        match self.syntax.decls[decl].code {
-            Code::Name | Code::MemberName => plan.strips_debug,
-            Code::Extension => match &string(&words[1..])[..] {
-                b"SPV_KHR_non_semantic_info" => plan.strips_nonsemantic,
-                b"SPV_GOOGLE_hlsl_functionality1" | b"SPV_GOOGLE_user_type" => plan.strips_reflection,
-                b"SPV_GOOGLE_decorate_string" => !self.keeps_string_decorations,
-                _ => false,
-            },
-            _ => self.syntax.decoration_in(decl).is_some_and(|(decoration, parameters)| {
-                self.context.strips_decoration(decoration)
-                    || (decoration == Decoration::SpecId as u32
-                        && words[1].as_input().is_some_and(|id| self.is_specialized(id)))
-                    || parameters.iter().any(|&parameter| self.is_removed(parameter))
-            }),
+        let declaration = self.syntax.decls[decl];
+        let names_removed = |(_, parameters): (u32, &[Word])| parameters.iter().any(|&word| self.is_removed(word));
+        match declaration.code {
+            _ if declaration.keep == Keep::InInterface => true,
+            Code::Name | Code::MemberName => self.context.plan.strips_debug,
+            _ => self.syntax.decoration_in(decl).is_some_and(names_removed),
         }
     }
 
@@ -220,17 +208,10 @@ impl<'a> Declarations<'a> {
         let (start, words, declaration) = (out.len(), self.syntax.words(decl), self.syntax.decls[decl]);
         match declaration.keep {
             _ if self.respell(decl, out)? => {}
-            _ if declaration.code == Code::EntryPoint => {
-                out.extend(words.iter().filter(|&&word| !self.is_removed(word)));
-                if self.syntax.version >= VERSION_1_4 {
-                    out.extend(self.made.iter().filter(|&&word| self.is_made_variable(word)));
-                }
-            }
             Keep::WithAnyTarget => {
                 let entries = words[2..].chunks(if declaration.code == Code::GroupDecorate { 1 } else { 2 });
-                out.extend(
-                    words[..2].iter().chain(entries.filter(|entry| self.state(entry[0]) >= State::Needed).flatten()),
-                );
+                let applies = |target| self.is_needed(target) && (self.keeps_groups() || !self.is_in_interface(target));
+                out.extend(words[..2].iter().chain(entries.filter(|entry| applies(entry[0])).flatten()));
                 if out.len() - start == 2 && words.len() > 2 {
                     out.truncate(start);
                     return Ok(());
@@ -251,9 +232,8 @@ impl<'a> Declarations<'a> {
     pub fn arrange(mut self, module: &Module) -> Result<Outline, WriteError> {
         let mut outline = Outline { bound: 1, ..Outline::default() };
         outline.numbers = std::array::from_fn(|role| vec![0; self.states[role].len()]);
-        let (decls, mut head, mut types) = (&self.syntax.decls, Vec::new(), Vec::new());
+        let (decls, head, mut types) = (&self.syntax.decls, self.arrange_head(&mut outline)?, Vec::new());
         let within = |section| decls.ids().filter(move |&decl| decls[decl].section == section);
-        within(Section::Head).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut head))?;
         within(Section::Types).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut types))?;
         (0..self.made.len()).try_for_each(|index| self.place(self.made[index], &mut outline, &mut types))?;
         within(Section::Imports).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut types))?;
@@ -266,11 +246,13 @@ impl<'a> Declarations<'a> {
         Ok(Outline { head, types, ..outline })
     }
 
-    fn arrange_one(&mut self, decl: Decl, outline: &mut Outline, out: &mut Vec<Word>) -> Result<(), WriteError> {
+    pub(super) fn arrange_one(
+        &mut self,
+        decl: Decl,
+        outline: &mut Outline,
+        out: &mut Vec<Word>,
+    ) -> Result<(), WriteError> {
         let declaration = self.syntax.decls[decl];
-        if declaration.code == Code::MemoryModel {
-            self.place(Word::GLSL, outline, out)?;
-        }
         if !self.is_written(decl) || self.is_idle_line(decl) {
             return Ok(());
         }
@@ -295,7 +277,7 @@ impl<'a> Declarations<'a> {
     }
 
     /// Writes a declaration that is new or changed, after the types and constants that it names.
-    fn place(&mut self, first: Word, outline: &mut Outline, out: &mut Vec<Word>) -> Result<(), WriteError> {
+    pub(super) fn place(&mut self, first: Word, outline: &mut Outline, out: &mut Vec<Word>) -> Result<(), WriteError> {
         let mut path = vec![(first, false)];
         while let Some((word, is_ready)) = path.pop() {
             if !is_ready && self.state(word) != State::Needed {

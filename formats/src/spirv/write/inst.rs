@@ -302,7 +302,7 @@ impl Speller<'_> {
     }
 
     fn forbids_equal_targets(&self) -> bool {
-        !self.is_verbatim && (self.syntax.version >= VERSION_1_6 || self.pool.target().reconverges_maximally)
+        !self.is_verbatim && (self.context.interface.version >= VERSION_1_6 || self.pool.target().reconverges_maximally)
     }
 
     fn switch(&mut self, block: Block, operands: &[Value]) {

@@ -31,7 +31,7 @@ impl Speller<'_> {
     #[inline]
     pub(super) fn needs_vector_condition(&self, select: Inst) -> bool {
         let (function, ty) = (self.function, self.function.ty(select));
-        self.syntax.version < VERSION_1_4
+        self.context.interface.version < VERSION_1_4
             && self.pool.scalar_of(ty) != ty
             && function.type_of(function.operand(select, 0)) == Type::BOOL
     }

@@ -107,6 +107,13 @@ impl Declarations<'_> {
             TypeKind::Pointer { space, pointee: Some(pointee) } => {
                 begin(out, Code::TypePointer, [id, literal(space.0), part(&pointee)])
             }
+            TypeKind::Pointer { space, pointee: None } => {
+                begin(out, Code::TypeUntypedPointerKHR, [id, literal(space.0)])
+            }
+            TypeKind::Opaque { .. } if let Some(declared) = self.context.interface.opaque_types.get(&ty) => {
+                out.extend([literal(declared.opcode), id]);
+                out.extend(self.operand_words(&declared.operands));
+            }
             TypeKind::Vector { element, lanes, scalable: false } => {
                 begin(out, Code::TypeVector, [id, part(&element), literal(lanes)])
             }
@@ -176,10 +183,6 @@ impl Declarations<'_> {
         }
         *seen = (*seen).max(constant.index() + 1);
         found.contains(constant)
-    }
-
-    pub(super) fn is_made_variable(&self, word: Word) -> bool {
-        word.role == Role::Global && self.pool.global(word.id()).kind == GlobalKind::Variable
     }
 
     fn spell_variable(&self, global: Global, out: &mut Vec<Word>) {

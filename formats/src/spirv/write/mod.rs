@@ -6,6 +6,7 @@
 mod body;
 mod debug;
 mod declarations;
+mod head;
 mod inst;
 mod legalize;
 mod made;
@@ -17,12 +18,13 @@ mod sites;
 pub(super) use body::Speller;
 
 use super::MAX_BOUND;
-use super::grammar::Grammar;
+use super::grammar::{Code, Grammar};
 use super::syntax::Syntax;
 use super::word::{InputId, Role, Word};
 use crate::relay::relay;
 use crate::{Sink, WriteError};
 use declarations::{Declarations, Outline};
+use kernmill_engine::spirv::Interface;
 use kernmill_engine::{AddressSpace, Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning, ids};
 use numbers::Numbers;
 use sites::Sites;
@@ -39,7 +41,9 @@ const BUFFER_ADDRESSES: AddressSpace = AddressSpace(spirv::StorageClass::Physica
 /// What every step reads.
 pub(super) struct Context<'a> {
     pub syntax: &'a Syntax,
+    interface: &'a Interface,
     plan: &'a OutputPlan,
+    has_sampled_images: bool,
     sites: Sites,
     /// Whether any pointer is the address of a buffer.
     has_buffer_addresses: bool,
@@ -48,7 +52,16 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     /// Enough to spell instructions without their locations.
     pub fn without_sites(module: &'a Module, syntax: &'a Syntax) -> Self {
-        Self { syntax, plan: &module.shared.output, sites: Sites::default(), has_buffer_addresses: true }
+        let interface = module.pool().interface();
+        let has_sampled_images = interface.opaque_types.values().any(|declared| declared.is(Code::TypeSampledImage));
+        Self {
+            syntax,
+            interface,
+            has_sampled_images,
+            plan: &module.shared.output,
+            sites: Sites::default(),
+            has_buffer_addresses: true,
+        }
     }
 }
 
@@ -91,22 +104,26 @@ enum Span<'a> {
 
 pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
     let invented;
-    let syntax = match Syntax::of(module) {
-        Some(syntax) => syntax,
+    let (syntax, interface) = match Syntax::of(module) {
+        Some(syntax) => (syntax, module.pool().interface()),
         None => {
-            invented = scene::syntax_for(module);
-            &invented
+            invented = (Syntax::default(), scene::interface_for(module));
+            (&invented.0, &invented.1)
         }
     };
     let (mut pool, prepared) = prepare::prepare(module, syntax, tuning);
     let is_buffer_address = |ty| pool.address_space(ty) == Some(BUFFER_ADDRESSES);
     let has_buffer_addresses = ids(pool.type_bound()).any(is_buffer_address);
-    let context =
-        Context { sites: Sites::of(syntax, &pool), has_buffer_addresses, ..Context::without_sites(module, syntax) };
+    let context = Context {
+        interface,
+        sites: Sites::of(syntax, &pool),
+        has_buffer_addresses,
+        ..Context::without_sites(module, syntax)
+    };
     let (functions, locals) = place(&prepared)?;
     let size = module.inst_count();
     pool.freeze();
-    let mut pieces = tuning.map(size, cut(&functions, syntax, size, tuning), |spans| spell(&context, &pool, spans));
+    let mut pieces = tuning.map(size, cut(&functions, &context, size, tuning), |spans| spell(&context, &pool, spans));
     for piece in &mut pieces {
         piece.error.take().map_or(Ok(()), |message| Err(WriteError(message)))?;
         if piece.pool.has_local_entries() {
@@ -117,7 +134,7 @@ pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), Writ
     declarations.find_needed(module, &pieces)?;
     let mut outline = declarations.arrange(module)?;
     let numbers = Numbers::new(std::mem::take(&mut outline.numbers), outline.bound, locals, &pieces)?;
-    let header = [spirv::MAGIC_NUMBER, syntax.version, syntax.generator, numbers.bound, 0].map(Word::literal);
+    let header = [spirv::MAGIC_NUMBER, interface.version, syntax.generator, numbers.bound, 0].map(Word::literal);
     let runs = in_file_order(&header, &outline, &pieces, &numbers.first_fresh);
     let encode = |_: &mut (), (words, first)| numbers.encode(words, first, syntax.is_big_endian);
     let runs = runs.into_iter().flat_map(|(words, first)| words.chunks(ENCODED_WORDS).map(move |words| (words, first)));
@@ -173,12 +190,12 @@ fn place<'a>(functions: &'a [Cow<Function>]) -> Result<(Vec<Placed<'a>>, usize),
 }
 
 /// Groups small functions and splits large ones.
-fn cut<'a>(functions: &[Placed<'a>], syntax: &Syntax, total: usize, tuning: Tuning) -> Vec<Vec<Span<'a>>> {
+fn cut<'a>(functions: &[Placed<'a>], context: &Context, total: usize, tuning: Tuning) -> Vec<Vec<Span<'a>>> {
     if !(tuning.is_parallel(total) && (tuning.tiny_pieces || rayon::current_num_threads() > 1)) {
         return vec![functions.iter().copied().map(Span::Whole).collect()];
     }
     // Lines and sampled images are remembered from one instruction to the next, but never past a block.
-    let cuts_blocks = syntax.markers.is_empty() && !syntax.has_sampled_images;
+    let cuts_blocks = context.syntax.markers.is_empty() && !context.has_sampled_images;
     let (size, mut pieces, mut current, mut filled) = (tuning.piece(PIECE), Vec::new(), Vec::new(), 0);
     for &of in functions {
         if of.function.inst_count() <= size {

@@ -8,6 +8,10 @@ use crate::spirv::word::{Role, Word};
 use kernmill_engine::{Column, Id, Location, LocationKind, Pool, entity};
 use rustc_hash::FxHashMap;
 
+/// How many links may be copied for each inlined location. Long chains in the input would otherwise be copied for
+/// every call.
+const LINKS_PER_LOCATION: usize = 32;
+
 entity! {
     pub struct Site = "site";
 }
@@ -33,6 +37,7 @@ pub(super) struct Sites {
     resolved: Vec<Option<(Place, Option<Word>)>>,
     known: FxHashMap<Call, Word>,
     extended: FxHashMap<(Word, Word), Word>,
+    links_left: usize,
 }
 
 impl Sites {
@@ -40,6 +45,7 @@ impl Sites {
         let first_inlined = pool.inlined_locations().next().map_or(0, Location::index);
         let mut sites = Self { first_inlined, ..Self::default() };
         for inlined in pool.inlined_locations() {
+            sites.links_left += LINKS_PER_LOCATION;
             let LocationKind::Inlined { location, call, copy } = pool.location_kind(inlined) else { continue };
             let call =
                 sites.resolve(syntax, pool, call).and_then(|(place, outer)| sites.call_at(syntax, place, outer, copy));
@@ -79,7 +85,7 @@ impl Sites {
         *self.known.entry(call).or_insert_with(|| Word::of(Role::Site, self.calls.push(call)))
     }
 
-    /// The chain that goes on to `last` where `chain` ends.
+    /// The chain that goes on to `last` where `chain` ends. Past the budget it skips the outer calls of `chain`.
     fn extend(&mut self, syntax: &Syntax, mut chain: Option<Word>, last: Word) -> Word {
         let (mut links, mut rest) = (Vec::new(), last);
         while let Some((link, call)) = chain.and_then(|link| Some((link, self.call(syntax, link)?))) {
@@ -87,6 +93,8 @@ impl Sites {
                 rest = known;
                 break;
             }
+            let Some(left) = self.links_left.checked_sub(1) else { break };
+            self.links_left = left;
             links.push((link, call));
             chain = call.outer;
         }

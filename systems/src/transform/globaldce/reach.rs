@@ -1,6 +1,7 @@
 //! Which globals the module still needs.
 
 use crate::Job;
+use kernmill_engine::spirv::StorageClass;
 use kernmill_engine::{Column, Const, ConstFilter, ConstKind, Function, Global, GlobalData, IdSet, Op, Pool, Shared};
 use smallvec::SmallVec;
 
@@ -31,6 +32,14 @@ impl Reach {
         let mut search = Search::new(pool);
         let roots = pool.globals().iter().filter(|(_, data)| !data.is_removed && (data.is_pinned || is_root(data)));
         roots.for_each(|(global, _)| search.mention(global, 2));
+        // Stages are matched by their inputs and outputs, so an entry point keeps those that it does not use.
+        for &variable in pool.interface().entry_points.iter().flat_map(|entry| &entry.variables) {
+            let data = pool.global(variable);
+            let class = pool.address_space(data.address_type).and_then(|space| StorageClass::from_u32(space.0));
+            if !data.is_removed && matches!(class, Some(StorageClass::Input | StorageClass::Output)) {
+                search.mention(variable, 2);
+            }
+        }
         while let Some(global) = search.pending.pop() {
             let (data, body) = (pool.global(global), &bodies[global]);
             data.keeps_alive.iter().chain(&body.declarations).for_each(|&kept| search.mention(kept, 2));

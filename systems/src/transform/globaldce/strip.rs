@@ -1,7 +1,9 @@
-//! The passes that ask the writer to leave out what does not change what a module does.
+//! The passes that remove what does not change what a module does.
 
+use super::edit_pool;
 use crate::{Pass, Scope, WholeModule, system};
-use kernmill_engine::Op;
+use kernmill_engine::spirv::{Decoration, Interface, Operand};
+use kernmill_engine::{Op, ids};
 
 pub const STRIP_DEBUG_PASS: Pass = Pass {
     name: "strip-debug",
@@ -35,13 +37,46 @@ fn strip_debug(module: WholeModule) {
             records.iter().for_each(|&record| function.remove(record));
             job.count("records", records.len());
         }
+        edit_pool(shared, functions, job, |pool| {
+            pool.interface_mut().annotated_mut().for_each(|(_, annotations)| annotations.names.clear());
+        });
     });
 }
 
 fn strip_nonsemantic(module: WholeModule) {
-    module.edit(|shared, _, _| shared.output.strips_nonsemantic = true);
+    module.edit(|shared, functions, job| {
+        shared.output.strips_nonsemantic = true;
+        edit_pool(shared, functions, job, |pool| pool.interface_mut().remove_extension("SPV_KHR_non_semantic_info"));
+    });
 }
 
 fn strip_reflection(module: WholeModule) {
-    module.edit(|shared, _, _| shared.output.strips_reflection = true);
+    module.edit(|shared, functions, job| {
+        for function in functions.iter_mut() {
+            for inst in ids(function.inst_bound()) {
+                if !function.is_removed(inst) {
+                    function.retain_decorations(inst, |kind| !serves_reflection(kind));
+                }
+            }
+        }
+        edit_pool(shared, functions, job, |pool| remove_reflection(pool.interface_mut()));
+    });
+}
+
+fn serves_reflection(kind: u32) -> bool {
+    use Decoration::*;
+    matches!(Decoration::from_u32(kind), Some(UserSemantic | UserTypeGOOGLE | CounterBuffer))
+}
+
+fn remove_reflection(interface: &mut Interface) {
+    let mut keeps_text = false;
+    for (_, annotations) in interface.annotated_mut() {
+        annotations.decorations.retain(|decoration| !serves_reflection(decoration.kind));
+        keeps_text |= annotations.decorations.iter().any(|kept| matches!(kept.operands[..], [Operand::Text(_), ..]));
+    }
+    interface.remove_extension("SPV_GOOGLE_hlsl_functionality1");
+    interface.remove_extension("SPV_GOOGLE_user_type");
+    if !keeps_text {
+        interface.remove_extension("SPV_GOOGLE_decorate_string");
+    }
 }

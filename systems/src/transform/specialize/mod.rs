@@ -62,6 +62,8 @@ pub enum SpecProblem {
     BadValue { id: u32, value: SpecValue, ty: ScalarType },
     #[error("these specialization values give an array the length {0}, and the least is 1")]
     BadLength(String),
+    #[error("these specialization values give the workgroup a size of 0, and the least is 1")]
+    EmptyWorkgroup,
 }
 
 /// The module means what it did before.

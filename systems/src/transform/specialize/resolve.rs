@@ -2,6 +2,7 @@
 
 use super::SpecProblem;
 use crate::simplify::fold_expression;
+use kernmill_engine::spirv::Decoration;
 use kernmill_engine::{
     ArrayLength, Column, Const, ConstKind, Function, Op, Pool, Shared, Tuning, Type, TypeKind, Value, ids,
 };
@@ -78,7 +79,25 @@ impl Resolution {
         Ok(arrays)
     }
 
+    fn check_workgroup_sizes(&self, pool: &Pool) -> Result<(), SpecProblem> {
+        for size in pool.interface().workgroup_sizes() {
+            let dimensions = match pool.const_kind(size) {
+                ConstKind::Composite(_) | ConstKind::Splat(_) => pool.const_kind(size).children(),
+                _ => std::slice::from_ref(&size),
+            };
+            if dimensions.iter().any(|&old| self.of(old) != old && pool.is_zero(self.of(old))) {
+                return Err(SpecProblem::EmptyWorkgroup);
+            }
+        }
+        Ok(())
+    }
+
     fn apply_to_globals(&self, pool: &mut Pool) {
+        for (frozen, _) in self.changes() {
+            if pool.interface().decoration(frozen, Decoration::SpecId).is_some() {
+                pool.interface_mut().undecorate(frozen, Decoration::SpecId);
+            }
+        }
         for global in pool.globals().ids() {
             if let Some(old) = pool.global(global).initializer.filter(|&old| self.of(old) != old) {
                 pool.globals_mut()[global].initializer = Some(self.of(old));
@@ -112,6 +131,7 @@ pub(super) fn substitute(
             let mut chosen = choose(pool)?;
             chosen.extend(earlier);
             let resolution = Resolution::new(pool, &chosen);
+            resolution.check_workgroup_sizes(pool)?;
             let arrays = resolution.fixed_arrays(pool)?;
             if !arrays.is_empty() {
                 pool.redefine_types(arrays);

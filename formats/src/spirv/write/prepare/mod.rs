@@ -4,6 +4,7 @@
 //! first edit, so the module stays as it was.
 
 mod constants;
+mod non_uniform;
 mod signs;
 mod tables;
 
@@ -35,6 +36,9 @@ pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -
         }
         if has_signs {
             signs::separate(&mut function, syntax);
+        }
+        if syntax.has_non_uniform {
+            non_uniform::decorate(&mut function);
         }
         function
     };

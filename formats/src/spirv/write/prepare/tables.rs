@@ -2,8 +2,7 @@
 //!
 //! Passes see the initializer as a store, which they move and copy like any other.
 
-use crate::spirv::word::template;
-use kernmill_engine::{Attributes, Block, Column, Flags, Function, Inst, Intrinsic, Note, Op, Place};
+use kernmill_engine::{Attributes, Block, Column, Flags, Function, Inst, Intrinsic, Op, Place};
 use spirv::Decoration;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,7 +13,7 @@ pub(super) fn keep_unwritten(function: &mut Cow<Function>) {
         let is_initializer =
             |&write: &Inst| function.op(write) == Op::Store && function.operands(write).eq([variable.into(), value]);
         if !value.is_const() || function.pool.is_undefined(value) || !writes.iter().all(is_initializer) {
-            make_writable(function.to_mut(), variable);
+            function.to_mut().retain_decorations(variable, |kind| kind != Decoration::NonWritable as u32);
             continue;
         }
         let is_in_place = function.block_of(variable) == Block::ENTRY
@@ -57,14 +56,4 @@ fn writes_to_read_only(function: &Function) -> BTreeMap<Inst, Vec<Inst>> {
         }
     }
     writes
-}
-
-fn make_writable(function: &mut Function, variable: Inst) {
-    let pool = &function.pool;
-    let forbids = |note: &Note| {
-        template(pool.symbol(note.syntax)).nth(1).is_some_and(|word| word.value() == Decoration::NonWritable as u32)
-    };
-    let kept: Vec<Note> = pool.notes(function.notes(variable)).iter().filter(|note| !forbids(note)).copied().collect();
-    let notes = function.pool.intern_notes(&kept);
-    function.set_notes(variable, notes);
 }

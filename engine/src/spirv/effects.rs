@@ -1,11 +1,13 @@
 //! What opaque instructions may do. One that is not listed may do anything that its operands allow.
 
 use crate::spirv::grammar::{Code, Opcode, SetKind};
-use kernmill_engine::{Attributes, Effects};
-use spirv::{GlslStd450Op as Glsl, OpenclStd100Op as OpenCl};
+use crate::{Attributes, Effects, Pool, Type, TypeKind, TypeTraits};
+use rspirv::grammar::OperandKind;
+use smallvec::SmallVec;
+use spirv::{GlslStd450Op as Glsl, ImageOperands, MemoryAccess, OpenclStd100Op as OpenCl};
 
 #[derive(Clone, Copy)]
-pub(super) struct Behaviour {
+pub struct Behaviour {
     pub effects: Effects,
     /// Of its pointer operands.
     pub pointers: Attributes,
@@ -14,16 +16,16 @@ pub(super) struct Behaviour {
     pub accesses_image: bool,
 }
 
-pub(super) const SHARED: Effects = Effects::READS_SHARED.union(Effects::WRITES_SHARED);
-pub(super) const PRIVATE: Effects = Effects::READS_PRIVATE.union(Effects::WRITES_PRIVATE);
+pub const SHARED: Effects = Effects::READS_SHARED.union(Effects::WRITES_SHARED);
+pub const PRIVATE: Effects = Effects::READS_PRIVATE.union(Effects::WRITES_PRIVATE);
 const HIDDEN: Effects = Effects::READS_HIDDEN.union(Effects::WRITES_HIDDEN);
-pub(super) const ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
+pub const ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
 const LANES: Effects = Effects::LANE_DEPENDENT;
 const TRAPS: Effects = Effects::MAY_TRAP;
 /// Through its pointer operands, and nothing at all if it has none.
-pub(super) const ACCESSES: Effects = ARGUMENTS.union(TRAPS);
-pub(super) const SYNCHRONIZES: Effects = SHARED.union(Effects::ORDERED);
-pub(super) const ANYTHING: Effects =
+pub const ACCESSES: Effects = ARGUMENTS.union(TRAPS);
+pub const SYNCHRONIZES: Effects = SHARED.union(Effects::ORDERED);
+pub const ANYTHING: Effects =
     Effects::UNKNOWN.difference(Effects::MAY_UNWIND).union(Effects::ORDERED).union(Effects::LANE_DEPENDENT);
 
 /// It may keep or return its pointers.
@@ -44,7 +46,7 @@ fn naming(effects: Effects) -> Behaviour {
     Behaviour { pointers: behaviour.pointers | Attributes::WHOLE_VARIABLE, ..behaviour }
 }
 
-pub(super) fn of_opcode(opcode: &Opcode) -> Behaviour {
+pub fn of_opcode(opcode: &Opcode) -> Behaviour {
     use Code::*;
     let code = opcode.code;
     let within = |first: Code, last: Code| (first as u32..=last as u32).contains(&(code as u32));
@@ -133,7 +135,7 @@ pub(super) fn of_opcode(opcode: &Opcode) -> Behaviour {
     }
 }
 
-pub(super) fn of_extended(set: SetKind, number: u32) -> Behaviour {
+pub fn of_extended(set: SetKind, number: u32) -> Behaviour {
     match set {
         SetKind::Glsl => match Glsl::from_u32(number) {
             Some(Glsl::Modf | Glsl::Frexp) => borrowing(Effects::WRITES_ARGUMENTS | TRAPS),
@@ -150,5 +152,66 @@ pub(super) fn of_extended(set: SetKind, number: u32) -> Behaviour {
         SetKind::Pure => capturing(Effects::empty()),
         SetKind::NonSemantic => borrowing(Effects::READS_ARGUMENTS | HIDDEN | LANES),
         _ => capturing(ANYTHING),
+    }
+}
+
+/// Whether an access with these memory operands takes part in communication between invocations.
+pub fn communicates(mask: u32) -> bool {
+    let ordering = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+    mask & (ordering | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER).bits() != 0
+}
+
+/// The attributes of each value operand, or none at all if there is no pointer among them.
+pub type Arguments = SmallVec<[Attributes; 8]>;
+
+impl Behaviour {
+    /// What it comes to with a result of type `ty`. `values` are the operands' types, each with whether it is a
+    /// constant. `words` are all operands with their kinds. `is_ordered` says that its memory is volatile or coherent.
+    pub fn apply(
+        self,
+        pool: &Pool,
+        ty: Type,
+        values: impl Iterator<Item = (Type, bool)>,
+        words: impl Iterator<Item = (u32, OperandKind)>,
+        mut is_ordered: bool,
+    ) -> (Effects, Arguments) {
+        let (mut effects, mut arguments) = (self.effects, Arguments::new());
+        let (mut is_spread, mut has_pointers) = (pool.type_traits(ty).contains(TypeTraits::LANE_SPREAD), false);
+        for (ty, is_constant) in values {
+            is_spread |= pool.type_traits(ty).contains(TypeTraits::LANE_SPREAD);
+            arguments.push(match pool.type_kind(ty) {
+                TypeKind::Pointer { .. } => {
+                    has_pointers = true;
+                    self.pointers
+                }
+                TypeKind::Function { .. } => {
+                    effects |= self.callback;
+                    Attributes::IMMEDIATE
+                }
+                _ if is_constant => Attributes::IMMEDIATE,
+                _ => Attributes::empty(),
+            });
+        }
+        if !has_pointers {
+            // With no facts, every constant operand counts as immediate.
+            arguments.clear();
+            effects = if effects == ACCESSES { Effects::empty() } else { effects - ARGUMENTS };
+        }
+        for (word, kind) in words {
+            let texel = ImageOperands::from_bits_retain(if kind == OperandKind::ImageOperands { word } else { 0 });
+            is_ordered |= kind == OperandKind::MemoryAccess && communicates(word);
+            is_ordered |= texel.intersects(ImageOperands::VOLATILE_TEXEL | ImageOperands::NON_PRIVATE_TEXEL);
+            is_spread |= texel.contains(ImageOperands::BIAS);
+            if ImageOperands::from_bits(texel.bits()).is_none() {
+                effects |= ANYTHING - PRIVATE - ARGUMENTS;
+            }
+        }
+        if is_spread {
+            effects |= Effects::LANE_DEPENDENT;
+        }
+        if is_ordered && effects.intersects(Effects::MEMORY) {
+            effects |= SYNCHRONIZES;
+        }
+        (effects, arguments)
     }
 }

@@ -1,6 +1,6 @@
 //! Words that know whether they are ids, and of what.
 
-use kernmill_engine::{Id, entity};
+use crate::{Id, entity};
 
 entity! {
     /// An id of the input. Its index is its number there.
@@ -111,12 +111,13 @@ impl From<InputId> for Word {
     }
 }
 
-/// The words of a template, which are literals, holes and ids of the input.
+/// The words of a template, which are literals, holes and what is declared outside functions.
 #[inline]
 pub fn template(bytes: &[u8]) -> impl ExactSizeIterator<Item = Word> + Clone + '_ {
     bytes.as_chunks::<5>().0.iter().map(|&[a, b, c, d, role]| {
-        let role = [Role::Input, Role::Hole].into_iter().find(|&known| known as u8 == role);
-        Word { value: [a, b, c, d], role: role.unwrap_or(Role::Literal) }
+        use Role::*;
+        const ROLES: [Role; Role::COUNT] = [Input, Type, Const, Global, Site, Extra, Local, Fresh, Literal, Hole];
+        Word { value: [a, b, c, d], role: ROLES.get(usize::from(role)).copied().unwrap_or(Literal) }
     })
 }
 

@@ -1,5 +1,9 @@
 //! The SPIR-V reader and writer: what they keep, what they tell passes, what they legalize and what they refuse.
 
+mod interface;
+mod non_uniform;
+
+use kernmill_engine::spirv::Decoration;
 use kernmill_engine::{
     Attributes, BinaryOp, Block, CastOp, Const, ConstKind, Effects, Flags, FloatPredicate, Function, GlobalData, Inst,
     InstData, Int, IntPredicate, Intrinsic, Meaning, Module, Op, OutputPlan, Place, Pool, Tuning, Type, TypeKind,
@@ -416,6 +420,7 @@ fn specialized() -> Module {
         let twice = first(pool, |kind| matches!(kind, ConstKind::Expression { op: Op::Binary(BinaryOp::Add), .. }));
         let size = first(pool, |kind| matches!(kind, ConstKind::Composite(_)));
         let [one, eight, sixteen] = [1, 8, 16].map(|value| pool.wide_int(Type::I32, Int::new(32, value)));
+        pool.interface_mut().undecorate(width, Decoration::SpecId);
         let frozen_size = pool.composite(pool.const_type(size), &[eight, one, one]);
         (vec![(width, eight), (twice, sixteen), (size, frozen_size)], vec![(idle, Const::FALSE)])
     });
@@ -432,19 +437,24 @@ fn specialized_constants_are_written_as_plain_ones() {
     assert_eq!(module.pool().part_count(row), Some(16));
 }
 
+fn after(name: &str, passes: &str) -> Module {
+    let mut module = parse(&source(name));
+    optimize(&mut module, passes);
+    module
+}
+
 #[test]
 fn each_kind_of_stripping_takes_only_its_own() {
-    let counts = |name, plan| {
-        let output = write(&planned(name, plan));
+    let counts = |name, passes| {
+        let output = write(&after(name, passes));
         ["OpName", "OpLine", "OpString", "OpExtInstImport", "OpExtension", "OpDecorateString"]
             .map(|op| count(&output, op))
     };
-    let none = OutputPlan::default;
-    assert_eq!(counts("debug", none()), [2, 3, 2, 2, 1, 0]);
-    assert_eq!(counts("debug", OutputPlan { strips_debug: true, ..none() }), [0, 0, 1, 1, 1, 0]);
-    assert_eq!(counts("debug", OutputPlan { strips_nonsemantic: true, ..none() }), [2, 3, 2, 0, 0, 0]);
-    assert_eq!(counts("decorations", none()), [4, 0, 0, 1, 1, 1]);
-    assert_eq!(counts("decorations", OutputPlan { strips_reflection: true, ..none() }), [4, 0, 0, 1, 0, 0]);
+    assert_eq!(counts("debug", ""), [2, 3, 2, 2, 1, 0]);
+    assert_eq!(counts("debug", "strip-debug"), [0, 0, 1, 1, 1, 0]);
+    assert_eq!(counts("debug", "strip-nonsemantic"), [2, 3, 2, 0, 0, 0]);
+    assert_eq!(counts("decorations", ""), [4, 0, 0, 1, 1, 1]);
+    assert_eq!(counts("decorations", "strip-reflect"), [4, 0, 0, 1, 0, 0]);
 }
 
 #[test]
@@ -556,8 +566,10 @@ fn the_validator_accepts_what_is_written() {
     modules.extend(built_instructions().into_iter().map(|(module, _)| module));
     modules.extend(SCENES.iter().filter_map(|scene| scene.build(600, 1, Dialect::Spirv).ok()));
     modules.extend(["debug", "decorations"].map(|name| without_private_variables(planned(name, pruning()))));
-    let stripping = OutputPlan { strips_debug: true, strips_nonsemantic: true, strips_reflection: true, ..pruning() };
-    modules.extend(["debug", "decorations"].map(|name| planned(name, stripping.clone())));
+    modules.extend(
+        ["debug", "decorations"].map(|name| after(name, "strip-debug,strip-nonsemantic,strip-reflect,globaldce")),
+    );
+    modules.extend([interface::edited_interface(), interface::edited_instructions()]);
     modules.extend([specialized(), inlined_twice(), branch_with_equal_targets("1.6")]);
     modules.push(split_before(parse(&source("memory")), "ExplicitLod"));
     let file = tempfile::NamedTempFile::new().unwrap();
