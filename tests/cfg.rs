@@ -314,7 +314,7 @@ fn the_updater_gives_poison_for_an_unreachable_predecessor() {
     updater.define(Block::ENTRY, one);
     assert_eq!(updater.value_at_end(function, join), one);
     updater.define(right, two);
-    assert_eq!(updater.value_in_middle(function, right), one);
+    assert_eq!(updater.value_at_start(function, right), one);
     let phi = updater.value_at_end(function, join).as_inst().unwrap();
     let poison = function.pool.poison(Type::I32).into();
     assert_eq!(function.operand_list(phi)[..], [one, two, poison]);

@@ -47,6 +47,8 @@ pub struct Target {
     pub spaces: Vec<(AddressSpace, SpaceKind)>,
     /// Control flow is nested constructs, which every pass must keep valid.
     pub is_structured: bool,
+    /// Every branch and loop must belong to a construct. OpenCL's SPIR-V may leave them out.
+    pub requires_constructs: bool,
     /// The code runs on a GPU, in lanes that share one program counter and a small file of registers.
     pub has_lanes: bool,
     /// The value that a debug record names must dominate the record.
@@ -91,6 +93,7 @@ impl Default for Target {
             layout: DataLayout::default(),
             spaces: Vec::new(),
             is_structured: false,
+            requires_constructs: false,
             has_lanes: false,
             debug_records_need_dominance: false,
             reconverges_maximally: false,
@@ -132,6 +135,7 @@ impl Target {
             layout: DataLayout { local_space: AddressSpace(7), ..DataLayout::default() },
             spaces: spaces.map(|(class, kind)| (AddressSpace(class), kind)).into(),
             is_structured: true,
+            requires_constructs: true,
             has_lanes: true,
             debug_records_need_dominance: true,
             reconverges_maximally: false,

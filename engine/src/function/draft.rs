@@ -416,13 +416,15 @@ impl Function {
     fn declare_construct(&mut self, header: Block, construct: Construct) -> Result<(), Fault> {
         let (merge, continue_target) = (construct.merge(), construct.continue_target());
         let is_absent = |block: Block| block == Block::ENTRY || block.index() >= self.block_bound();
+        let is_taken =
+            |target: Block| target != header && self.continue_of(target).is_some_and(|other| other != target);
         let problem = if is_absent(merge) || continue_target.is_some_and(is_absent) {
             "its merge block or continue target is the entry block, or is not in the function"
         } else if merge == header || continue_target == Some(merge) {
             "its merge block is also its header or its continue target"
         } else if self.construct(header).is_some() {
             "its block already has one"
-        } else if self.merge_of(merge).is_some() || continue_target.is_some_and(|b| self.continue_of(b).is_some()) {
+        } else if self.merge_of(merge).is_some() || continue_target.is_some_and(is_taken) {
             "another construct has the same merge block or continue target"
         } else {
             self.set_construct(header, Some(construct));

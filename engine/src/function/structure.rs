@@ -58,6 +58,7 @@ impl Construct {
 pub(super) struct Structure {
     pub construct: Option<Construct>,
     merge_of: Option<Block>,
+    /// Never the block itself.
     continue_of: Option<Block>,
 }
 
@@ -74,10 +75,12 @@ impl Function {
         self.structure.get(block)?.merge_of
     }
 
-    /// The loop header whose continue target the block is.
+    /// The header of the loop whose continue target the block is. A loop of one block is its own continue target, and
+    /// may be that of the loop around it too, which is then the answer.
     #[inline]
     pub fn continue_of(&self, block: Block) -> Option<Block> {
-        self.structure.get(block)?.continue_of
+        let Structure { construct, continue_of, .. } = self.structure.get(block)?;
+        continue_of.or(construct.and_then(Construct::continue_target).filter(|&target| target == block))
     }
 
     /// Whether a construct names the block, so that it must stay even if nothing reaches it.
@@ -96,7 +99,7 @@ impl Function {
         for (construct, role) in [(old, None), (construct, Some(header))] {
             let Some(construct) = construct else { continue };
             self.structure[construct.merge()].merge_of = role;
-            if let Some(continue_target) = construct.continue_target() {
+            if let Some(continue_target) = construct.continue_target().filter(|&target| target != header) {
                 self.structure[continue_target].continue_of = role;
             }
         }

@@ -92,7 +92,8 @@ fn verify_construct(function: &Function, header: Block) -> Result<(), Fault> {
     let Some(construct) = function.construct(header) else { return Ok(()) };
     let stands = |block: Block, role: Option<Block>| !function.is_block_removed(block) && role == Some(header);
     let merge_stands = stands(construct.merge(), function.merge_of(construct.merge()));
-    if merge_stands && construct.continue_target().is_none_or(|target| stands(target, function.continue_of(target))) {
+    let continue_stands = |target| target == header || stands(target, function.continue_of(target));
+    if merge_stands && construct.continue_target().is_none_or(continue_stands) {
         Ok(())
     } else {
         Err(Fault::in_block(header, "its merge block or continue target is gone, or belongs to another construct"))

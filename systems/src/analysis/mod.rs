@@ -1,6 +1,7 @@
 //! Analyses, each a component of its function that is rebuilt on demand when what it was built from has changed.
 
 pub mod alias;
+mod constructs;
 mod dominators;
 mod frontiers;
 mod loops;
@@ -9,6 +10,7 @@ mod post_dominators;
 pub mod scev;
 mod tree;
 
+pub use constructs::{Constructs, Region, RegionData, RegionKind, verify_constructs};
 pub use dominators::{Dominators, Flow};
 pub(crate) use dominators::{Node, Solver};
 pub use frontiers::Frontiers;

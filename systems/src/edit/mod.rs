@@ -7,6 +7,7 @@ pub(crate) mod preheaders;
 pub(crate) mod promote;
 pub(crate) mod records;
 pub mod ssa;
+pub(crate) mod switches;
 pub mod unreachable;
 
 pub(crate) use escapes::Escapes;

@@ -62,6 +62,11 @@ pub(crate) fn add_preheader(function: &mut Function, header: Block, entries: &[E
     {
         return only.from;
     }
+    split_with_roles(function, header, entries)
+}
+
+/// As `split_entrances`. The new block becomes the merge block or continue target that `header` was.
+pub(crate) fn split_with_roles(function: &mut Function, header: Block, entries: &[Entrance]) -> Block {
     let preheader = split_entrances(function, header, entries);
     for owner in owners_of(function, header).into_iter().flatten() {
         let renamed =

@@ -76,6 +76,7 @@ impl Reader<'_> {
         if !has_memory_model {
             return Err(ReadError::new(Position::File, "the module has no OpMemoryModel before its types"));
         }
+        target.requires_constructs = !self.syntax.is_kernel;
         self.facts.environment.add_spaces(&mut target);
         Ok(target)
     }

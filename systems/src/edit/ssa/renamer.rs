@@ -125,11 +125,11 @@ impl<V: Copy + Ord> Renamer<V> {
     }
 
     pub fn value_at_end(&mut self, graph: &mut impl PhiGraph<Value = V>, block: Block) -> V {
-        self.definitions.get(block).unwrap_or_else(|| self.value_in_middle(graph, block))
+        self.definitions.get(block).unwrap_or_else(|| self.value_at_start(graph, block))
     }
 
     /// The value before the block's own definition, if it has one.
-    pub fn value_in_middle(&mut self, graph: &mut impl PhiGraph<Value = V>, block: Block) -> V {
+    pub fn value_at_start(&mut self, graph: &mut impl PhiGraph<Value = V>, block: Block) -> V {
         self.steps += 1;
         if !self.starts.contains(block) {
             self.gather(graph, block);

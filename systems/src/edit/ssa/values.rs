@@ -40,14 +40,14 @@ impl SsaUpdater {
     pub fn value_at_end(&mut self, function: &mut Function, block: Block) -> Value {
         match self.definition(block) {
             Some(value) => function.resolve(value),
-            None => self.value_in_middle(function, block),
+            None => self.value_at_start(function, block),
         }
     }
 
     /// The value before the block's own definition, if it has one.
-    pub fn value_in_middle(&mut self, function: &mut Function, block: Block) -> Value {
+    pub fn value_at_start(&mut self, function: &mut Function, block: Block) -> Value {
         let known = self.new_phis().len();
-        let value = self.renamer.value_in_middle(&mut Values { function, ty: self.ty }, block);
+        let value = self.renamer.value_at_start(&mut Values { function, ty: self.ty }, block);
         self.renamer.new_phis()[known..].iter().for_each(|&phi| inherit_lane_mark(function, as_phi(phi)));
         function.resolve(value)
     }
@@ -56,7 +56,7 @@ impl SsaUpdater {
     /// block's definition.
     pub fn rewrite_use(&mut self, function: &mut Function, user: Inst, index: usize) {
         let value = match UseSite::of(function, user, index) {
-            UseSite::Within(block) => self.value_in_middle(function, block),
+            UseSite::Within(block) => self.value_at_start(function, block),
             UseSite::AtEnd(block) => self.value_at_end(function, block),
         };
         function.set_operand(user, index, value);

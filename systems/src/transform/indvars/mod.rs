@@ -97,21 +97,21 @@ impl Findings {
     }
 
     fn replace_exit_values(&self, function: &mut Function, loops: &Loops, exprs: &Exprs, job: &mut Job) {
-        let mut heirs: FxHashMap<Inst, Value> = FxHashMap::default();
+        let mut replacements: FxHashMap<Inst, Value> = FxHashMap::default();
         for &(inst, last) in &self.exit_values {
-            let heir = match exprs.kind(last) {
+            let replacement = match exprs.kind(last) {
                 Kind::Constant(value) => function.pool.int(function.ty(inst), value as i64).into(),
                 Kind::Unknown(value) => value,
                 _ => continue,
             };
-            if function.type_of(heir) == function.ty(inst) && !function.would_lose_mark(inst, heir) {
-                heirs.insert(inst, heir);
+            if function.type_of(replacement) == function.ty(inst) && !function.would_lose_mark(inst, replacement) {
+                replacements.insert(inst, replacement);
             }
         }
-        if heirs.is_empty() {
+        if replacements.is_empty() {
             return;
         }
-        let replaced: IdSet<Inst> = heirs.keys().copied().collect();
+        let replaced: IdSet<Inst> = replacements.keys().copied().collect();
         let mut uses = Vec::new();
         for user in function.all_insts() {
             let has_left = |inst| {
@@ -119,11 +119,12 @@ impl Findings {
             };
             let operands = function.operands(user).map(Value::as_inst).enumerate();
             uses.extend(operands.filter_map(|(index, used)| {
-                used.filter(|&used| replaced.contains(used) && has_left(used)).map(|used| (user, index, heirs[&used]))
+                used.filter(|&used| replaced.contains(used) && has_left(used))
+                    .map(|used| (user, index, replacements[&used]))
             }));
         }
         job.work(function.inst_count());
         job.count("exit-values", uses.len());
-        uses.into_iter().for_each(|(user, index, heir)| function.set_operand(user, index, heir));
+        uses.into_iter().for_each(|(user, index, replacement)| function.set_operand(user, index, replacement));
     }
 }

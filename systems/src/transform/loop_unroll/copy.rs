@@ -3,27 +3,19 @@
 //! Only the blocks that an iteration reaches are copied, and instructions and branches are folded on the way. The
 //! header stays, empty, as the way in, so whatever named it is still right.
 //!
-//! In structured code, the breaks and continues that folding leaves need constructs to leave. An iteration with a
-//! continue gets a switch around it that has only a default. Breaks get such a switch around all iterations, or a loop
-//! that runs once if one of them is inside another switch.
+//! In structured code, the breaks and continues that folding leaves need constructs to leave. Breaks get a loop that
+//! runs once, around all iterations. An iteration with a continue gets a switch around it that has only a default,
+//! which `make_portable` later gives another form.
 
 use super::region::Region;
 use crate::analysis::scev::CountedExit;
-use crate::edit::ssa::{inherit_lane_mark, only_input};
+use crate::edit::preheaders::{Entrance, Entrances, can_split, is_pad, split_with_roles};
+use crate::edit::ssa::SsaUpdater;
 use crate::simplify::{Plain, simplify};
 use kernmill_engine::{
     Block, Const, Construct, Edge, Function, Inst, InstData, Meaning, Notes, Op, PhiValues, Place, Scratch, Type, Value,
 };
 use smallvec::SmallVec;
-
-/// What breaks need around all the iterations.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Wrapper {
-    #[default]
-    None,
-    Switch,
-    Loop,
-}
 
 /// The block that a copy was made from, and the one edge that it kept if its branch was folded.
 #[derive(Clone, Copy)]
@@ -42,7 +34,8 @@ pub struct Copier {
     /// Each block's copy in the current iteration. That of the header is where the next iteration starts.
     copies: Scratch<Block, Block>,
     origins: Scratch<Block, Origin>,
-    pub steps: usize,
+    updater: SsaUpdater,
+    steps: usize,
 }
 
 /// The state of unrolling one loop.
@@ -51,17 +44,24 @@ struct Unrolling<'a> {
     tables: &'a mut Copier,
     region: &'a Region,
     counted: CountedExit,
+    /// The header's own phis, from the last. Those that merge several entries to the loop are added beside them.
+    header_phis: SmallVec<[Inst; 8]>,
+    /// The values that are used after the loop.
+    escaping: &'a [Inst],
+    /// Each copied block that leaves the loop, with its copies of those values.
+    exit_values: Vec<(Block, PhiValues)>,
     /// Every new block, each after its forward predecessors.
     made: Vec<Block>,
-    wrapper: Wrapper,
+    /// Whether a break needs a construct around all iterations.
+    has_break: bool,
     iteration: Iteration,
 }
 
 #[derive(Default)]
 struct Iteration {
     number: u64,
-    /// The merge of each copied construct around the current block, and whether it or one around it is a switch.
-    open: Vec<(Block, bool)>,
+    /// The merge block of each copied construct around the current block.
+    open: Vec<Block>,
     /// The phis of inner loops' headers, each with what stands in for its copy.
     cyclic_phis: Vec<(Inst, Inst)>,
     has_continue: bool,
@@ -69,26 +69,57 @@ struct Iteration {
 }
 
 impl Copier {
+    pub fn steps(&self) -> usize {
+        self.steps + self.updater.steps()
+    }
+
     /// Values may escape only if all exits lead to one block. Blocks may be left that nothing reaches.
     pub fn unroll(&mut self, function: &mut Function, region: &Region, counted: CountedExit, escaping: &[Inst]) {
+        debug_assert!(escaping.is_empty() || region.only_target().is_some());
         self.positions.clear();
         self.values.clear();
         for (position, &block) in region.blocks.iter().enumerate() {
             self.positions.insert(block, position);
         }
-        let (made, wrapper, iteration) = Default::default();
-        let mut unrolling = Unrolling { function, tables: self, region, counted, made, wrapper, iteration };
-        let carriers: Vec<Inst> = escaping.iter().map(|&inst| unrolling.carry_out(inst)).collect();
+        let exit_block = (!escaping.is_empty()).then(|| dedicated_exit(function, region));
+        let mut unrolling = Unrolling {
+            header_phis: phis_from_last(function, region.header()),
+            function,
+            tables: self,
+            region,
+            counted,
+            escaping,
+            exit_values: Vec::new(),
+            made: Vec::new(),
+            has_break: false,
+            iteration: Iteration::default(),
+        };
         let first = unrolling.copy_iterations();
         unrolling.replace_original(first);
-        for (&inst, &phi) in escaping.iter().zip(&carriers) {
-            unrolling.function.replace_uses(inst, phi);
-            if let Some(value) = only_input(unrolling.function, phi) {
-                unrolling.function.replace(phi, value);
-            }
+        if let Some(exit_block) = exit_block {
+            unrolling.repair_escaping(exit_block);
         }
         unrolling.merge_chains();
     }
+}
+
+/// The block that all exits lead to. If other edges enter it too, the exits get a block of their own, so that the SSA
+/// updater need not search behind those edges for each value.
+fn dedicated_exit(function: &mut Function, region: &Region) -> Block {
+    let target = region.exits[0].to;
+    let exits: Entrances =
+        region.exits.iter().map(|exit| Entrance { from: exit.from, index: exit.index as usize, home: None }).collect();
+    if function.predecessors(target).len() == exits.len() || is_pad(function, target) || !can_split(function, &exits) {
+        return target;
+    }
+    split_with_roles(function, target, &exits)
+}
+
+/// New phis go before the others, so this is the order in which to copy them.
+fn phis_from_last(function: &Function, block: Block) -> SmallVec<[Inst; 8]> {
+    let mut phis: SmallVec<[Inst; 8]> = function.phis(block).collect();
+    phis.reverse();
+    phis
 }
 
 impl Unrolling<'_> {
@@ -100,53 +131,62 @@ impl Unrolling<'_> {
         value.as_inst().and_then(|inst| self.tables.values.get(inst)).map_or(value, |it| self.function.resolve(it))
     }
 
-    /// A phi for an escaping value in the block after the loop. Any other edge into that block closes a cycle there.
-    fn carry_out(&mut self, inst: Inst) -> Inst {
-        let target = self.region.exits[0].to;
-        let phi = self.function.add_unset_phi(target, self.function.ty(inst));
-        for slot in 0..self.function.predecessors(target).len() {
-            let is_exit = self.is_inside(self.function.predecessors(target)[slot].block);
-            self.function.set_operand(phi, slot, if is_exit { inst } else { phi });
+    /// Gives the uses after the loop the value of whichever copy was left.
+    fn repair_escaping(&mut self, exit_block: Block) {
+        let (function, updater) = (&mut *self.function, &mut self.tables.updater);
+        for (index, &inst) in self.escaping.iter().enumerate() {
+            updater.reset(function.ty(inst));
+            for (copy, values) in &self.exit_values {
+                updater.define(*copy, function.resolve(values[index]));
+            }
+            let value = updater.value_at_start(function, exit_block);
+            function.replace_uses(inst, value);
         }
-        inherit_lane_mark(self.function, phi);
-        phi
+    }
+
+    /// Gives the header's phis their values for the first iteration. Where entries differ, that is a new phi.
+    fn enter_loop(&mut self) {
+        let header = self.region.header();
+        let edges = self.function.predecessors(header);
+        let is_entry: SmallVec<[bool; 4]> = edges.iter().map(|edge| !self.is_inside(edge.block)).collect();
+        let first_entry = is_entry.iter().position(|&is_entry| is_entry).expect("a loop has an entry");
+        for phi in self.header_phis.clone() {
+            // Back edges are about to go, so until then any entry's value will do for them.
+            let operand = |slot: usize| self.function.operand(phi, if is_entry[slot] { slot } else { first_entry });
+            let operands: PhiValues = (0..is_entry.len()).map(operand).collect();
+            let value = self.copy_phi(phi, header, &operands);
+            self.tables.values.insert(phi, value);
+        }
     }
 
     /// Returns the block where the first iteration starts.
     fn copy_iterations(&mut self) -> Block {
         let header = self.region.header();
-        let entries = self.function.predecessors(header).iter().enumerate();
-        let entries: SmallVec<[usize; 2]> =
-            entries.filter(|(_, edge)| !self.is_inside(edge.block)).map(|(slot, _)| slot).collect();
-        for phi in self.phis_from_last(header) {
-            let operands = self.function.operand_list(phi);
-            let value = self.copy_phi(phi, header, &operands, entries.iter().map(|&slot| operands[slot]));
-            self.tables.values.insert(phi, value);
-        }
+        self.enter_loop();
         let first = self.function.add_block();
-        let mut gate = first;
+        let mut entry = first;
         for number in 0..=self.counted.count {
             self.iteration = Iteration { number, ..Iteration::default() };
-            self.copy_iteration(gate);
+            self.copy_iteration(entry);
             let Some(next) = self.tables.copies.get(header) else { return first };
-            gate = next;
+            entry = next;
             if number < self.counted.count {
-                self.copy_phis(header, gate);
+                self.copy_phis(&self.header_phis.clone(), entry);
             }
         }
-        self.end_unreachably(gate);
+        self.end_unreachably(entry);
         first
     }
 
-    /// The gate holds the iteration's phis, and heads the switch around it if it needs one.
-    fn copy_iteration(&mut self, gate: Block) {
+    /// `entry` holds the iteration's phis, and heads the switch around it if it needs one.
+    fn copy_iteration(&mut self, entry: Block) {
         let (header, start) = (self.region.header(), self.function.add_block());
         self.tables.copies.clear();
-        self.function.jump(gate, start, &[]);
-        self.made.push(gate);
+        self.function.jump(entry, start, &[]);
+        self.made.push(entry);
         self.copy_body(header, start);
         for (position, &block) in self.region.blocks.iter().enumerate().skip(1) {
-            self.iteration.open.pop_if(|(merge, _)| *merge == block);
+            self.iteration.open.pop_if(|merge| *merge == block);
             let Some(copy) = self.tables.copies.get(block) else { continue };
             if self.function.predecessors(copy).is_empty() {
                 self.end_unreachably(copy);
@@ -156,7 +196,7 @@ impl Unrolling<'_> {
             if self.function.predecessors(block).iter().any(|edge| closes_cycle(edge.block)) {
                 self.begin_cyclic_phis(block, copy);
             } else {
-                self.copy_phis(block, copy);
+                self.copy_phis(&phis_from_last(self.function, block), copy);
             }
             self.copy_body(block, copy);
         }
@@ -166,10 +206,8 @@ impl Unrolling<'_> {
         if let Some(end) = continue_target.and_then(|target| self.tables.copies.get(target))
             && self.iteration.has_continue
         {
-            self.head_switch(gate, end);
-            if self.iteration.breaks_before_continue_target {
-                self.wrapper = Wrapper::Loop;
-            }
+            self.head_switch(entry, end);
+            self.has_break |= self.iteration.breaks_before_continue_target;
         }
     }
 
@@ -185,13 +223,6 @@ impl Unrolling<'_> {
         self.function.set_construct(block, Some(Construct::selection(merge)));
     }
 
-    /// New phis go before the others, so this is the order in which to copy them.
-    fn phis_from_last(&self, block: Block) -> SmallVec<[Inst; 8]> {
-        let mut phis: SmallVec<[Inst; 8]> = self.function.phis(block).collect();
-        phis.reverse();
-        phis
-    }
-
     /// What the phi gets on each edge into the copy of its block.
     fn incoming(&self, phi: Inst, copy: Block) -> PhiValues {
         let on_edge = |edge: &Edge| {
@@ -203,26 +234,27 @@ impl Unrolling<'_> {
     }
 
     /// The header's phis may name each other, so all are read before any changes.
-    fn copy_phis(&mut self, block: Block, copy: Block) {
-        let read: SmallVec<[_; 4]> =
-            self.phis_from_last(block).into_iter().map(|phi| (phi, self.incoming(phi, copy))).collect();
-        for (phi, operands) in read {
-            let value = self.copy_phi(phi, copy, &operands, operands.iter().copied());
+    fn copy_phis(&mut self, phis: &[Inst], copy: Block) {
+        let read: SmallVec<[PhiValues; 4]> = phis.iter().map(|&phi| self.incoming(phi, copy)).collect();
+        for (&phi, operands) in phis.iter().zip(&read) {
+            let value = self.copy_phi(phi, copy, operands);
             self.tables.values.insert(phi, value);
         }
     }
 
-    /// The one value that the `live` operands have, or else a new phi.
-    fn copy_phi(&mut self, phi: Inst, copy: Block, operands: &[Value], mut live: impl Iterator<Item = Value>) -> Value {
+    /// The one value that the operands have, or else a new phi.
+    fn copy_phi(&mut self, phi: Inst, copy: Block, operands: &[Value]) -> Value {
         self.tables.steps += operands.len();
-        let only = live.next().filter(|&first| live.all(|other| other == first));
-        only.filter(|&value| !self.function.would_lose_mark(phi, value))
-            .unwrap_or_else(|| self.add_phi_like(phi, copy, operands))
+        let first = operands[0];
+        if operands.iter().all(|&other| other == first) && !self.function.would_lose_mark(phi, first) {
+            return first;
+        }
+        self.add_phi_like(phi, copy, operands)
     }
 
     /// A phi that lacks its back edge would mislead folding, so something opaque stands in for it.
     fn begin_cyclic_phis(&mut self, block: Block, copy: Block) {
-        for phi in self.phis_from_last(block) {
+        for phi in phis_from_last(self.function, block) {
             let stand_in =
                 self.function.insert(Place::End(copy), InstData::new(Op::Opaque, self.function.ty(phi)), &[]);
             self.tables.values.insert(phi, stand_in.into());
@@ -299,8 +331,7 @@ impl Unrolling<'_> {
             }
         }
         if let Some(construct) = construct {
-            let is_in_switch = data.op == Op::Switch || self.iteration.open.last().is_some_and(|open| open.1);
-            self.iteration.open.push((construct.merge(), is_in_switch));
+            self.iteration.open.push(construct.merge());
             let copied = construct.map_blocks(|target| if target == block { copy } else { self.copy_of(target) });
             self.function.set_construct(copy, Some(copied));
         }
@@ -309,12 +340,17 @@ impl Unrolling<'_> {
         let terminator = self.function.terminate(copy, data, &operands, &targets);
         self.tables.values.insert(self.function.terminator(block), terminator.into());
         self.tables.origins.insert(copy, Origin { block, taken });
+        let mut leaves_loop = false;
         for (new_index, index) in edges.enumerate() {
             if !self.is_inside(self.function.successor(block, index)) {
                 let values: PhiValues =
                     self.function.phi_values(block, index).iter().map(|&it| self.mapped(it)).collect();
                 self.function.set_phi_values(copy, new_index, &values);
+                leaves_loop = true;
             }
+        }
+        if leaves_loop {
+            self.exit_values.push((copy, self.escaping.iter().map(|&inst| self.mapped(inst.into())).collect()));
         }
         terminator
     }
@@ -382,11 +418,7 @@ impl Unrolling<'_> {
         if let Some(continue_target) = continue_target {
             let position = |block| self.tables.positions.get(block);
             self.iteration.breaks_before_continue_target |= position(block) < position(continue_target);
-            self.wrapper = self.wrapper.max(match self.iteration.open.last() {
-                Some((_, true)) => Wrapper::Loop,
-                _ if is_in_line => Wrapper::None,
-                _ => Wrapper::Switch,
-            });
+            self.has_break |= !is_in_line;
         }
         target
     }
@@ -395,6 +427,7 @@ impl Unrolling<'_> {
     fn replace_original(&mut self, first: Block) {
         let (function, header) = (&mut *self.function, self.region.header());
         let location = function.location(function.terminator(header));
+        let merge = function.construct(header).map(Construct::merge);
         self.region.blocks.iter().for_each(|&block| function.set_construct(block, None));
         function.remove_terminator(header);
         self.region.blocks[1..].iter().for_each(|&block| function.remove_block(block));
@@ -407,14 +440,10 @@ impl Unrolling<'_> {
         }
         let jump = function.jump(header, first, &[]);
         function.set_location(jump, location);
-        match (self.wrapper, self.region.construct) {
-            (Wrapper::Switch, Some(construct)) => self.head_switch(header, construct.merge()),
-            (Wrapper::Loop, Some(construct)) => {
-                let stub = self.function.add_block();
-                self.end_unreachably(stub);
-                self.function.set_construct(header, Some(Construct::plain_loop(construct.merge(), stub)));
-            }
-            _ => {}
+        if let Some(merge) = merge.filter(|_| self.has_break) {
+            let stub = self.function.add_block();
+            self.end_unreachably(stub);
+            self.function.set_construct(header, Some(Construct::plain_loop(merge, stub)));
         }
     }
 

@@ -5,17 +5,17 @@
 //! round. Analyses are built once a round, and never per loop.
 
 mod copy;
-mod outlook;
+mod nested_counts;
 mod region;
 
 use crate::analysis::scev::{self, CountedExit, MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::edit::loop_closing::{DEFAULT_SEARCH_LIMIT, close_loops};
-use crate::edit::{Escapes, records, unreachable};
+use crate::edit::{Escapes, records, switches, unreachable};
 use crate::{Functions, Job, OptionSpec, Pass, Scope, Uses, system};
 use copy::Copier;
 use kernmill_engine::{Budget, Function, IdSet, MAX_INSTRUCTIONS};
-use outlook::may_become_counted;
+use nested_counts::may_become_counted;
 use region::{Obstacle, Region, Surveyor};
 
 const MAX_SIZE: OptionSpec = OptionSpec::number("max-size", 32_768);
@@ -131,8 +131,9 @@ fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans
     }
     if unrolled > 0 {
         unreachable::prune(function);
+        switches::make_portable(function, job);
     }
-    job.work(copier.steps);
+    job.work(copier.steps());
     job.count("unrolled-loops", unrolled);
     unrolled > 0
 }

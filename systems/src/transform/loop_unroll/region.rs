@@ -2,11 +2,12 @@
 //!
 //! In structured code they are the loop's whole construct, with the blocks that only lead out of it.
 
-use crate::analysis::{Dominators, Exit, Loop, Loops};
+use crate::analysis::{Constructs, Dominators, Exit, Loop, Loops};
 use crate::edit::Escapes;
 use kernmill_engine::{
     Block, Budget, Construct, Effects, Function, IdSet, Inst, Op, Scratch, Tuning, Type, TypeTraits, Value,
 };
+use std::cell::OnceCell;
 
 pub struct Region {
     /// In structural reverse post-order, so the header is the first and each construct is contiguous.
@@ -44,6 +45,7 @@ pub struct Surveyor<'a> {
     function: &'a Function,
     dominators: &'a Dominators,
     loops: &'a Loops,
+    constructs: OnceCell<Constructs>,
     /// The blocks of regions that will be unrolled.
     claimed: IdSet<Block>,
     /// The blocks of the region at hand.
@@ -56,14 +58,14 @@ pub struct Surveyor<'a> {
 
 impl<'a> Surveyor<'a> {
     pub fn new(function: &'a Function, dominators: &'a Dominators, loops: &'a Loops, tuning: Tuning) -> Self {
-        let (claimed, members, escapes) = Default::default();
         Self {
             function,
             dominators,
             loops,
-            claimed,
-            members,
-            escapes,
+            constructs: OnceCell::new(),
+            claimed: IdSet::default(),
+            members: Scratch::default(),
+            escapes: Escapes::default(),
             budget: tuning.budget(64 * function.inst_count()),
             steps: 0,
         }
@@ -93,7 +95,7 @@ impl<'a> Surveyor<'a> {
         }
         let is_sound = region.blocks[1..].iter().all(|&block| self.is_enclosed(block, region.header()))
             && !function.insts(region.header()).any(|inst| function.op(inst).is_pad())
-            && !has_stranded_continue(function, &region)
+            && !self.has_stranded_continue(&region)
             && region
                 .escaping(function, &mut self.escapes)
                 .iter()
@@ -123,8 +125,12 @@ impl<'a> Surveyor<'a> {
             let next = function.structural_successor(*block, *index);
             *index += 1;
             match next {
-                Some(next) => path.extend((is_inside(next) && self.members.insert(next, ())).then_some((next, 0))),
-                None => region.blocks.extend(path.pop().map(|(block, _)| block)),
+                Some(next) if is_inside(next) && self.members.insert(next, ()) => path.push((next, 0)),
+                Some(_) => {}
+                None => {
+                    region.blocks.push(*block);
+                    path.pop();
+                }
             }
         }
         region.blocks.reverse();
@@ -136,14 +142,29 @@ impl<'a> Surveyor<'a> {
         if self.claimed.contains(block) || function.is_address_taken(block) {
             return Err(Obstacle::Shape);
         }
-        function.insts(block).try_fold(0, |size, inst| {
+        let mut size = 0;
+        for inst in function.insts(block) {
             self.steps += 1;
-            match self.budget.spend(1) {
-                true if can_copy(function, inst) => Ok(size + function.weight(inst)),
-                true => Err(Obstacle::Shape),
-                false => Err(Obstacle::Size),
+            if !self.budget.spend(1) {
+                return Err(Obstacle::Size);
             }
-        })
+            if !can_copy(function, inst) {
+                return Err(Obstacle::Shape);
+            }
+            size += function.weight(inst);
+        }
+        Ok(size)
+    }
+
+    /// In a copy, a `continue` is a break from a switch around the iteration. It cannot be that inside another switch,
+    /// or if the continue target already is a merge block.
+    fn has_stranded_continue(&self, region: &Region) -> bool {
+        let (function, header) = (self.function, region.header());
+        let Some(target) = region.construct.and_then(Construct::continue_target) else { return false };
+        let tree = self.constructs.get_or_init(|| Constructs::new(function));
+        let is_in_switch = |from: Block| tree[tree.inside(from)].innermost_switch.is_some();
+        let continues_in_switch = function.predecessors(target).iter().any(|edge| is_in_switch(edge.block));
+        target != header && (function.merge_of(target).is_some() || continues_in_switch)
     }
 
     /// Whether only the region leads to the block or names it, and any cycle that it heads is entered only there.
@@ -169,19 +190,4 @@ fn can_copy(function: &Function, inst: Inst) -> bool {
         }
         _ => true,
     }
-}
-
-/// In a copy, a `continue` is a break from a switch around the iteration. It cannot be that inside another switch, or
-/// if the continue target already is a merge block.
-fn has_stranded_continue(function: &Function, region: &Region) -> bool {
-    let Some(target) = region.construct.and_then(Construct::continue_target) else { return false };
-    let mut switch_end = None;
-    let continues_in_switch = |&block: &Block| {
-        switch_end = switch_end.filter(|&end| end != block);
-        if switch_end.is_none() && function.op(function.terminator(block)) == Op::Switch {
-            switch_end = function.construct(block).map(Construct::merge);
-        }
-        switch_end.is_some() && function.successors(block).iter().any(|edge| edge.block == target)
-    };
-    target != region.header() && (function.merge_of(target).is_some() || region.blocks.iter().any(continues_in_switch))
 }

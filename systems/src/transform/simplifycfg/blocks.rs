@@ -59,7 +59,7 @@ impl Simplifier<'_> {
         let function = &*self.function;
         let next = ends_in(function, head, Op::Jump).then(|| function.successor(head, 0))?;
         let is_alone = function.predecessors(next).len() == 1 && !self.is_back_edge(head, next);
-        let is_free = is_alone && !function.is_address_taken(next);
+        let is_free = is_alone && !function.is_address_taken(next) && !self.token_blocks.contains(next);
         (is_free && (!self.is_structured || self.constructs_allow_merge(head, next))).then_some(next)
     }
 
@@ -71,7 +71,7 @@ impl Simplifier<'_> {
         let mut chain: SmallVec<[Block; 2]> = smallvec![block];
         let mut next = self.function.successor(block, 0);
         let is_wide = self.function.predecessors(block).len() > WIDE;
-        while is_wide && next != block && is_passage(self.function, next) && self.hastened.insert(next) {
+        while is_wide && next != block && is_passage(self.function, next) && self.visited_early.insert(next) {
             chain.push(next);
             next = self.function.successor(next, 0);
         }

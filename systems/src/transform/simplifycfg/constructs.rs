@@ -43,7 +43,7 @@ impl Simplifier<'_> {
         self.did("folded-branches")
     }
 
-    /// Breaks may still need the switch.
+    /// Breaks may still need the switch. If it cannot be dissolved, `make_portable` gives it another form.
     fn keep_only_default(&mut self, block: Block, index: usize) -> bool {
         let end = self.function.terminator(block);
         if self.function.successors(block).len() == 1 && self.tested(block).is_const() {
@@ -100,23 +100,25 @@ impl Simplifier<'_> {
         let edges = self.function.predecessors(merge);
         let is_left_early = edges.iter().any(|edge| is_bare_branch(self.function, edge.block));
         self.spend(edges.len());
-        let mut heir = if is_left_early { self.next_on_spine(header, true, None) } else { None };
-        while let Some(block) =
-            heir.filter(|&b| !is_bare_branch(self.function, b) || edges_to(self.function, b, merge) == 0)
-        {
-            heir = self.next_on_spine(block, false, None);
+        let mut next = if is_left_early { self.next_on_spine(header, true, None) } else { None };
+        while let Some(block) = next {
+            if is_bare_branch(self.function, block) && edges_to(self.function, block, merge) > 0 {
+                break;
+            }
+            next = self.next_on_spine(block, false, None);
         }
-        self.hand_over(header, heir);
+        self.hand_over(header, next);
     }
 
-    fn hand_over(&mut self, header: Block, heir: Option<Block>) {
+    /// Removes the header's construct. Its merge block becomes that of a selection at `new_header`, if there is one.
+    fn hand_over(&mut self, header: Block, new_header: Option<Block>) {
         let merge = self.function.construct(header).map(Construct::merge);
         self.drop_construct(header);
         self.queue(header);
-        if let Some(heir) = heir {
-            self.drop_construct(heir);
-            self.function.set_construct(heir, merge.map(Construct::selection));
-            self.queue(heir);
+        if let Some(new_header) = new_header {
+            self.drop_construct(new_header);
+            self.function.set_construct(new_header, merge.map(Construct::selection));
+            self.queue(new_header);
         }
     }
 
@@ -141,17 +143,20 @@ impl Simplifier<'_> {
                 return breaks && self.did("dissolved-constructs");
             }
         };
-        let Some(heir) = runs_once.then(|| self.find_heir(header, merge)).flatten() else { return false };
+        if !runs_once {
+            return false;
+        }
+        let Some(new_header) = self.find_new_header(header, merge) else { return false };
         if ends_in(self.function, header, Op::Switch) {
             self.keep_only_edge(header, 0);
         }
-        self.hand_over(header, heir);
+        self.hand_over(header, new_header);
         self.did("dissolved-constructs")
     }
 
     /// For a loop or switch that runs once: the branch whose selection can take its place, or `Some(None)` if none is
     /// needed. `None` if a break needs the construct itself.
-    fn find_heir(&mut self, header: Block, merge: Block) -> Option<Option<Block>> {
+    fn find_new_header(&mut self, header: Block, merge: Block) -> Option<Option<Block>> {
         let breaks = self.function.predecessors(merge).len();
         if breaks == 0 {
             return Some(None);
@@ -185,15 +190,19 @@ impl Simplifier<'_> {
         })
     }
 
-    /// Counts the edges to `merge` from the branch and from the spines of its two arms.
+    /// Counts the edges to `merge` from the branch and from the spines of its two arms, which may run together.
     fn breaks_after(&mut self, branch: Block, merge: Block, opened: Option<Block>) -> usize {
         let mut count = edges_to(self.function, branch, merge);
+        self.marks.clear();
         for index in 0..2 {
             let arm = self.function.successor(branch, index);
             let mut next = (Some(arm) == opened || !is_exit(self.function, arm)).then_some(arm);
-            while let Some(block) = next {
-                count +=
-                    if self.function.construct(block).is_none() { edges_to(self.function, block, merge) } else { 0 };
+            while let Some(block) = next
+                && self.marks.insert(block, 0)
+            {
+                if self.function.construct(block).is_none() {
+                    count += edges_to(self.function, block, merge);
+                }
                 next = self.next_on_spine(block, false, opened);
             }
         }

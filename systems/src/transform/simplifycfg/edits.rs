@@ -210,11 +210,11 @@ impl Simplifier<'_> {
     }
 
     /// Keeps the variables that a block declares, before it is bypassed.
-    pub fn rescue_declarations(&mut self, block: Block, heir: Block) {
+    pub fn rescue_declarations(&mut self, block: Block, destination: Block) {
         let mut cursor = self.function.cursor(block);
         while let Some(inst) = cursor.next_with_debug(self.function).filter(|_| self.function.has_debug_records()) {
             if self.function.op(inst) == Op::Debug(DebugKind::Declare) {
-                self.function.move_to(inst, Place::End(heir));
+                self.function.move_to(inst, Place::End(destination));
             }
         }
     }

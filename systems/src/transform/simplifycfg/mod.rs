@@ -87,5 +87,6 @@ fn simplify_control_flow(functions: Functions) {
 pub fn simplify_function(function: &mut Function, rules: &Rules, job: &mut Job) {
     if let Some(phi_operands) = exits::prepare(function, job) {
         Simplifier::new(function, rules, job, phi_operands).run();
+        crate::edit::switches::make_portable(function, job);
     }
 }

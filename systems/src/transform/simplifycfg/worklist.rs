@@ -7,7 +7,9 @@ use super::Rules;
 use crate::Job;
 use crate::analysis::alias::Aliases;
 use crate::edit::unreachable;
-use kernmill_engine::{Block, Budget, Column, Effects, Function, IdSet, Inst, Op, Scratch, Value, Worklist};
+use kernmill_engine::{
+    Block, Budget, Column, Effects, Function, IdSet, Inst, Op, Scratch, TypeTraits, Value, Worklist,
+};
 use rustc_hash::FxHashMap;
 
 /// A block with more edges than this on one side is wide.
@@ -40,8 +42,10 @@ pub(super) struct Simplifier<'a> {
     pub grown: IdSet<Block>,
     /// Grown blocks that wait to be merged into their predecessor.
     pub unmerged: Vec<Block>,
-    /// Empty blocks whose turn was brought forward once.
-    pub hastened: IdSet<Block>,
+    /// Empty blocks that were visited ahead of their turn, which happens once to each.
+    pub visited_early: IdSet<Block>,
+    /// Blocks that define a convergence token, which must be the first convergent operation of its block.
+    pub token_blocks: IdSet<Block>,
     /// Dead ends and idle pads whose predecessors were told.
     pub announced: IdSet<Block>,
     /// Long conditions that made no switch. Joining branches adds to them, and the search need not enter them again.
@@ -57,6 +61,18 @@ pub(super) struct Simplifier<'a> {
     pub has_cut_edges: bool,
     /// Whether a value became a constant, which conditions anywhere may use.
     pub has_new_constants: bool,
+}
+
+fn blocks_with_tokens(function: &Function) -> IdSet<Block> {
+    let mut blocks = IdSet::default();
+    for call in function.insts_where(|op| matches!(op, Op::Call | Op::Opaque)) {
+        if function.pool.type_traits(function.ty(call)).contains(TypeTraits::TOKEN)
+            && function.effects(call).contains(Effects::LANE_DEPENDENT)
+        {
+            blocks.insert(function.block_of(call));
+        }
+    }
+    blocks
 }
 
 impl<'a> Simplifier<'a> {
@@ -75,7 +91,8 @@ impl<'a> Simplifier<'a> {
             clean: IdSet::default(),
             grown: IdSet::default(),
             unmerged: Vec::new(),
-            hastened: IdSet::default(),
+            visited_early: IdSet::default(),
+            token_blocks: blocks_with_tokens(function),
             announced: IdSet::default(),
             mixed_conditions: IdSet::default(),
             suspects: Vec::new(),
