@@ -39,9 +39,19 @@ impl Threading {
 pub struct Module {
     pub(crate) ir: kernmill_engine::Module,
     pub(crate) threading: Threading,
+    pub(crate) directory: crate::ir::Directory,
 }
 
 impl Module {
+    pub(crate) fn new(ir: kernmill_engine::Module, threading: Threading) -> Self {
+        Self { ir, threading, directory: Default::default() }
+    }
+
+    /// For a change that may add, remove or rename functions.
+    pub(crate) fn ir_mut(&mut self) -> &mut kernmill_engine::Module {
+        self.directory = Default::default();
+        &mut self.ir
+    }
     /// Reads SPIR-V or LLVM IR, telling them apart by content.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         Self::parse_with(bytes, Threading::default())
@@ -58,7 +68,7 @@ impl Module {
         threading: Threading,
     ) -> Result<Self, Error> {
         let ir = Error::catching(|| kernmill_formats::read(Arc::new(bytes), threading.tuning()).map_err(Error::input))?;
-        Ok(Self { ir, threading })
+        Ok(Self::new(ir, threading))
     }
 
     /// Reads SPIR-V from words, in either byte order.

@@ -180,7 +180,7 @@ impl Optimizer {
         let kept = self.scheduled.take().filter(|(built_for, _)| *built_for == settings);
         let mut scheduled =
             kept.unwrap_or_else(|| (settings, kernmill_systems::Optimizer::new(&self.pipeline, settings)));
-        let outcome = scheduled.1.run(&mut module.ir);
+        let outcome = scheduled.1.run(module.ir_mut());
         self.scheduled = Some(scheduled);
         match outcome {
             Ok(stats) => Ok(stats.into_iter().map(PassReport).collect()),

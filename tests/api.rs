@@ -118,3 +118,49 @@ fn memory_follows_edits_of_the_graph() {
     };
     Module::build("f", &[Type::Pointer, Type::Bool], Type::Void, build).unwrap();
 }
+
+#[test]
+fn aliases_follow_changed_operands() {
+    let build = |f: &mut Editor<'_>| {
+        let (entry, int, unknown) = (f.entry(), Type::Int(64), f.parameter(0));
+        let (zero, one) = (f.int(int, 0), f.int(int, 1));
+        f.ret(entry, None);
+        let (local, other) = (f.variable(int), f.variable(int));
+        let index = f.binary(entry, BinaryOp::Add, f.parameter(1), one);
+        let [near, far] = [f.parameter(1), index].map(|index| f.element_address(entry, int, unknown, index));
+        let [first, second] = [near, far].map(|address| f.store(entry, address, one));
+        assert!(!f.memory().may_alias(first, second));
+        f.set_operand(index, 1, zero);
+        assert!(f.memory().may_alias(first, second));
+
+        // A variable escapes once its address is stored, and a choice may come to point into another variable.
+        let leak = f.store(entry, unknown, unknown);
+        let loaded = f.load(entry, Type::Pointer, unknown);
+        let choice = f.select(entry, f.parameter(2), other, other);
+        let [to_local, to_loaded, to_choice] = [local, loaded, choice].map(|address| f.store(entry, address, one));
+        assert!(!f.memory().may_alias(to_local, to_loaded) && !f.memory().may_alias(to_local, to_choice));
+        f.set_operand(choice, 2, local);
+        assert!(f.memory().may_alias(to_local, to_choice));
+        let third = f.variable(int);
+        let to_third = f.store(entry, third, one);
+        assert!(!f.memory().may_alias(to_third, to_loaded));
+        f.set_operand(leak, 1, third);
+        assert!(f.memory().may_alias(to_third, to_loaded));
+    };
+    Module::build("f", &[Type::Pointer, Type::Int(64), Type::Bool], Type::Void, build).unwrap();
+}
+
+#[test]
+fn the_ssa_updater_refuses_definitions_that_no_phi_could_join() {
+    let edits: [fn(&mut Editor<'_>); 2] = [
+        |f| _ = f.ssa_updater(&[]),
+        |f| {
+            let (entry, next) = (f.entry(), f.add_block());
+            let definitions = [(entry, f.int(Type::Int(8), 1)), (next, f.int(Type::Int(16), 1))];
+            f.ssa_updater(&definitions).value_at_end(next);
+        },
+    ];
+    for edit in edits {
+        assert_eq!(Module::build("f", &[], Type::Void, edit).unwrap_err().kind(), ErrorKind::Usage);
+    }
+}

@@ -4,7 +4,7 @@ use kernmill_engine::{
     Block, Counters, Edge, Function, Inst, InstData, Module, Op, Place, Tuning, Type, Value, verify_structure,
 };
 use kernmill_scenes::{Dialect, SCENES, random_cfg_program, random_graph, random_program};
-use kernmill_systems::analysis::{Cached, Dominators, Loops};
+use kernmill_systems::analysis::{Cached, Dominators, Loops, verify_constructs};
 use kernmill_systems::edit::ssa::{SsaBatch, SsaUpdater, UseSite};
 use kernmill_systems::edit::unreachable;
 use kernmill_systems::verify_input;
@@ -98,6 +98,72 @@ fn decide_some_branches(function: &mut Function, seed: u64) {
         }
     }
     function.settle();
+}
+
+/// Damages a shader's control flow in one place: an edge leads elsewhere, or a construct goes.
+fn damage(function: &mut Function, rng: &mut fastrand::Rng) {
+    let order = function.structural_order();
+    let at = rng.usize(..order.len());
+    let (block, edges) = (order[at], function.successors(order[at]).len());
+    let near = order[rng.usize(at.saturating_sub(4)..order.len().min(at + 8))];
+    if function.construct(block).is_some() && rng.bool() {
+        function.set_construct(block, None);
+    } else if edges > 0 && near != Block::ENTRY {
+        function.redirect(block, rng.usize(..edges), near, &[]);
+    }
+}
+
+/// The kernel of a random shader with nothing left but its control flow, so that no edit can break a use.
+fn bare_flow(seed: u64) -> Module {
+    let mut module = random_program(seed, Dialect::Spirv);
+    let function = kernel(&mut module);
+    for inst in function.all_insts().collect::<Vec<_>>() {
+        if matches!(function.op(inst), Op::Branch | Op::Switch) {
+            let zero = function.pool.zero(function.type_of(function.operand(inst, 0)));
+            function.set_operand(inst, 0, zero);
+        } else if !function.op(inst).is_terminator() {
+            function.remove(inst);
+        }
+    }
+    module
+}
+
+#[test]
+fn random_shaders_keep_the_rules_of_structure_until_they_are_damaged() {
+    let mut broken_rules = std::collections::BTreeSet::new();
+    for seed in 0..600 {
+        let mut module = bare_flow(seed);
+        let function = kernel(&mut module);
+        assert_eq!(verify_constructs(function), Ok(()), "seed {seed}");
+        damage(function, &mut fastrand::Rng::with_seed(seed));
+        broken_rules.extend(verify_constructs(function).err().map(|fault| fault.message));
+    }
+    assert!(broken_rules.len() >= 8, "{broken_rules:#?}");
+}
+
+#[test]
+#[ignore = "needs spirv-val"]
+fn the_rules_of_structure_are_those_of_the_validator() {
+    let (file, mut refused, mut missed) = (tempfile::NamedTempFile::new().unwrap(), 0, Vec::new());
+    for seed in 0..600 {
+        let mut module = bare_flow(seed);
+        let function = kernel(&mut module);
+        damage(function, &mut fastrand::Rng::with_seed(seed));
+        function.settle();
+        // The validator also has rules for blocks that nothing leads to, and no pass leaves those.
+        if function.structural_order().len() < function.block_count() {
+            continue;
+        }
+        let ours = verify_constructs(function);
+        std::fs::write(&file, write(&module)).unwrap();
+        let theirs = std::process::Command::new("spirv-val").arg(file.path()).output().unwrap();
+        assert!(ours.is_ok() || !theirs.status.success(), "seed {seed} is valid, but {ours:?}");
+        refused += usize::from(ours.is_err());
+        if ours.is_ok() && !theirs.status.success() {
+            missed.push(format!("seed {seed}: {}", String::from_utf8_lossy(&theirs.stderr)));
+        }
+    }
+    assert!(refused > 50 && missed.is_empty(), "{refused} were refused, but not {missed:#?}");
 }
 
 #[test]
@@ -214,7 +280,10 @@ impl Accesses {
     fn update(&self, function: &mut Function, updater: &mut SsaUpdater) -> usize {
         updater.reset(Type::I32);
         self.writes.iter().for_each(|&write| updater.define(function.block_of(write), write));
-        self.reads.iter().for_each(|&read| updater.rewrite_use(function, read, 0));
+        for &read in &self.reads {
+            let value = updater.value_for_use(function, read, 0);
+            function.set_operand(read, 0, value);
+        }
         updater.new_phis().len()
     }
 

@@ -3,7 +3,8 @@
 use super::function::Body;
 use super::{BinaryOp, Block, Function, Inst, Predicate, Type, Value};
 use kernmill_engine::{self as engine, ConstKind, Flags, InstData, Int, Op, Tuning, verify_structure};
-use kernmill_systems::analysis::Cached;
+use kernmill_systems::analysis::{Cached, verify_constructs};
+use kernmill_systems::edit::ssa::SsaUpdater;
 use kernmill_systems::edit::unreachable;
 use kernmill_systems::{CustomAnalyses, verify_input};
 
@@ -27,11 +28,13 @@ impl From<Block> for Place {
 /// A [`Function`] that can be changed.
 ///
 /// Edits do not return errors. Instead the function is verified when the editing ends, and an edit that made no sense
-/// or left it invalid is reported then. Unreachable blocks are removed at that point. In SPIR-V, the caller must keep
-/// control flow structured, which is not checked.
+/// or left it invalid is reported then. Unreachable blocks are removed at that point. In a SPIR-V shader, control flow
+/// must stay structured.
 pub struct Editor<'a> {
     view: Function<'a>,
     misuse: Option<String>,
+    /// Its tables serve one variable after another.
+    pub(super) ssa: SsaUpdater,
 }
 
 impl<'a> std::ops::Deref for Editor<'a> {
@@ -51,7 +54,8 @@ impl Editor<'_> {
         edit: impl FnOnce(&mut Editor<'_>) -> R,
     ) -> Result<R, String> {
         let before = function.revision();
-        let mut editor = Editor { view: Function::new(Body::Edited(function), tuning), misuse: None };
+        let mut editor =
+            Editor { view: Function::new(Body::Edited(function), tuning), misuse: None, ssa: SsaUpdater::default() };
         std::mem::swap(analyses, editor.view.custom.get_mut());
         let result = edit(&mut editor);
         std::mem::swap(analyses, editor.view.custom.get_mut());
@@ -59,16 +63,21 @@ impl Editor<'_> {
         if fault.is_none() && function.revision() != before {
             unreachable::prune(function);
             function.settle();
-            let verdict =
-                verify_structure(function).and_then(|()| verify_input(function, &mut Cached::default(), tuning));
+            let verdict = verify_structure(function)
+                .and_then(|()| verify_input(function, &mut Cached::default(), tuning))
+                .and_then(|()| verify_constructs(function));
             fault = verdict.err().map(|fault| format!("{:?} is not valid: {fault}", fault.site));
         }
         fault.map_or(Ok(result), |fault| Err(format!("in {}: {fault}", function.name())))
     }
 
     fn ir_mut(&mut self) -> &mut engine::Function {
+        self.ssa_parts().1
+    }
+
+    pub(super) fn ssa_parts(&mut self) -> (&mut SsaUpdater, &mut engine::Function) {
         match &mut self.view.body {
-            Body::Edited(function) => function,
+            Body::Edited(function) => (&mut self.ssa, function),
             Body::Viewed(..) => unreachable!("an editor is only made with a body that it may change"),
         }
     }
@@ -80,7 +89,7 @@ impl Editor<'_> {
     }
 
     /// Notes the first misuse, and tells whether there is none here.
-    fn require(&mut self, holds: bool, otherwise: &str) -> bool {
+    pub(super) fn require(&mut self, holds: bool, otherwise: &str) -> bool {
         if !holds {
             self.misuse.get_or_insert_with(|| otherwise.into());
         }
@@ -219,8 +228,8 @@ impl Editor<'_> {
         let value = value.into().0;
         let fits = self.is_movable(inst) && self.ir().ty(inst.0) == self.ir().type_of(value);
         if self.require(fits, "only an instruction in a block's body can be replaced, by a value of its type") {
+            self.update_memory(|updater, function, memory| updater.replacing(function, memory, inst.0));
             self.ir_mut().replace_uses(inst.0, value);
-            self.update_memory(|updater, _, _| updater.addresses_changed());
             self.remove(inst);
         }
     }
@@ -246,7 +255,7 @@ impl Editor<'_> {
     /// Changes one operand. Panics if there are not that many.
     pub fn set_operand(&mut self, inst: Inst, index: usize, value: impl Into<Value>) {
         self.ir_mut().set_operand(inst.0, index, value.into().0);
-        self.update_memory(|updater, _, _| updater.addresses_changed());
+        self.update_memory(|updater, _, _| updater.operand_changed(inst.0));
     }
 
     /// Adds a block that holds only `Unreachable`.
@@ -318,14 +327,11 @@ impl Editor<'_> {
         if !self.require(can_merge, "a block can only be merged into its one predecessor, which jumps to it") {
             return Block(block);
         }
-        let had_phis = self.ir().has_phis(block);
-        let head = self.cfg_mut().merge_into_predecessor(block);
-        self.update_memory(|updater, function, _| {
-            updater.merged(function, head);
-            if had_phis {
-                updater.addresses_changed();
-            }
+        self.update_memory(|updater, function, memory| {
+            function.phis(block).for_each(|phi| updater.replacing(function, memory, phi));
         });
+        let head = self.cfg_mut().merge_into_predecessor(block);
+        self.update_memory(|updater, function, _| updater.merged(function, head));
         Block(head)
     }
 }

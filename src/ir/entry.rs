@@ -6,8 +6,7 @@ use crate::{Error, ErrorKind, Module, Threading};
 use kernmill_engine::{
     self as engine, Draft, GlobalData, GlobalKind, InstData, Op, PhiEntries, Pool, Target, TypeKind,
 };
-use kernmill_systems::analysis::Cached;
-use kernmill_systems::{CustomAnalyses, verify_input};
+use kernmill_systems::CustomAnalyses;
 
 impl Module {
     /// Makes a module of LLVM IR with one function, whose entry block holds only `Unreachable` until `body` edits it.
@@ -36,7 +35,7 @@ impl Module {
         let global = pool.globals_mut().push(data);
         pool.freeze();
         let function = draft.finish(global, pool.fork(), PhiEntries::PerEdge).map_err(|fault| misuse(fault.message))?;
-        let mut module = Self { ir: engine::Module::new(pool, vec![function]), threading: Threading::default() };
+        let mut module = Self::new(engine::Module::new(pool, vec![function]), Threading::default());
         module.edit(name, body)?;
         Ok(module)
     }
@@ -46,7 +45,7 @@ impl Module {
         (0..self.ir.functions.len()).map(|index| self.view(index))
     }
 
-    /// A view of the function of that name.
+    /// A view of the function of that name. Only the first view of a function verifies it.
     pub fn function(&self, name: &str) -> Result<Function<'_>, Error> {
         self.view(self.index_of(name)?)
     }
@@ -63,13 +62,13 @@ impl Module {
     }
 
     fn index_of(&self, name: &str) -> Result<usize, Error> {
-        let index = self.ir.functions.iter().position(|function| function.name() == name);
+        let index = self.directory.index_of(&self.ir, name);
         index.ok_or_else(|| Error::new(ErrorKind::Usage, format!("no function `{name}` is defined")))
     }
 
     fn view(&self, index: usize) -> Result<Function<'_>, Error> {
         let (function, tuning) = (&self.ir.functions[index], self.threading.tuning());
-        let verdict = verify_input(function, &mut Cached::default(), tuning);
+        let verdict = self.directory.verify(&self.ir, index, tuning);
         verdict.map_err(|fault| Error::input(kernmill_formats::locate(&self.ir, function, fault)))?;
         Ok(Function::new(Body::Viewed(&self.ir, function), tuning))
     }

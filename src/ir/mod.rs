@@ -33,15 +33,19 @@
 
 mod analyses;
 mod custom;
+mod directory;
 mod editor;
 mod entry;
 mod function;
 mod kinds;
 mod memory;
+mod ssa;
 
 pub use analyses::Evolution;
 pub use custom::{Analysis, Column, Key};
+pub(crate) use directory::Directory;
 pub use editor::{Editor, Place};
 pub use function::Function;
 pub use kinds::{BinaryOp, Block, Inst, Opcode, Predicate, Type, Value};
 pub use memory::{Access, Memory};
+pub use ssa::SsaUpdater;

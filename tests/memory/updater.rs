@@ -161,3 +161,42 @@ fn single_edits_in_one_long_block_take_linear_work() {
     };
     assert!(steps_at(4000) <= 5 * steps_at(1000));
 }
+
+/// Adds a step of that many words to a pointer.
+fn add_offset(function: &mut Function, place: Place, base: Value, words: Value) -> Inst {
+    let data = InstData::new(Op::Offset, function.type_of(base)).with_payload(function.pool.type_payload(Type::I32));
+    function.insert(place, data, &[base, words])
+}
+
+#[test]
+fn a_changed_operand_costs_the_addresses_that_depend_on_it() {
+    let steps_at = |count: i64| {
+        let (mut function, last) = chain(1, false);
+        let (buffer, end) = (function.params().next().unwrap().into(), Place::End(last));
+        let mut rows = Vec::new();
+        for _ in 0..count {
+            let zero = function.pool.int(Type::I32, 0).into();
+            let inner = add_offset(&mut function, end, buffer, zero);
+            let outer = add_offset(&mut function, end, inner.into(), zero);
+            rows.push((inner, function.insert(end, InstData::new(Op::Load, Type::I32), &[outer.into()])));
+        }
+        let (mut memory, mut steps) = (build(&function), 0);
+        for ((inner, load), words) in rows.into_iter().zip(1..) {
+            let (mut updater, index) = (Updater::default(), function.pool.int(Type::I32, words).into());
+            if words % 2 == 0 {
+                function.set_operand(inner, 1, index);
+                updater.operand_changed(inner);
+            } else {
+                let other = add_offset(&mut function, Place::Before(inner), buffer, index);
+                updater.inserted(&function, &mut memory, other);
+                updater.replacing(&function, &mut memory, inner);
+                function.replace(inner, other);
+            }
+            steps += updater.finish(&function, &mut memory);
+            assert_eq!(memory.location(memory.access_of(load).unwrap()).unwrap().offset, 4 * words);
+        }
+        steps
+    };
+    let (few, many) = (steps_at(500), steps_at(2000));
+    assert!(few > 0 && many <= 5 * few, "{few} steps became {many}");
+}

@@ -36,10 +36,10 @@ pub(crate) struct If {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Loop {
-    header: Label,
+    pub header: Label,
     pub continue_target: Label,
     pub merge: Label,
-    hints: LoopHints,
+    pub hints: LoopHints,
 }
 
 /// A loop that counts up by one from zero.
@@ -92,7 +92,7 @@ impl Builder {
         self.terminate_noted(op, operands, targets, Notes::NONE);
     }
 
-    fn terminate_noted(&mut self, op: Op, operands: &[Value], targets: &[Label], notes: Notes) {
+    pub fn terminate_noted(&mut self, op: Op, operands: &[Value], targets: &[Label], notes: Notes) {
         self.body.open.take().expect("a block is open");
         targets.iter().for_each(|&target| self.body.labels[target].is_targeted = true);
         self.push_labelled(InstData { notes, ..InstData::new(op, Type::VOID) }, operands, targets);
@@ -183,18 +183,28 @@ impl Builder {
 
     /// A phi of a header whose continue target is also its latch. `entry` comes from before the loop.
     pub fn loop_phi(&mut self, shape: Loop, entry: (Value, Label)) -> (Value, BackOperand) {
-        let back = BackOperand(self.body.draft.next_operand() + 1);
-        (self.phi(&[entry, (Value::UNSET, shape.continue_target)]), back)
+        self.header_phi(&[entry], shape.continue_target)
+    }
+
+    /// A phi of a header, with one entry for each way into the loop.
+    pub fn header_phi(&mut self, entries: &[(Value, Label)], latch: Label) -> (Value, BackOperand) {
+        let back = BackOperand(self.body.draft.next_operand() + entries.len());
+        (self.phi(&[entries, &[(Value::UNSET, latch)]].concat()), back)
     }
 
     pub fn set_back_operand(&mut self, operand: BackOperand, value: Value) {
         self.body.draft.operands_mut()[operand.0] = value;
     }
 
-    pub fn end_header(&mut self, Loop { continue_target, merge, hints, .. }: Loop) {
+    /// Makes the open block the header of the loop.
+    pub fn declare_loop(&mut self, Loop { continue_target, merge, hints, .. }: Loop) {
+        let (merge, continue_target) = (merge.as_block(), continue_target.as_block());
+        self.declare(Construct::Loop { merge, continue_target, control: Symbol::EMPTY, hints });
+    }
+
+    pub fn end_header(&mut self, shape: Loop) {
         if self.pool.target().is_structured {
-            let (merge, continue_target) = (merge.as_block(), continue_target.as_block());
-            self.declare(Construct::Loop { merge, continue_target, control: Symbol::EMPTY, hints });
+            self.declare_loop(shape);
             let next = self.label();
             self.begin(next);
         }
@@ -212,11 +222,16 @@ impl Builder {
         self.body.labels[shape.continue_target].is_targeted
     }
 
+    /// What a back edge carries, where there is no construct to hold the hints.
+    pub fn loop_notes(&mut self, hints: LoopHints) -> Notes {
+        let has_note = !self.pool.target().is_structured && hints != LoopHints::default();
+        let note = has_note.then_some(Note { syntax: Symbol::EMPTY, meaning: Meaning::Loop(hints) });
+        self.pool.intern_notes(note.as_slice())
+    }
+
     /// Goes round again, always or if the condition holds.
     pub fn close_loop(&mut self, shape: Loop, condition: Option<Value>) {
-        let has_note = !self.pool.target().is_structured && shape.hints != LoopHints::default();
-        let note = has_note.then_some(Note { syntax: Symbol::EMPTY, meaning: Meaning::Loop(shape.hints) });
-        let notes = self.pool.intern_notes(note.as_slice());
+        let notes = self.loop_notes(shape.hints);
         match condition {
             Some(condition) => self.terminate_noted(Op::Branch, &[condition], &[shape.header, shape.merge], notes),
             None => self.terminate_noted(Op::Jump, &[], &[shape.header], notes),

@@ -157,6 +157,10 @@ impl Generator {
     /// A word that depends on a scalar, or on one part of a composite.
     pub fn word_from(&mut self, mut value: Value) -> Value {
         while let count @ 1.. = self.part_count(self.b.type_of(value)) {
+            if count == 1 && !self.b.pool.is_aggregate(self.b.type_of(value)) && self.b.one_in(2) {
+                value = self.b.cast(CastOp::Bitcast, self.part_type(self.b.type_of(value), 0), value);
+                break;
+            }
             let index = self.b.below(count);
             value = self.b.extract(value, index);
         }

@@ -44,13 +44,20 @@ impl Generator {
         self.b.compare_with(IntPredicate::Ult, taken, STEPS)
     }
 
+    /// A branch with hints for whatever cycle it may close.
+    fn hinted_branch(&mut self, condition: Value, yes: Label, no: Label) {
+        let hints = self.loop_hints();
+        let notes = self.b.loop_notes(hints);
+        self.b.terminate_noted(Op::Branch, &[condition], &[yes, no], notes);
+    }
+
     fn end_cfg_block(&mut self, labels: &[Label], leaves: &[bool], index: usize, steps: Address) {
         let (later, exit) = (&labels[index + 1..], labels[labels.len() - 1]);
         let (near, any) = (self.b.pick(&later[..later.len().min(2)]), self.b.below(leaves.len()));
         match self.b.below(8) {
             _ if leaves[index] => {
                 let (goes_on, target) = (self.take_step(steps), self.b.pick(&[near, labels[any]]));
-                self.b.branch(goes_on, target, exit);
+                self.hinted_branch(goes_on, target, exit);
             }
             0 if leaves[any] => self.b.jump(labels[any]),
             0 | 1 => self.b.jump(near),
@@ -61,7 +68,7 @@ impl Generator {
             4 | 5 => {
                 let (goes_on, condition) = (self.take_step(steps), self.condition(1));
                 let both = self.b.binary(BinaryOp::And, goes_on, condition);
-                self.b.branch(both, labels[any], near);
+                self.hinted_branch(both, labels[any], near);
             }
             _ => {
                 let (goes_on, selector, no_case) = (self.take_step(steps), self.selector(), self.b.word(8));

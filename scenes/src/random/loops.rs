@@ -112,13 +112,16 @@ impl Generator {
         };
         self.store_varied(counter, &count.start, count.start_varies);
         self.store_varied(limit, &count.bound, count.bound_varies);
-        let (hint, must_progress) = (self.b.below(6), self.b.is_llvm() && self.b.one_in(3));
-        let shape =
-            self.b.open_loop(LoopHints { asks_to_unroll: hint < 3, forbids_unrolling: hint == 3, must_progress });
+        let hints = self.loop_hints();
+        let shape = self.b.open_loop(hints);
         if count.test != Test::After {
             self.test_first(shape, &count, places);
         }
-        self.loop_body(shape, counter, depth);
+        self.scope.fixed.push(counter);
+        self.scope.repeats *= MAX_TRIPS;
+        self.loop_body(shape, depth);
+        self.scope.repeats /= MAX_TRIPS;
+        self.scope.fixed.pop();
 
         let mut goes_on = None;
         if self.b.open_continue(shape) {
@@ -134,19 +137,22 @@ impl Generator {
         self.scope.counters.push(places);
     }
 
-    fn loop_body(&mut self, shape: Loop, counter: Address, depth: u32) {
-        self.scope.fixed.push(counter);
+    pub fn loop_hints(&mut self) -> LoopHints {
+        let (hint, must_progress) = (self.b.below(6), self.b.is_llvm() && self.b.one_in(3));
+        LoopHints { asks_to_unroll: hint < 3, forbids_unrolling: hint == 3, must_progress }
+    }
+
+    pub fn loop_body(&mut self, shape: Loop, depth: u32) {
         self.scope.breaks.push(shape.merge);
+        self.scope.loop_merges.push(shape.merge);
         self.scope.continues.push(shape.continue_target);
-        self.scope.repeats *= MAX_TRIPS;
         if self.b.one_in(4) {
             self.arm(depth)
         } else {
             self.block(depth)
         }
-        self.scope.repeats /= MAX_TRIPS;
         self.scope.continues.pop();
+        self.scope.loop_merges.pop();
         self.scope.breaks.pop();
-        self.scope.fixed.pop();
     }
 }

@@ -1,4 +1,4 @@
-//! Small random programs, as an unoptimized front end would emit them.
+//! Small random programs, mostly as an unoptimized front end would emit them.
 //!
 //! They are free of undefined behaviour by construction: variables are initialized before they come into scope, indices
 //! are reduced into bounds, divisions are guarded, and only a loop itself writes its counter. Statements, expressions
@@ -10,6 +10,7 @@ mod graphs;
 mod loops;
 mod places;
 mod statements;
+mod unusual;
 
 pub use graphs::{random_cfg_program, random_graph};
 
@@ -80,6 +81,8 @@ struct Scope {
     /// A variable that is out of scope, for a block to declare.
     spare: Option<Address>,
     breaks: Vec<Label>,
+    /// Those of `breaks` that leave a loop, which a branch may do from inside a switch.
+    loop_merges: Vec<Label>,
     continues: Vec<Label>,
     /// The seeds of earlier expressions. Using one again computes the same thing again.
     expressions: Vec<u64>,
@@ -228,7 +231,9 @@ fn variable_types(b: &mut Builder) -> Vec<Type> {
         Dialect::Llvm => scalars.extend([8, 16, 64].map(|bits| b.pool.int_type(bits))),
         Dialect::Spirv => scalars.extend([Type::BOOL, b.pool.intern_type(TypeKind::Int { bits: 32, signed: true })]),
     }
-    let (lanes, length, element) = (2 + b.below(3), 2 + b.below(3), b.pick(&[WORD, WORD, float]));
+    // SPIR-V has no vector of one lane.
+    let lanes = if b.is_llvm() { 1 + b.below(4) } else { 2 + b.below(3) };
+    let (length, element) = (2 + b.below(3), b.pick(&[WORD, WORD, float]));
     let (vector, array) = (b.pool.vector_type(element, lanes as u32), b.array_type(WORD, length));
     let fields = [b.pick(&scalars), WORD, b.pick(&[array, vector])];
     let (pair, record) = (b.struct_type(&fields[..2]), b.struct_type(&fields));

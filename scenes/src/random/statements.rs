@@ -10,7 +10,7 @@ impl Generator {
             return self.simple_statement();
         }
         self.count_statement();
-        match self.b.below(16) {
+        match self.b.below(22) {
             0..4 => self.if_statement(depth - 1),
             4..9 => self.loop_statement(depth - 1),
             9 | 10 => self.switch_statement(depth - 1),
@@ -18,7 +18,8 @@ impl Generator {
             12 => self.flag_statement(depth - 1),
             13 => self.scoped_statement(depth - 1),
             14 => self.twin_arms(),
-            _ => self.conditional_exit(),
+            15 => self.conditional_exit(),
+            _ => self.unusual_statement(depth - 1),
         }
     }
 

@@ -71,6 +71,10 @@ impl Pointers {
         Some(self.addresses[pointer])
     }
 
+    pub fn forget(&mut self, inst: Inst) {
+        self.of_insts.get_mut(inst).map(Option::take);
+    }
+
     #[inline]
     fn set(&mut self, function: &Function, value: Value, address: MemoryLocation) -> MemoryLocation {
         let pointer = self.addresses.push(address);

@@ -13,6 +13,7 @@ mod index;
 mod location;
 mod metadata;
 mod objects;
+mod update;
 
 pub use classes::{Class, ClassList, Classes};
 pub use location::{Base, MemoryLocation, Overlap};

@@ -191,8 +191,13 @@ impl Aliases {
     /// Takes apart the addresses of the instructions added since the last call, and notes what they let escape.
     pub fn catch_up(&mut self, function: &Function) {
         let first = std::mem::replace(&mut self.surveyed, function.inst_bound());
+        self.survey(function, (first..function.inst_bound()).map(Inst::new), first == 0);
+    }
+
+    /// Only a survey of the whole function can tell that a phi or select stays within one object.
+    pub(super) fn survey(&mut self, function: &Function, insts: impl Iterator<Item = Inst>, is_whole: bool) {
         let (mut merges, mut leaked, mut returned) = (Vec::new(), Vec::new(), Vec::new());
-        for inst in (first..function.inst_bound()).map(Inst::new) {
+        for inst in insts {
             let is_pointer = |value: &Value| holds_pointers(function, function.type_of(*value));
             let mut visit = |value: Value| self.decompose(function, value).base;
             match function.op(inst) {
@@ -222,7 +227,7 @@ impl Aliases {
                 }
             }
         }
-        self.follow_merges(function, &merges, first == 0, &mut leaked);
+        self.follow_merges(function, &merges, is_whole, &mut leaked);
         for (inst, base) in leaked {
             let object = &mut self.objects[self.bases[base].object];
             object.escapes = true;
@@ -246,8 +251,13 @@ impl Aliases {
                 flows.push((self.bases[from].object, self.bases[into].object));
             }
         }
-        let targets = self.find_targets(function, &flows, may_join);
-        for base in self.bases.values_mut().iter_mut().filter(|_| may_join) {
+        if !may_join {
+            let leak =
+                |&(from, into): &(Object, Object)| Some((self.objects[into].value.as_inst()?, self.objects[from].root));
+            return leaked.extend(flows.iter().filter_map(leak));
+        }
+        let targets = self.find_targets(function, &flows);
+        for base in self.bases.values_mut() {
             if let Targets::Only(object) = targets[base.object] {
                 base.object = object;
             }
@@ -259,10 +269,9 @@ impl Aliases {
     }
 
     /// An optimistic solution, in which each merge changes at most twice.
-    fn find_targets(&self, function: &Function, flows: &[(Object, Object)], may_join: bool) -> Column<Object, Targets> {
+    fn find_targets(&self, function: &Function, flows: &[(Object, Object)]) -> Column<Object, Targets> {
         let start = |(object, data): (Object, &ObjectData)| match function.definition(data.value) {
-            Some((_, Op::Phi | Op::Select)) if may_join => Targets::Nothing,
-            Some((_, Op::Phi | Op::Select)) => Targets::Several,
+            Some((_, Op::Phi | Op::Select)) => Targets::Nothing,
             _ => Targets::Only(object),
         };
         let mut targets: Column<Object, Targets> = self.objects.iter().map(start).collect();

@@ -5,6 +5,7 @@
 //! iterated frontier of the blocks with definitions. Each block records the state at its start and at its end, so a
 //! phi needs no operand list: its operands are the states in which its predecessors end.
 
+mod addresses;
 mod definitions;
 mod updater;
 mod walker;
@@ -14,6 +15,7 @@ pub use walker::{WALK_LIMIT, Walker};
 
 use super::alias::{Aliases, Class, Classes, MemoryLocation, Touch, has_too_many_operands};
 use super::{Analysis, Cached, Dominators, Frontiers};
+use crate::edit::ssa::Renamer;
 use kernmill_engine::{Block, Column, Effects, Function, IdSet, Inst, Intrinsic, Op, Tuning, Value, entity};
 
 entity! {
@@ -60,7 +62,7 @@ impl States {
     const EMPTY: Self = Self { start: Access::ENTRY, last_def: None };
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct MemorySsa {
     accesses: Column<Access, AccessData>,
     locations: Column<Access, Option<MemoryLocation>>,
@@ -68,6 +70,9 @@ pub struct MemorySsa {
     states: Column<Block, States>,
     reached: IdSet<Block>,
     aliases: Aliases,
+    address_users: addresses::AddressUsers,
+    /// The updater's, kept from one batch to the next so that a small one allocates nothing per block.
+    renamer: Option<Box<Renamer<Access>>>,
     returns_twice: bool,
     /// Counts the updates, each of which outdates what a walker has learned.
     version: u64,
@@ -100,6 +105,8 @@ impl MemorySsa {
             states: Column::filled(function.block_bound(), States::EMPTY),
             reached: IdSet::new(function.block_bound()),
             aliases: Aliases::default(),
+            address_users: Default::default(),
+            renamer: None,
             returns_twice: false,
             version: 0,
         };

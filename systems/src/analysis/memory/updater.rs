@@ -2,18 +2,18 @@
 //!
 //! Edits are noted as they come and repaired together. The repair floods forward from the blocks whose last definition
 //! or whose predecessors changed, as far as the next definition: only in that region can the state at a block's start
-//! differ. All states that enter the region are known, since each block records its own. Taken as children of one root,
-//! they make a graph in which a block needs a phi exactly if only the root dominates it, and otherwise has the state of
-//! its dominator. So the result has the very phis of a fresh build, none of them trivial, and nothing recurses.
+//! differ. All states that enter the region are known, since each block records its own. With those as the
+//! definitions, the SSA updater's `Renamer` finds the state at each start. Its phis are minimal, so they are exactly
+//! those of a fresh build.
 //!
 //! A batch costs the region, plus the instructions near a block's only edit or else all of that block's. One that
 //! removes edges also searches the whole graph once, for what is no longer reached.
 
 use super::{Access, AccessKind, MemorySsa, States};
 use crate::analysis::alias::Aliases;
-use crate::analysis::dominators::{Node, Solver};
-use kernmill_engine::{Block, Buckets, Column, Function, Id, IdSet, Inst, ids};
-use rustc_hash::FxHashMap;
+use crate::edit::ssa::PhiGraph;
+use kernmill_engine::{Block, Edge, Function, IdSet, Inst, ids};
+use rustc_hash::FxHashSet;
 use std::iter::successors;
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,8 @@ pub struct Updater {
     may_lose_phis: bool,
     has_lost_edges: bool,
     has_new_addresses: bool,
+    /// Instructions whose operands changed.
+    changed: Vec<Inst>,
 }
 
 impl Updater {
@@ -104,10 +106,21 @@ impl Updater {
         (self.has_lost_edges, self.may_lose_phis) = (true, true);
     }
 
-    /// Follows the replacement of values, or changed operands, from which addresses may be computed.
-    /// The batch then takes all addresses apart again.
+    /// For a pass that has replaced values all over the function. The batch then takes every address apart again, and
+    /// needs neither `operand_changed` nor `replacing`.
     pub fn addresses_changed(&mut self) {
         self.has_new_addresses = true;
+    }
+
+    /// Follows a changed operand of an instruction of any kind.
+    pub fn operand_changed(&mut self, inst: Inst) {
+        self.changed.push(inst);
+    }
+
+    /// Comes before the replacement of a value, while its users can still be told from those of its replacement.
+    pub fn replacing(&mut self, function: &Function, memory: &mut MemorySsa, inst: Inst) {
+        memory.address_users.catch_up(function);
+        self.changed.extend(memory.address_users.users_of(inst));
     }
 
     /// Applies the batch, and returns the steps that it took.
@@ -135,20 +148,31 @@ impl Updater {
                 seeds.extend(function.successors(block).iter().map(|edge| edge.block));
             }
         }
-        let region = Region::flood(function, memory, seeds, self.may_lose_phis);
-        steps + region.repair(function, memory)
+        steps + memory.rename_from(function, seeds, self.may_lose_phis)
     }
 
-    fn refresh_addresses(&self, function: &Function, memory: &mut MemorySsa) -> usize {
-        if !self.has_new_addresses {
+    fn refresh_addresses(&mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+        if self.has_new_addresses {
+            memory.aliases = Aliases::new(function);
+            memory.address_users = Default::default();
+            for access in memory.accesses.ids() {
+                memory.locations[access] =
+                    memory.inst(access).and_then(|inst| memory.aliases.location_of(function, inst));
+            }
+            return function.inst_count();
+        }
+        if self.changed.is_empty() {
             memory.aliases.catch_up(function);
-            return 0;
+        } else {
+            let affected = memory.address_users.affected_by(function, std::mem::take(&mut self.changed));
+            memory.aliases.survey_again(function, &affected);
+            for inst in affected {
+                if let Some(access) = memory.access_of(inst) {
+                    memory.locations[access] = memory.aliases.location_of(function, inst);
+                }
+            }
         }
-        memory.aliases = Aliases::new(function);
-        for access in memory.accesses.ids() {
-            memory.locations[access] = memory.inst(access).and_then(|inst| memory.aliases.location_of(function, inst));
-        }
-        function.inst_count()
+        std::mem::take(&mut memory.address_users.steps)
     }
 
     /// Finds the blocks that are now reached or no longer so, and counts their edges as changed.
@@ -256,84 +280,82 @@ impl MemorySsa {
         self.states[block].last_def = own_def;
         passed
     }
-}
 
-#[derive(Clone, Copy)]
-enum Vertex {
-    Root,
-    /// A state that enters the region, or that a block in it defines.
-    Source(Access),
-    Start(Block),
-}
-
-/// The blocks whose state at the start may have changed.
-struct Region {
-    vertices: Column<Node, Vertex>,
-    nodes: FxHashMap<Block, Node>,
-    /// Blocks that nothing reaches.
-    cut_off: Vec<Block>,
-}
-
-impl Region {
-    fn flood(function: &Function, memory: &MemorySsa, mut pending: Vec<Block>, passes_phis: bool) -> Self {
-        let mut region = Self { vertices: vec![Vertex::Root].into(), nodes: FxHashMap::default(), cut_off: Vec::new() };
+    /// Finds the states at the start of the seeds and of all blocks that those flow on to. Returns the steps taken.
+    fn rename_from(&mut self, function: &Function, mut pending: Vec<Block>, may_lose_phis: bool) -> usize {
+        let (mut region, mut members, mut steps) = (Vec::new(), FxHashSet::default(), 0);
         while let Some(block) = pending.pop() {
-            if function.is_block_removed(block) || !memory.reached.contains(block) {
-                region.cut_off.push(block);
+            if function.is_block_removed(block) || !self.reached.contains(block) {
+                steps += self.restart(function, block, Access::ENTRY);
                 continue;
             }
             // More definitions and more edges never make a phi trivial.
-            let keeps_phi = !passes_phis && memory.phi_of(block).is_some();
-            if keeps_phi || block == Block::ENTRY || region.nodes.contains_key(&block) {
+            let keeps_phi = !may_lose_phis && self.phi_of(block).is_some();
+            if keeps_phi || block == Block::ENTRY || !members.insert(block) {
                 continue;
             }
-            region.nodes.insert(block, region.vertices.push(Vertex::Start(block)));
-            if memory.states[block].last_def.is_none() {
+            region.push(block);
+            if self.states[block].last_def.is_none() {
                 pending.extend(function.successors(block).iter().map(|edge| edge.block));
             }
         }
-        region
-    }
 
-    /// The edges of the graph in which each state flows from its source to the blocks that start in it.
-    fn edges(&mut self, function: &Function, memory: &MemorySsa) -> Vec<(Node, Node)> {
-        let (mut edges, mut sources) = (Vec::new(), FxHashMap::default());
-        for node in self.vertices.ids() {
-            let Vertex::Start(block) = self.vertices[node] else { continue };
-            for from in
-                function.predecessors(block).iter().map(|edge| edge.block).filter(|&b| memory.reached.contains(b))
-            {
-                let passed_on = self.nodes.get(&from).filter(|_| memory.states[from].last_def.is_none());
-                let source = passed_on.copied().unwrap_or_else(|| {
-                    let state = memory.state_at_end(from);
-                    *sources.entry(state).or_insert_with(|| {
-                        let source = self.vertices.push(Vertex::Source(state));
-                        edges.push((Node::new(0), source));
-                        source
-                    })
-                });
-                edges.push((source, node));
+        let mut renamer = self.renamer.take().unwrap_or_default();
+        renamer.reset();
+        for edge in region.iter().flat_map(|&block| function.predecessors(block)) {
+            let only_passes_on = members.contains(&edge.block) && self.states[edge.block].last_def.is_none();
+            if !only_passes_on && self.reached.contains(edge.block) {
+                renamer.define(edge.block, self.state_at_end(edge.block));
             }
         }
-        edges
+        let steps_before = renamer.steps();
+        for block in region {
+            let start = renamer.value_at_start(&mut MemoryPhis { function, memory: self }, block);
+            steps += self.restart(function, block, start);
+        }
+        steps += renamer.steps() - steps_before;
+        self.renamer = Some(renamer);
+        steps
+    }
+}
+
+/// MemorySSA as the renamer sees it. A block has one phi at most, and its operands are implied by the blocks before it.
+struct MemoryPhis<'a> {
+    function: &'a Function,
+    memory: &'a mut MemorySsa,
+}
+
+impl PhiGraph for MemoryPhis<'_> {
+    type Value = Access;
+
+    fn predecessors(&self, block: Block) -> &[Edge] {
+        self.function.predecessors(block)
     }
 
-    fn repair(mut self, function: &Function, memory: &mut MemorySsa) -> usize {
-        let edges = self.edges(function, memory);
-        let onward = Buckets::group(self.vertices.len(), edges.iter().copied());
-        let mut solver = Solver::default();
-        solver.solve(self.vertices.len(), |node, index, _| onward.of(node).get(index).map(|&next| Some(next)));
-        let (mut states, mut steps) = (Column::filled(self.vertices.len(), Access::ENTRY), edges.len());
-        for (node, above) in solver.idoms() {
-            states[node] = match (self.vertices[node], self.vertices[above]) {
-                (Vertex::Source(state), _) => state,
-                (Vertex::Start(block), Vertex::Root) => memory.phi_of(block).unwrap_or_else(|| memory.add_phi(block)),
-                _ => states[above],
-            };
-            if let Vertex::Start(block) = self.vertices[node] {
-                steps += memory.restart(function, block, states[node]);
-            }
-        }
-        steps + self.cut_off.iter().map(|&block| memory.restart(function, block, Access::ENTRY)).sum::<usize>()
+    fn is_dead(&self, block: Block) -> bool {
+        !self.memory.reached.contains(block)
+    }
+
+    fn undefined(&mut self) -> Access {
+        Access::ENTRY
+    }
+
+    fn add_phi(&mut self, block: Block) -> Access {
+        self.memory.phi_of(block).unwrap_or_else(|| self.memory.add_phi(block))
+    }
+
+    fn set_phi_operand(&mut self, _: Access, _: usize, _: Access) {}
+
+    /// `add_phi` keeps a block's phi whatever its operands were, so there is nothing to match.
+    fn phis(&self, _: Block) -> impl Iterator<Item = Access> {
+        std::iter::empty()
+    }
+
+    fn phi_operand(&self, phi: Access, slot: usize) -> Access {
+        self.memory.state_at_end(self.function.predecessors(self.memory.block(phi))[slot].block)
+    }
+
+    fn phi_block(&self, state: Access) -> Option<Block> {
+        (self.memory.kind(state) == AccessKind::Phi).then(|| self.memory.block(state))
     }
 }

@@ -3,7 +3,7 @@
 //! - [`SsaUpdater`] serves one variable at a time. It needs no analysis, so it also works while the CFG is edited, and
 //!   it costs a step per block between a use and the definitions.
 //! - [`SsaBatch`] serves many variables at once. It needs dominators, and its cost does not depend on those distances.
-//! - [`Renamer`] is the core of the former, for anything else that has phis.
+//! - `Renamer` is the core of the former, for anything that has phis. MemorySSA's updater runs on it too.
 
 mod batch;
 mod nearest;
@@ -11,7 +11,7 @@ mod renamer;
 mod values;
 
 pub use batch::{SsaBatch, Variable};
-pub use renamer::{PhiGraph, Renamer};
+pub(crate) use renamer::{PhiGraph, Renamer};
 pub use values::SsaUpdater;
 
 use kernmill_engine::{Block, Function, Inst, Meaning, Op, Value};

@@ -8,13 +8,16 @@
 use crate::analysis::{Node, Solver};
 use kernmill_engine::{Block, Budget, Column, Edge, Id, Scratch, entity};
 
-pub(crate) const DEFAULT_SEARCH_LIMIT: usize = 80;
+const DEFAULT_SEARCH_LIMIT: usize = 80;
 
 /// The values of one variable and their phis, each of which has one operand per predecessor, in that order.
 pub trait PhiGraph {
     type Value: Copy + Ord;
 
     fn predecessors(&self, block: Block) -> &[Edge];
+    /// Whether the block is known never to run, which spares searching behind it.
+    fn is_dead(&self, block: Block) -> bool;
+
     /// The value where nothing is defined, and on an edge from a block that nothing reaches.
     fn undefined(&mut self) -> Self::Value;
     /// Makes a phi whose operands are all set later.
@@ -73,6 +76,12 @@ pub struct Renamer<V> {
     solver: Solver,
 }
 
+impl<V> std::fmt::Debug for Renamer<V> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Renamer").finish_non_exhaustive()
+    }
+}
+
 impl<V: Copy + Ord> Default for Renamer<V> {
     fn default() -> Self {
         Self::with_search_limit(DEFAULT_SEARCH_LIMIT)
@@ -124,10 +133,6 @@ impl<V: Copy + Ord> Renamer<V> {
         self.steps
     }
 
-    pub fn value_at_end(&mut self, graph: &mut impl PhiGraph<Value = V>, block: Block) -> V {
-        self.definitions.get(block).unwrap_or_else(|| self.value_at_start(graph, block))
-    }
-
     /// The value before the block's own definition, if it has one.
     pub fn value_at_start(&mut self, graph: &mut impl PhiGraph<Value = V>, block: Block) -> V {
         self.steps += 1;
@@ -175,7 +180,7 @@ impl<V: Copy + Ord> Renamer<V> {
             if block == Block::ENTRY {
                 self.inflows.push((graph.undefined(), node));
             }
-            for edge in graph.predecessors(block) {
+            for edge in graph.predecessors(block).iter().filter(|edge| !graph.is_dead(edge.block)) {
                 match self.state_at_end(edge.block).unwrap_or_else(|| self.open(edge.block)) {
                     State::Known(value) => self.inflows.push((value, node)),
                     State::Open(from) => self.link(from, node),

@@ -17,7 +17,7 @@ impl Default for SsaUpdater {
 }
 
 impl SsaUpdater {
-    /// Takes the value of `PHI_SEARCH_LIMIT`. With zero it never reuses a phi.
+    /// Tries that many of a block's phis before it makes a new one.
     pub fn with_search_limit(limit: usize) -> Self {
         Self { renamer: Renamer::with_search_limit(limit), ty: Type::VOID }
     }
@@ -33,12 +33,8 @@ impl SsaUpdater {
         self.renamer.define(block, value.into());
     }
 
-    pub fn definition(&self, block: Block) -> Option<Value> {
-        self.renamer.definition(block)
-    }
-
     pub fn value_at_end(&mut self, function: &mut Function, block: Block) -> Value {
-        match self.definition(block) {
+        match self.renamer.definition(block) {
             Some(value) => function.resolve(value),
             None => self.value_at_start(function, block),
         }
@@ -52,14 +48,12 @@ impl SsaUpdater {
         function.resolve(value)
     }
 
-    /// Makes the operand name the value that reaches it. A user that is no phi counts as standing before its own
-    /// block's definition.
-    pub fn rewrite_use(&mut self, function: &mut Function, user: Inst, index: usize) {
-        let value = match UseSite::of(function, user, index) {
+    /// The value that reaches an operand. A user that is no phi counts as standing before its own block's definition.
+    pub fn value_for_use(&mut self, function: &mut Function, user: Inst, index: usize) -> Value {
+        match UseSite::of(function, user, index) {
             UseSite::Within(block) => self.value_at_start(function, block),
             UseSite::AtEnd(block) => self.value_at_end(function, block),
-        };
-        function.set_operand(user, index, value);
+        }
     }
 
     /// The phis made since `reset`.
@@ -87,6 +81,10 @@ impl PhiGraph for Values<'_> {
 
     fn predecessors(&self, block: Block) -> &[Edge] {
         self.function.predecessors(block)
+    }
+
+    fn is_dead(&self, block: Block) -> bool {
+        block != Block::ENTRY && self.function.predecessors(block).is_empty()
     }
 
     fn undefined(&mut self) -> Value {
