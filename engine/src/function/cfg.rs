@@ -171,16 +171,21 @@ impl Function {
         head
     }
 
-    /// Removes the block, its instructions, its construct and the edges that leave it.
-    /// Edges into it and users of its values must go too before the pass ends.
-    pub fn remove_block(&mut self, block: Block) {
-        debug_assert!(block != Block::ENTRY && !self.is_address_taken(block) && !self.is_block_removed(block));
+    /// Removes the block's instructions and the edges that leave it. It needs a terminator before the pass ends.
+    pub fn clear_block(&mut self, block: Block) {
         if !self.successors(block).is_empty() {
             self.remove_terminator(block);
         }
         while let Some(inst) = self.blocks[block].last {
             self.remove(inst);
         }
+    }
+
+    /// Removes the block, its instructions, its construct and the edges that leave it.
+    /// Edges into it and users of its values must go too before the pass ends.
+    pub fn remove_block(&mut self, block: Block) {
+        debug_assert!(block != Block::ENTRY && !self.is_address_taken(block) && !self.is_block_removed(block));
+        self.clear_block(block);
         self.set_construct(block, None);
         self.blocks[block].is_removed = true;
         self.census.removed_blocks += 1;

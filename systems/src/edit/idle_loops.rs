@@ -12,7 +12,7 @@ use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning, Value};
 const MOST_ROUNDS: usize = 4;
 
 /// How many operands after a loop are looked at before the loop is.
-const GLANCE: usize = 32;
+const OPERANDS_AFTER_EXIT: usize = 32;
 
 /// Runs a round on each function that has loops, and again while that tells that another may find more.
 pub(crate) fn in_rounds(
@@ -44,8 +44,8 @@ pub(crate) struct IdleLoop {
 pub(crate) struct IdleLoops<T> {
     /// In preorder. None is inside another.
     pub loops: Vec<(IdleLoop, T)>,
-    /// The values for whose sake alone some loop stays, each with the number of its uses.
-    holding: Vec<(Inst, usize)>,
+    /// The results that alone keep some loop alive, each with the number of its uses.
+    live_outs: Vec<(Inst, usize)>,
     /// Whether one of `loops` is inside a loop.
     has_inner_loops: bool,
 }
@@ -58,7 +58,7 @@ pub(crate) fn find_idle_loops<T>(
 ) -> IdleLoops<T> {
     let (function, loops) = (scev.function(), scev.loops());
     let mut search = Search::new(function, loops, job.tuning);
-    let mut found = IdleLoops { loops: Vec::new(), holding: Vec::new(), has_inner_loops: false };
+    let mut found = IdleLoops { loops: Vec::new(), live_outs: Vec::new(), has_inner_loops: false };
     let mut next = 0;
     while next < loops.len() {
         let l = Loop::new(next);
@@ -66,12 +66,13 @@ pub(crate) fn find_idle_loops<T>(
         let Some((exit, size)) = search.candidate(function, loops, l) else { continue };
         let mut attempt = |escaping: Vec<Inst>| {
             let replacement = replace(scev, l, &escaping);
-            let held = escaping.iter().filter(|_| replacement.is_none());
-            found.holding.extend(held.map(|&inst| (inst, function.use_count(inst))));
+            if replacement.is_none() {
+                found.live_outs.extend(escaping.iter().map(|&inst| (inst, function.use_count(inst))));
+            }
             replacement
         };
         // Most loops stay for a value that is used right after them, which spares searching a large one.
-        if size > job.tuning.piece(GLANCE) && attempt(used_on_exit(function, loops, l, exit)).is_none() {
+        if size > job.tuning.piece(OPERANDS_AFTER_EXIT) && attempt(used_on_exit(function, loops, l, exit)).is_none() {
             continue;
         }
         let Some(replacement) = search.escaping(function, loops.blocks(l), size).and_then(attempt) else { continue };
@@ -99,9 +100,11 @@ impl Search {
     fn new(function: &Function, loops: &Loops, tuning: Tuning) -> Self {
         let mut idle_sizes = Column::filled(loops.len(), Some(0));
         for l in loops.all().rev() {
-            let inner = idle_sizes[l].filter(|_| loops.is_reducible(l));
-            let add_block = |size, &block| Some(size + idle_size(function, block)?);
-            idle_sizes[l] = inner.and_then(|inner| loops.own_blocks(l).iter().try_fold(inner, add_block));
+            let own: Option<usize> = loops.own_blocks(l).iter().map(|&block| idle_size(function, block)).sum();
+            idle_sizes[l] = match (idle_sizes[l], own) {
+                (Some(inner), Some(own)) if loops.is_reducible(l) => Some(inner + own),
+                _ => None,
+            };
             if let Some(parent) = loops.parent(l) {
                 idle_sizes[parent] = idle_sizes[parent].zip(idle_sizes[l]).map(|(others, size)| others + size);
             }
@@ -114,7 +117,10 @@ impl Search {
         let size = self.idle_sizes[l]?;
         let (&exit, others) = loops.exits(l)?.split_first()?;
         let values_on = |exit: &Exit| function.phi_values(exit.from, exit.index as usize);
-        let values = (!self.budget.ran_out()).then(|| values_on(&exit))?;
+        if self.budget.ran_out() {
+            return None;
+        }
+        let values = values_on(&exit);
         self.spend((others.len() + 1) * (values.len() + 1))?;
         // Blocks between an exit and the merge may need the construct to break from.
         let merges_there = function.construct(loops.header(l)).is_none_or(|construct| construct.merge() == exit.to);
@@ -133,7 +139,11 @@ impl Search {
 
 /// The values of the loop among the first operands after it.
 fn used_on_exit(function: &Function, loops: &Loops, l: Loop, exit: Exit) -> Vec<Inst> {
-    let operands = function.insts(exit.to).take(GLANCE).flat_map(|inst| function.operands(inst)).take(GLANCE);
+    let operands = function
+        .insts(exit.to)
+        .take(OPERANDS_AFTER_EXIT)
+        .flat_map(|inst| function.operands(inst))
+        .take(OPERANDS_AFTER_EXIT);
     operands.filter_map(Value::as_inst).filter(|&used| loops.contains(l, function.block_of(used))).collect()
 }
 
@@ -153,18 +163,9 @@ impl IdleLoop {
         let values = function.phi_values(self.exit.from, self.exit.index as usize);
         let location = function.location(function.terminator(header));
         function.set_construct(header, None);
-        empty_block(function, header);
+        function.clear_block(header);
         let jump = function.jump(header, self.exit.to, &values);
         function.set_location(jump, location);
-    }
-}
-
-/// Removes all of a block's instructions and the edges that leave it.
-fn empty_block(function: &mut Function, block: Block) {
-    function.remove_terminator(block);
-    let mut cursor = function.cursor(block);
-    while let Some(inst) = cursor.next_with_debug(function) {
-        function.remove(inst);
     }
 }
 
@@ -177,6 +178,6 @@ impl<T> IdleLoops<T> {
         unreachable::prune(function);
         job.count("deleted-loops", self.loops.len());
         let is_released = |&(inst, uses): &(Inst, usize)| function.use_count(inst) < uses;
-        self.holding.iter().any(|held| self.has_inner_loops || is_released(held))
+        self.live_outs.iter().any(|held| self.has_inner_loops || is_released(held))
     }
 }

@@ -54,6 +54,7 @@ fn regions_with_loop_exits(function: &Function, tree: &Constructs) -> IdSet<Regi
 }
 
 fn turn_into_loop(function: &mut Function, block: Block) {
+    debug_assert_eq!(function.successors(block).len(), 1);
     let merge = function.construct(block).expect("a switch has a construct").merge();
     function.set_construct(block, None);
     function.keep_only_successor(block, 0);

@@ -18,11 +18,7 @@ pub fn prune(function: &mut Function) -> usize {
             function.remove_block(block);
             continue;
         }
-        function.remove_terminator(block);
-        let mut cursor = function.cursor(block);
-        while let Some(inst) = cursor.next_with_debug(function) {
-            function.remove(inst);
-        }
+        function.clear_block(block);
         match survey.back_edges.get(&block) {
             Some(&header) => {
                 let types: Vec<Type> = function.phis(header).map(|phi| function.ty(phi)).collect();
@@ -77,10 +73,14 @@ impl Survey {
             }
         }
         let mut passed = IdSet::default();
-        let open = loop_headers.into_iter().filter(|(header, _)| !closed.contains(*header));
-        let back_edges = open
-            .filter_map(|(header, target)| Some((first_unreached(function, &reached, &mut passed, target)?, header)));
-        let back_edges = back_edges.collect();
+        let mut back_edges = FxHashMap::default();
+        for (header, continue_target) in loop_headers {
+            if !closed.contains(header)
+                && let Some(stub) = first_unreached(function, &reached, &mut passed, continue_target)
+            {
+                back_edges.insert(stub, header);
+            }
+        }
         Self { reached, back_edges }
     }
 

@@ -299,6 +299,7 @@ impl<V: Copy + Ord> Renamer<V> {
         for data in self.nodes.values() {
             let Some(block) = data.block else { continue };
             let value = data.source.and_then(|source| self.nodes[source].value);
+            debug_assert_eq!(value.is_some(), data.source.is_some(), "every join has a phi by now");
             self.starts.insert(block, value.map_or(State::Unreached, State::Known));
         }
     }

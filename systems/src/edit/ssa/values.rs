@@ -42,6 +42,7 @@ impl SsaUpdater {
 
     /// The value before the block's own definition, if it has one.
     pub fn value_at_start(&mut self, function: &mut Function, block: Block) -> Value {
+        debug_assert!(self.ty != Type::VOID, "`reset` comes first");
         let known = self.new_phis().len();
         let value = self.renamer.value_at_start(&mut Values { function, ty: self.ty }, block);
         self.renamer.new_phis()[known..].iter().for_each(|&phi| inherit_lane_mark(function, as_phi(phi)));

@@ -114,17 +114,18 @@ impl Findings {
         let replaced: IdSet<Inst> = replacements.keys().copied().collect();
         let mut uses = Vec::new();
         for user in function.all_insts() {
-            let has_left = |inst| {
-                loops.innermost(function.block_of(inst)).is_some_and(|l| !loops.contains(l, function.block_of(user)))
-            };
-            let operands = function.operands(user).map(Value::as_inst).enumerate();
-            uses.extend(operands.filter_map(|(index, used)| {
-                used.filter(|&used| replaced.contains(used) && has_left(used))
-                    .map(|used| (user, index, replacements[&used]))
-            }));
+            for (index, operand) in function.operands(user).enumerate() {
+                let Some(used) = operand.as_inst().filter(|&used| replaced.contains(used)) else { continue };
+                if loops.innermost(function.block_of(used)).is_some_and(|l| !loops.contains(l, function.block_of(user)))
+                {
+                    uses.push((user, index, replacements[&used]));
+                }
+            }
         }
         job.work(function.inst_count());
         job.count("exit-values", uses.len());
-        uses.into_iter().for_each(|(user, index, replacement)| function.set_operand(user, index, replacement));
+        for (user, index, replacement) in uses {
+            function.set_operand(user, index, replacement);
+        }
     }
 }

@@ -232,9 +232,8 @@ impl Simplifier<'_> {
             function.effects(inst).intersects(Effects::LANE_DEPENDENT | Effects::ORDERED | Effects::MAY_NOT_RETURN)
                 || (is_continue && function.op(inst) == Op::Call)
         };
-        let (size, stays) =
-            function.insts(head).fold((0, false), |(size, stays), inst| (size + 1, stays || must_stay(inst)));
-        self.spend(size) && !stays
+        let stays = function.insts(head).any(must_stay);
+        self.spend(function.insts(head).count()) && !stays
     }
 
     /// Whether the edges into an empty block that has no role may lead to its target instead.
