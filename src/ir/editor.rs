@@ -3,7 +3,7 @@
 use super::function::Body;
 use super::{BinaryOp, Block, Function, Inst, Predicate, Type, Value};
 use kernmill_engine::{self as engine, ConstKind, Flags, InstData, Int, Op, Tuning, verify_structure};
-use kernmill_systems::analysis::{Cached, verify_constructs};
+use kernmill_systems::analysis::Cached;
 use kernmill_systems::edit::ssa::SsaUpdater;
 use kernmill_systems::edit::unreachable;
 use kernmill_systems::{CustomAnalyses, verify_input};
@@ -63,9 +63,8 @@ impl Editor<'_> {
         if fault.is_none() && function.revision() != before {
             unreachable::prune(function);
             function.settle();
-            let verdict = verify_structure(function)
-                .and_then(|()| verify_input(function, &mut Cached::default(), tuning))
-                .and_then(|()| verify_constructs(function));
+            let verdict =
+                verify_structure(function).and_then(|()| verify_input(function, &mut Cached::default(), tuning));
             fault = verdict.err().map(|fault| format!("{:?} is not valid: {fault}", fault.site));
         }
         fault.map_or(Ok(result), |fault| Err(format!("in {}: {fault}", function.name())))

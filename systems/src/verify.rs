@@ -6,7 +6,8 @@ use kernmill_engine::{Block, Fault, Function, IdSet, Inst, Op, Tuning, verify_st
 /// Checks all that analyses and passes rely on in a function that was just read.
 pub fn verify_input(function: &Function, dominators: &mut Cached<Dominators>, tuning: Tuning) -> Result<(), Fault> {
     let dominance = || verify_dominance(function, dominators.get(function, tuning));
-    let (types, dominance) = tuning.join(function.inst_count(), || verify_types(function), dominance);
+    let types = || verify_types(function).and_then(|()| crate::analysis::verify_constructs(function));
+    let (types, dominance) = tuning.join(function.inst_count(), types, dominance);
     types.and(dominance)
 }
 
