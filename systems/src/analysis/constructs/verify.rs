@@ -83,11 +83,13 @@ impl Checker<'_> {
         }
     }
 
-    /// Whether a construct, a switch or another branch names the target, so that this branch opens no new path.
+    /// Whether an earlier construct, switch or branch names the target, so that this branch opens no new path.
     fn is_declared(&self, target: Block, from: Block) -> bool {
-        let function = self.function;
-        let chooses = |other: Block| other != from && function.successors(other).len() > 1;
-        function.is_construct_target(target) || function.predecessors(target).iter().any(|edge| chooses(edge.block))
+        let (function, tree) = (self.function, self.tree);
+        let chose = |other: Block| tree.position(other) < tree.position(from) && function.successors(other).len() > 1;
+        function.merge_of(target).is_some()
+            || function.continue_of(target).is_some_and(|header| header != target)
+            || function.predecessors(target).iter().any(|edge| chose(edge.block))
     }
 
     fn check_header(&self, header: Block, construct: Construct) -> Verdict {

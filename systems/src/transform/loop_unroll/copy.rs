@@ -9,7 +9,6 @@
 
 use super::region::Region;
 use crate::analysis::scev::CountedExit;
-use crate::edit::preheaders::{Entrance, Entrances, can_split, is_pad, split_with_roles};
 use crate::edit::ssa::SsaUpdater;
 use crate::simplify::{Plain, simplify};
 use kernmill_engine::{
@@ -81,7 +80,7 @@ impl Copier {
         for (position, &block) in region.blocks.iter().enumerate() {
             self.positions.insert(block, position);
         }
-        let exit_block = (!escaping.is_empty()).then(|| dedicated_exit(function, region));
+        let exit_block = region.exits.first().map(|exit| function.successor(exit.from, exit.index as usize));
         let mut unrolling = Unrolling {
             header_phis: phis_from_last(function, region.header()),
             function,
@@ -101,18 +100,6 @@ impl Copier {
         }
         unrolling.merge_chains();
     }
-}
-
-/// The block that all exits lead to. If other edges enter it too, the exits get a block of their own, so that the SSA
-/// updater need not search behind those edges for each value.
-fn dedicated_exit(function: &mut Function, region: &Region) -> Block {
-    let target = region.exits[0].to;
-    let exits: Entrances =
-        region.exits.iter().map(|exit| Entrance { from: exit.from, index: exit.index as usize, home: None }).collect();
-    if function.predecessors(target).len() == exits.len() || is_pad(function, target) || !can_split(function, &exits) {
-        return target;
-    }
-    split_with_roles(function, target, &exits)
 }
 
 /// New phis go before the others, so this is the order in which to copy them.

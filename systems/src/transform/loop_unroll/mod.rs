@@ -122,7 +122,11 @@ fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans
     }
     let (mut copier, mut escapes, mut unrolled) = (Copier::default(), Escapes::default(), 0);
     for Plan { region, counted, .. } in plans {
-        let escaping = region.escaping(function, &mut escapes);
+        let mut escaping = region.escaping(function, &mut escapes);
+        if !escaping.is_empty() && region.dedicate_exit(function) {
+            // What the exits gave to phis now passes through the new block, and so escapes too.
+            escaping = region.escaping(function, &mut escapes);
+        }
         if escaping.is_empty() || region.only_target().is_some() {
             records::shed_excess(function, &region.blocks, job);
             copier.unroll(function, region, *counted, &escaping);

@@ -4,6 +4,7 @@
 
 use crate::analysis::{Constructs, Dominators, Exit, Loop, Loops};
 use crate::edit::Escapes;
+use crate::edit::preheaders::{Entrance, Entrances, can_split, is_pad, split_with_roles};
 use kernmill_engine::{
     Block, Budget, Construct, Effects, Function, IdSet, Inst, Op, Scratch, Tuning, Type, TypeTraits, Value,
 };
@@ -27,6 +28,22 @@ impl Region {
     pub fn only_target(&self) -> Option<Block> {
         let target = self.exits.first()?.to;
         self.exits.iter().all(|exit| exit.to == target).then_some(target)
+    }
+
+    /// If other edges enter the block that all exits lead to, gives the exits a block of their own, so that the SSA
+    /// updater need not search behind those edges for each value. Tells whether it did.
+    pub fn dedicate_exit(&self, function: &mut Function) -> bool {
+        let Some(target) = self.only_target() else { return false };
+        let entrance = |exit: &Exit| Entrance { from: exit.from, index: exit.index as usize, home: None };
+        let exits: Entrances = self.exits.iter().map(entrance).collect();
+        if function.predecessors(target).len() == exits.len()
+            || is_pad(function, target)
+            || !can_split(function, &exits)
+        {
+            return false;
+        }
+        split_with_roles(function, target, &exits);
+        true
     }
 
     /// The values that are used outside, other than by a phi on an exit.
