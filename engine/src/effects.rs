@@ -1,6 +1,6 @@
 //! What an instruction may do besides giving its result.
 
-use crate::{BinaryOp, CastOp, Flags, Function, Inst, Intrinsic, Op};
+use crate::{Attributes, BinaryOp, CastOp, Flags, Function, Inst, Intrinsic, Op};
 
 bitflags::bitflags! {
     /// Every bit restricts passes, so the union is always safe and two true descriptions may be intersected.
@@ -79,13 +79,25 @@ impl Function {
             Op::Store => self.access_effects(inst, Effects::WRITES_ARGUMENTS),
             Op::Alloca | Op::Param | Op::LandingPad | Op::FuncletPad => Effects::PINNED,
             Op::Resume => Effects::MAY_UNWIND,
-            Op::Call | Op::Invoke => {
-                let at_site = self.payload_data(inst).effects;
-                self.callee(inst).map_or(at_site, |callee| at_site & self.pool.global(callee).effects)
-            }
+            Op::Call | Op::Invoke => self.call_effects(inst),
             Op::Intrinsic(intrinsic) => self.intrinsic_effects(inst, intrinsic),
             Op::Opaque | Op::OpaqueTerminator => self.payload_data(inst).effects,
             _ => Effects::empty(),
+        }
+    }
+
+    /// Whether a call has operand bundles. What they do is not limited by what the callee's body does.
+    #[inline]
+    pub fn has_bundles(&self, call: Inst) -> bool {
+        self.payload_data(call).result.attributes.contains(Attributes::HAS_BUNDLES)
+    }
+
+    #[inline]
+    fn call_effects(&self, call: Inst) -> Effects {
+        let at_site = self.payload_data(call).effects;
+        match self.callee(call) {
+            Some(callee) if !self.has_bundles(call) => at_site & self.pool.global(callee).effects,
+            _ => at_site,
         }
     }
 

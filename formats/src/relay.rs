@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// What the workers share. No one holds its lock while working, so no one ever waits for long.
-struct Baton<J, R, T, E> {
+struct Queue<J, R, T, E> {
     jobs: std::iter::Enumerate<std::vec::IntoIter<J>>,
     /// How many results were taken, and a place for each job that was started since.
     taken: usize,
@@ -40,31 +40,31 @@ pub fn relay<J: Send, W, R: Send, E: Send>(
     take: impl FnMut(R) -> Result<(), E> + Send,
 ) -> Result<(), E> {
     let (workers, jobs) = (workers_for(jobs.len(), instructions, tuning), jobs.into_iter().enumerate());
-    let shared = Mutex::new(Baton { jobs, taken: 0, results: VecDeque::new(), take: Some(take), error: None });
+    let shared = Mutex::new(Queue { jobs, taken: 0, results: VecDeque::new(), take: Some(take), error: None });
     let run = |worker: usize| {
-        let (mut state, mut baton) = (None, lock(&shared));
-        while baton.error.is_none()
-            && let Some((index, job)) = baton.jobs.next()
+        let (mut state, mut queue) = (None, lock(&shared));
+        while queue.error.is_none()
+            && let Some((index, job)) = queue.jobs.next()
         {
-            baton.results.push_back(None);
-            drop(baton);
+            queue.results.push_back(None);
+            drop(queue);
             let result = work(state.get_or_insert_with(|| start(worker)), job);
-            baton = lock(&shared);
-            let place = index - baton.taken;
-            baton.results[place] = Some(result);
-            let Some(mut take) = baton.take.take() else { continue };
-            while baton.error.is_none()
-                && let Some(Some(result)) = baton.results.pop_front_if(|result| result.is_some())
+            queue = lock(&shared);
+            let place = index - queue.taken;
+            queue.results[place] = Some(result);
+            let Some(mut take) = queue.take.take() else { continue };
+            while queue.error.is_none()
+                && let Some(Some(result)) = queue.results.pop_front_if(|result| result.is_some())
             {
-                baton.taken += 1;
-                drop(baton);
+                queue.taken += 1;
+                drop(queue);
                 let error = take(result).err();
-                baton = lock(&shared);
-                baton.error = error;
+                queue = lock(&shared);
+                queue.error = error;
             }
-            baton.take = Some(take);
+            queue.take = Some(take);
         }
-        drop(baton);
+        drop(queue);
     };
     if workers == 1 {
         run(0)

@@ -76,6 +76,29 @@ bitflags::bitflags! {
     }
 }
 
+/// The settings under which a function's code must be compiled. What each bit stands for is up to the format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InlineTerms {
+    /// A digest of those on which a caller and a callee must agree, such as target features.
+    pub shared: u64,
+    /// Precautions that its code needs, such as a stack protector.
+    pub needs: u16,
+    /// Liberties that may be taken with its code, such as assuming that there are no NaNs.
+    pub licences: u16,
+    /// The widest vectors that its code needs, in bits, if that is known.
+    pub vector_width: Option<u32>,
+}
+
+impl InlineTerms {
+    /// Whether code that was written for these terms is still right under the caller's.
+    pub fn allow_inlining_into(self, caller: Self) -> bool {
+        self.shared == caller.shared
+            && self.needs & !caller.needs == 0
+            && caller.licences & !self.licences == 0
+            && self.vector_width.unwrap_or(u32::MAX) <= caller.vector_width.unwrap_or(u32::MAX)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GlobalData {
     /// Bare of sigils and quotes, for messages and reports.
@@ -95,8 +118,7 @@ pub struct GlobalData {
     /// The most that a call of it can do, as far as its body shows.
     pub effects: Effects,
     pub traits: FunctionTraits,
-    /// A function is inlined only into one with the same symbol, which stands for target features and the like.
-    pub inline_class: Symbol,
+    pub inline_terms: InlineTerms,
     pub personality: Option<Const>,
     /// Further globals that must stay while this one does.
     pub keeps_alive: Vec<Global>,
@@ -120,7 +142,7 @@ impl GlobalData {
             binding: None,
             effects: Effects::all(),
             traits: FunctionTraits::empty(),
-            inline_class: Symbol::EMPTY,
+            inline_terms: InlineTerms::default(),
             personality: None,
             keeps_alive: Vec::new(),
             is_pinned: false,

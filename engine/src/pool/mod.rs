@@ -15,7 +15,7 @@ mod payloads;
 mod types;
 
 pub use constants::{Const, ConstKind};
-pub use globals::{FunctionTraits, Global, GlobalData, GlobalKind, Linkage};
+pub use globals::{FunctionTraits, Global, GlobalData, GlobalKind, InlineTerms, Linkage};
 pub use layout::Layout;
 pub use merge::{Additions, Mark, Renumbering};
 pub use notes::{

@@ -330,6 +330,16 @@ impl<'a> Lexer<'a> {
         Ok(ident)
     }
 
+    /// As `ident`, where something is defined. There an empty name such as `@""` is the same as none.
+    #[inline]
+    pub fn defined_ident(&mut self) -> Parsed<Option<Ident>> {
+        if self.text.get(self.at + 1..self.at + 3) != Some(b"\"\"") {
+            return self.ident().map(Some);
+        }
+        self.finish_token(self.at + 3);
+        Ok(None)
+    }
+
     /// The identifier that starts there and its end, if it fits a window and has no quotes.
     #[inline(always)]
     pub fn short_ident_at(&self, start: usize) -> Option<(Ident, usize)> {

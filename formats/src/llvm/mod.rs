@@ -1,4 +1,4 @@
-//! Textual LLVM IR with opaque pointers. `docs/llvm.md` tells what is kept, what is dropped, and the limits.
+//! Textual LLVM IR. `docs/llvm.md` tells what is kept, what is dropped, and the limits.
 //!
 //! Function bodies always go through the IR. Everything else stays text: the reader notes where each top-level item
 //! lies and parses only what passes ask about, and the writer copies the items that are still wanted.

@@ -42,6 +42,8 @@ pub struct Item {
 pub struct GlobalSyntax {
     /// With its sigil.
     pub name: Span,
+    /// Of a global without a name. `@""` takes the next one.
+    pub number: Option<u32>,
     /// Empty unless it is a definition.
     pub body: Span,
     /// Empty unless it is a definition.

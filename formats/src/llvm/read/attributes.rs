@@ -1,12 +1,12 @@
 //! What attributes tell passes. They are written back as text, so one that is not known here is only passed over.
 
 use super::constants::starts_constant;
+use super::inlining::{add_terms, terms_of};
 use super::parser::Parser;
 use super::types::starts_type;
 use crate::llvm::keywords::is_opcode;
 use crate::llvm::lexer::{Lexer, Parsed};
-use crate::llvm::names::hash_bytes;
-use kernmill_engine::{Attributes, Effects, FunctionTraits, ValueFacts};
+use kernmill_engine::{Attributes, Effects, FunctionTraits, InlineTerms, ValueFacts};
 use std::num::NonZeroU64;
 
 const ARGUMENTS: Effects = Effects::READS_ARGUMENTS.union(Effects::WRITES_ARGUMENTS);
@@ -22,8 +22,7 @@ pub struct FunctionFacts {
     pub added: Effects,
     pub traits: FunctionTraits,
     pub never_returns: bool,
-    /// A digest, in no order, of the attributes on which a caller and a callee must agree for inlining.
-    pub inline_class: u64,
+    pub inline_terms: InlineTerms,
 }
 
 impl FunctionFacts {
@@ -32,15 +31,15 @@ impl FunctionFacts {
         self.added |= other.added;
         self.traits |= other.traits;
         self.never_returns |= other.never_returns;
-        self.inline_class = self.inline_class.wrapping_add(other.inline_class);
+        add_terms(&mut self.inline_terms, other.inline_terms);
     }
 
     pub fn effects(self) -> Effects {
         (Effects::UNKNOWN - self.ruled_out) | self.added
     }
 
-    pub fn restrict_inlining(&mut self, attribute: &[u8]) {
-        self.inline_class = self.inline_class.wrapping_add(hash_bytes(attribute) | 1);
+    pub fn restrict_inlining(&mut self, name: &[u8], value: &[u8]) {
+        add_terms(&mut self.inline_terms, terms_of(name, value));
     }
 
     /// Takes one attribute that is spelled out. Tells whether it is one that is known here.
@@ -48,8 +47,8 @@ impl FunctionFacts {
         if lexer.peek() == b'"' {
             return self.read_string(lexer).map(|()| true);
         }
-        let start = lexer.at;
         let word = lexer.word();
+        let value_start = lexer.at;
         if word == b"memory" {
             self.ruled_out |= Effects::MEMORY - read_memory(lexer)?;
             return Ok(true);
@@ -59,10 +58,7 @@ impl FunctionFacts {
         } else if lexer.eat_byte(b'=') || word == b"align" {
             lexer.skip_token()?;
         }
-        let is_mode = matches!(word, b"strictfp" | b"null_pointer_is_valid" | b"denormal_fpenv");
-        if is_mode || word.starts_with(b"sanitize_") || matches!(word, b"safestack" | b"shadowcallstack") {
-            self.restrict_inlining(lexer.text_from(start));
-        }
+        self.restrict_inlining(word, lexer.text.get(value_start..lexer.end).unwrap_or_default());
         Ok(self.apply(word))
     }
 
@@ -86,7 +82,8 @@ impl FunctionFacts {
             b"alwaysinline" => self.traits |= FunctionTraits::ALWAYS_INLINE,
             b"optnone" => self.traits |= FunctionTraits::NO_OPTIMIZE,
             b"naked" => self.traits |= FunctionTraits::NO_OPTIMIZE | FunctionTraits::NEEDS_OWN_FRAME,
-            b"presplitcoroutine" => self.traits |= FunctionTraits::NEEDS_OWN_FRAME,
+            b"presplitcoroutine" => self.traits |= FunctionTraits::COROUTINE | FunctionTraits::NEEDS_OWN_FRAME,
+            _ if word.starts_with(b"sanitize_") => self.traits |= FunctionTraits::SANITIZED,
             b"mustprogress" => self.traits |= FunctionTraits::MUST_PROGRESS,
             b"null_pointer_is_valid" => self.traits |= FunctionTraits::NULL_IS_VALID,
             b"strictfp" => self.traits |= FunctionTraits::STRICT_FLOATS,
@@ -97,23 +94,27 @@ impl FunctionFacts {
     }
 
     fn read_string(&mut self, lexer: &mut Lexer<'_>) -> Parsed<()> {
-        let start = lexer.at;
         let key = lexer.string()?;
         let value = if lexer.eat_byte(b'=') { lexer.string()? } else { b"" };
         match (key, value) {
-            (b"denormal-fp-math" | b"denormal-fp-math-f32", b"ieee" | b"ieee,ieee") => {}
-            (b"denormal-fp-math" | b"denormal-fp-math-f32", _) => {
+            (b"denormal-fp-math" | b"denormal-fp-math-f32", b"ieee" | b"ieee,ieee") => return Ok(()),
+            (b"denormal-fp-math" | b"denormal-fp-math-f32", _) | (b"nvptx-f32ftz", b"true") => {
                 self.traits |= FunctionTraits::FLUSHES_DENORMALS;
-                self.restrict_inlining(lexer.text_from(start));
             }
-            (b"target-cpu" | b"target-features", _) => self.restrict_inlining(lexer.text_from(start)),
             (b"null-pointer-is-valid", b"true") => {
                 self.traits |= FunctionTraits::NULL_IS_VALID;
-                self.restrict_inlining(b"null_pointer_is_valid");
+                self.restrict_inlining(b"null_pointer_is_valid", b"");
             }
-            (b"coroutine.presplit" | b"thunk", _) => self.traits |= FunctionTraits::NEEDS_OWN_FRAME,
+            (b"no-jump-tables", b"true") => self.traits |= FunctionTraits::NO_JUMP_TABLES,
+            (b"coroutine.presplit", _) => self.traits |= FunctionTraits::COROUTINE | FunctionTraits::NEEDS_OWN_FRAME,
+            // Each of these has code added at its entry or exit, or may be replaced when it is loaded.
+            (b"thunk" | b"instrument-function-entry" | b"instrument-function-exit" | b"loader-replaceable", _)
+            | (b"aarch64_pstate_sm_body" | b"aarch64_new_za" | b"aarch64_new_zt0", _) => {
+                self.traits |= FunctionTraits::NEEDS_OWN_FRAME;
+            }
             _ => {}
         }
+        self.restrict_inlining(key, value);
         Ok(())
     }
 }
@@ -155,9 +156,16 @@ fn read_memory(lexer: &mut Lexer<'_>) -> Parsed<Effects> {
     }
 }
 
-/// Adds what the callee declares to what a call says.
-pub fn merge_facts(facts: &mut ValueFacts, declared: &ValueFacts) {
-    facts.attributes |= declared.attributes;
+/// Adds what the callee declares to what a call says, except where the call does more, as through a bundle.
+pub fn merge_facts(facts: &mut ValueFacts, declared: &ValueFacts, beyond_callee: Effects) {
+    let mut attributes = declared.attributes;
+    if beyond_callee.reads() {
+        attributes -= Attributes::NOT_READ;
+    }
+    if beyond_callee.writes() {
+        attributes -= Attributes::NOT_WRITTEN;
+    }
+    facts.attributes |= attributes;
     facts.dereferenceable = facts.dereferenceable.max(declared.dereferenceable);
     facts.alignment = facts.alignment.max(declared.alignment);
     facts.by_value = facts.by_value.or(declared.by_value);

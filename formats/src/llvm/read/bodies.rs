@@ -1,7 +1,7 @@
 //! Reads all bodies in parallel: small ones in batches, and a large one in pieces.
 
 use super::link::{Linker, Piece};
-use super::parser::{Parser, Sightings};
+use super::parser::{Findings, Parser};
 use super::shapes::Shapes;
 use super::{BYTES_PER_INSTRUCTION, body};
 use crate::llvm::lexer::{Error, Parsed, Span};
@@ -17,7 +17,7 @@ use std::collections::hash_map::Entry;
 const JOB_BYTES: usize = 1 << 17;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
+pub enum Mode {
     /// With cuts and shapes. It may fail on valid input, and its errors mean nothing.
     Quick,
     /// An error is the first one in the input.
@@ -56,24 +56,24 @@ struct Bodies {
     functions: Vec<Function>,
     /// The functions that were cut.
     linked: Vec<(Global, Linker)>,
-    seen: Sightings,
+    seen: Findings,
 }
 
 /// `seen` is what reading the headers found.
 pub fn read_bodies(
     syntax: &mut Syntax,
     pool: &mut Pool,
-    seen: Sightings,
-    manner: Manner,
+    seen: Findings,
+    mode: Mode,
     tuning: Tuning,
 ) -> Parsed<Vec<Function>> {
     let bytes = syntax.globals.values().iter().map(|global| global.body.len()).sum::<usize>();
-    let (size, jobs) = (bytes / BYTES_PER_INSTRUCTION, plan(syntax, bytes, manner, tuning));
+    let (size, jobs) = (bytes / BYTES_PER_INSTRUCTION, plan(syntax, bytes, mode, tuning));
     let functions = Vec::with_capacity(jobs.iter().flatten().filter(|task| task.pieces == 1).count() + 1);
     let mut bodies = Bodies { functions, linked: Vec::new(), seen };
     let start = |fork| Worker {
         parser: Parser::new(syntax, fork),
-        shapes: (manner == Manner::Quick).then(Box::default),
+        shapes: (mode == Mode::Quick).then(Box::default),
         stand_in: Pool::default(),
     };
     relay_interning(tuning, size, jobs, pool, start, Worker::read, |job, moved| bodies.take(job, moved))?;
@@ -98,13 +98,13 @@ fn misfit() -> Error {
     Error::new(0, "the pieces of a function do not fit together")
 }
 
-fn plan(syntax: &Syntax, bytes: usize, manner: Manner, tuning: Tuning) -> Vec<Vec<Task>> {
+fn plan(syntax: &Syntax, bytes: usize, mode: Mode, tuning: Tuning) -> Vec<Vec<Task>> {
     let size = tuning.piece(JOB_BYTES);
     // Joining pieces costs more than reading a function whole, so only one that would hold up the others is cut.
     let largest = tuning.piece((bytes / 32).clamp(JOB_BYTES * 2, JOB_BYTES * 16));
     let (mut batches, mut room): (Vec<Vec<Task>>, usize) = (Vec::new(), 0);
     for (function, global) in syntax.globals.iter().filter(|(_, global)| global.body.start > 0) {
-        let is_large = manner == Manner::Quick && global.body.len() > largest;
+        let is_large = mode == Mode::Quick && global.body.len() > largest;
         let spans = if is_large { &body::cut(&syntax.source, global.body, size)[..] } else { &[global.body] };
         for &span in spans {
             if span.len() >= room {
@@ -120,12 +120,12 @@ fn plan(syntax: &Syntax, bytes: usize, manner: Manner, tuning: Tuning) -> Vec<Ve
 }
 
 impl Worker<'_> {
-    fn read(&mut self, tasks: Vec<Task>) -> Parsed<(Vec<Part>, Sightings)> {
+    fn read(&mut self, tasks: Vec<Task>) -> Parsed<(Vec<Part>, Findings)> {
         let mut parts = Vec::with_capacity(tasks.len());
         for task in tasks {
             parts.push(self.read_part(task)?);
         }
-        Ok((parts, std::mem::take(&mut self.parser.sightings)))
+        Ok((parts, std::mem::take(&mut self.parser.findings)))
     }
 
     fn read_part(&mut self, task: Task) -> Parsed<Part> {
@@ -146,8 +146,8 @@ impl Worker<'_> {
 }
 
 impl Bodies {
-    fn take(&mut self, (parts, sightings): (Vec<Part>, Sightings), moved: &Renumbering) -> Parsed<()> {
-        self.seen.merge(sightings, moved);
+    fn take(&mut self, (parts, findings): (Vec<Part>, Findings), moved: &Renumbering) -> Parsed<()> {
+        self.seen.merge(findings, moved);
         for part in parts {
             match part {
                 Part::Whole(mut function) => {
@@ -173,7 +173,7 @@ fn take_addresses(
     syntax: &Syntax,
     pool: &Pool,
     functions: &mut [Function],
-    seen: &Sightings,
+    seen: &Findings,
 ) -> Parsed<FxHashMap<Global, NameTable<Block>>> {
     let (mut addressed, mut parser) = (FxHashMap::default(), None);
     for &(function, label, at) in &seen.block_addresses {

@@ -91,8 +91,13 @@ impl Parser<'_> {
         let mut result = None;
         match self.lexer.peek() {
             b'%' => {
-                result = Some(self.lexer.ident()?);
+                result = self.lexer.defined_ident()?;
                 self.lexer.expect_byte(b'=')?;
+            }
+            b'"' if self.lexer.rest().starts_with(b"\"\"") => {
+                self.lexer.string()?;
+                self.lexer.expect_byte(b':')?;
+                return self.begin_block(None, at);
             }
             b'"' => {
                 let ident = self.lexer.quoted_ident(at)?;
@@ -119,13 +124,13 @@ impl Parser<'_> {
         }
         self.operands.clear();
         self.labels.clear();
-        let (frame_users, opcode_at, word) = (self.sightings.frame_users.len(), self.lexer.at, self.lexer.word());
+        let (frame_users, opcode_at, word) = (self.findings.frame_users.len(), self.lexer.at, self.lexer.word());
         let mut data = self.instruction(word, opcode_at)?;
         if self.lexer.peek() == b',' {
             self.attachments(&mut data)?;
         }
         // That a call looks at its frame must be noted for each function.
-        if let Some(shapes) = shapes.filter(|_| self.sightings.frame_users.len() == frame_users) {
+        if let Some(shapes) = shapes.filter(|_| self.findings.frame_users.len() == frame_users) {
             self.remember(shapes, opcode_at, data);
         }
         self.push(data, result, at)

@@ -6,7 +6,7 @@
 use super::attributes::{FunctionFacts, merge_facts};
 use super::opaque::Copied;
 use super::parser::Parser;
-use crate::llvm::intrinsics::Role;
+use crate::llvm::intrinsics::{Role, Volatility};
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
 use crate::llvm::names::Ident;
 use crate::llvm::template::{self, CALLEE, FACTS, NO_UNDEF, VALUE};
@@ -22,7 +22,7 @@ pub struct CallKey {
     op: Op,
     signature: Payload,
     declaration: Option<Global>,
-    /// Those that the callee's assembly, the bundles and `musttail` add.
+    /// Those that the callee's assembly, a volatile argument, the bundles and `musttail` add.
     effects: Effects,
 }
 
@@ -72,12 +72,12 @@ impl Parser<'_> {
         let (ty, head, callee_start) = (self.ty()?, self.lexer.span_from(start), self.lexer);
         let (mut range, callee) = (self.range, self.callee(space)?);
         let global = if let Callee::Global(global) = callee { Some(global) } else { None };
-        let (signature, role) =
-            global.map(|it| self.tables.symbols[it]).map_or((Payload::NONE, Role::Call), |it| (it.signature, it.role));
+        let symbol = global.map(|global| self.tables.symbols[global]);
+        let (signature, role) = symbol.map_or((Payload::NONE, Role::Call), |symbol| (symbol.signature, symbol.role));
         if range.len() == 0
-            && let Some(global) = global
+            && let Some(symbol) = symbol
         {
-            range = self.tables.symbols[global].result_range;
+            range = symbol.result_range;
         }
         if let (Role::Debug(kind), Some(declaration), Op::Call) = (role, global, op)
             && let Some(data) = self.debug_call(kind, declaration, callee_start.at)?
@@ -104,8 +104,15 @@ impl Parser<'_> {
                 .inspect(|_| (key.op, key.declaration) = (Op::Intrinsic(intrinsic), global)),
             _ => None,
         };
+        if let Some(family) = symbol.and_then(|symbol| symbol.family)
+            && in_template.is_none()
+        {
+            key.effects.set(Effects::ORDERED, self.is_volatile(family.volatility));
+            // The few intrinsics that may be invoked mark the edge to their handler.
+            key.effects.set(Effects::MAY_UNWIND, op == Op::Invoke);
+        }
         if role == Role::UsesFrame {
-            self.sightings.frame_users.push(self.function);
+            self.findings.frame_users.push(self.function);
         }
         self.spell(&call, in_template.flatten());
         self.bundles_and_targets(&call, &mut key, role)?;
@@ -177,6 +184,17 @@ impl Parser<'_> {
         call.attributes = self.lexer.span_from(start);
         call.has_bundles = self.lexer.peek() == b'[';
         Ok(())
+    }
+
+    /// Looks at the arguments, which are all the operands so far.
+    fn is_volatile(&self, volatility: Volatility) -> bool {
+        let (argument, mask) = match volatility {
+            Volatility::Never => return false,
+            Volatility::Flag(index) => (self.operands.get(index), u64::MAX),
+            Volatility::LastFlag => (self.operands.last(), u64::MAX),
+            Volatility::CachePolicy => (self.operands.last(), 1 << 31),
+        };
+        argument.and_then(|&argument| self.pool.as_u64(argument)).is_none_or(|bits| bits & mask != 0)
     }
 
     /// If the call can be an `Op::Intrinsic`, drops the operand that this does not have and returns its index.
@@ -307,13 +325,19 @@ impl Parser<'_> {
         let (mut result, mut declared_effects) = (call.result, Effects::UNKNOWN);
         let declared = self.pool.payload(key.signature);
         if key.signature != Payload::NONE && declared.ty.is_none_or(|declared| declared == ty) {
-            arguments.iter_mut().zip(&declared.arguments).for_each(|(facts, declared)| merge_facts(facts, declared));
-            merge_facts(&mut result, &declared.result);
+            for (facts, declared) in arguments.iter_mut().zip(&declared.arguments) {
+                merge_facts(facts, declared, key.effects);
+            }
+            merge_facts(&mut result, &declared.result, Effects::empty());
             declared_effects = declared.effects;
         }
         let possible = call.facts.effects() & (declared_effects | key.effects) & Effects::UNKNOWN;
         let mut effects = possible | ((call.facts.added | declared.effects | key.effects) - Effects::UNKNOWN);
-        if key.effects.contains(Effects::ORDERED) {
+        if effects.contains(Effects::ORDERED) {
+            // Execution may stop at a volatile write.
+            if effects.writes() {
+                effects |= Effects::MAY_NOT_RETURN & call.facts.effects();
+            }
             effects |= Effects::MEMORY | Effects::MAY_TRAP;
         }
         if call.arguments.iter().map(|argument| &argument.facts).chain([&call.result]).any(|it| it.dereferenceable > 0)
@@ -347,9 +371,10 @@ fn assembly_effects(mut callee: Lexer<'_>) -> Effects {
 
 fn bundle_effects(tag: &[u8]) -> Effects {
     match tag {
-        b"ptrauth" | b"kcfi" | b"convergencectrl" => Effects::empty(),
-        b"deopt" | b"funclet" => Effects::READS,
-        _ => Effects::MEMORY,
+        b"ptrauth" | b"kcfi" => Effects::MAY_TRAP,
+        b"convergencectrl" => Effects::LANE_DEPENDENT,
+        b"deopt" | b"funclet" => Effects::READS | Effects::MAY_TRAP,
+        _ => Effects::MEMORY | Effects::MAY_TRAP,
     }
 }
 

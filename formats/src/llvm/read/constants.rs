@@ -1,11 +1,10 @@
 //! Constants. Aggregates and expressions that wait for an operand are kept on an explicit stack.
 
+use super::floats::float_bits;
 use super::parser::Parser;
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span, is_word_byte, unescape};
 use crate::llvm::{keywords, template};
-use kernmill_engine::{
-    CastOp, Const, ConstKind, Flags, FloatKind, Global, Int, Op, Payload, PayloadData, Type, TypeKind,
-};
+use kernmill_engine::{CastOp, Const, ConstKind, Flags, Global, Int, Op, Payload, PayloadData, Type, TypeKind};
 use smallvec::SmallVec;
 
 enum Form {
@@ -34,7 +33,7 @@ pub fn starts_constant(word: &[u8]) -> bool {
     match word {
         b"true" | b"false" | b"null" | b"none" | b"undef" | b"poison" | b"zeroinitializer" | b"c" | b"splat" => true,
         b"asm" | b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth" | b"getelementptr" => true,
-        [b'u' | b's', b'0', b'x', ..] => true,
+        [b'u' | b's' | b'f', b'0', b'x', ..] => true,
         _ => is_expression(word),
     }
 }
@@ -91,7 +90,7 @@ impl Parser<'_> {
             Some(symbol) if self.pool.const_type(symbol.address) == ty => Ok(symbol.address),
             Some(_) => Err(wrong_address_type(at)),
             None => {
-                self.sightings.unchecked_addresses.push((global, ty, at));
+                self.findings.unchecked_addresses.push((global, ty, at));
                 Ok(self.pool.intern_const(ty, ConstKind::Global(global)))
             }
         }
@@ -186,7 +185,7 @@ impl Parser<'_> {
             }
             (Form::Splat, &[element]) if ty != self.pool.scalar_of(ty) => {
                 self.lexer.expect_byte(b')')?;
-                self.sightings.has_splats = true;
+                self.findings.has_splats = true;
                 let fits = self.pool.scalar_of(ty) == self.pool.const_type(element);
                 return if fits { Ok(self.pool.splat(ty, element)) } else { Err(misfit()) };
             }
@@ -239,6 +238,7 @@ impl Parser<'_> {
         let constant = match start.peek() {
             b'@' => return self.global_address(ty),
             b'0'..=b'9' | b'-' | b'+' => self.number_constant(ty),
+            b'f' if literal.starts_with(b"f0x") => self.number_constant(ty),
             b'[' | b'{' | b'<' => {
                 self.lexer.skip_group()?;
                 let is_empty = self.pool.part_count(ty) == Some(0);
@@ -280,7 +280,11 @@ impl Parser<'_> {
 
     fn number_constant(&mut self, ty: Type) -> Option<Const> {
         let rest = self.lexer.rest();
-        let literal = &rest[..rest.iter().take_while(|&&byte| is_word_byte(byte) || byte == b'+').count()];
+        let mut length = rest.iter().take_while(|&&byte| is_word_byte(byte) || byte == b'+').count();
+        if rest[..length].ends_with(b"nan") && rest.get(length) == Some(&b'(') {
+            length += memchr::memchr(b')', &rest[length..])? + 1;
+        }
+        let literal = Some(&rest[..length]).filter(|_| length <= WIDEST_FULL_CONSTANT as usize / 3)?;
         self.lexer.finish_token(self.lexer.at + literal.len());
         let kind = match *self.pool.type_kind(ty) {
             TypeKind::Int { bits, .. } if !literal.contains(&b'_') => ConstKind::Int(Int::parse(bits, literal, 10)?),
@@ -342,7 +346,7 @@ impl Parser<'_> {
                 self.lexer.expect_byte(b',')?;
                 let at = self.lexer.at;
                 let label = self.local_ident()?;
-                self.sightings.block_addresses.push((function, label, at));
+                self.findings.block_addresses.push((function, label, at));
                 globals.push(function);
             } else if self.lexer.peek() == b'@' {
                 globals.push(self.global()?);
@@ -357,37 +361,4 @@ impl Parser<'_> {
 
 pub fn wrong_address_type(at: usize) -> Error {
     Error::new(at, "this global's address has another type than the one given here")
-}
-
-/// `None` unless the literal is a value of that format exactly.
-fn float_bits(kind: FloatKind, literal: &str) -> Option<u128> {
-    let hexadecimal = |digits: &str| u128::from_str_radix(digits, 16).ok();
-    let double = match literal.strip_prefix("0x").map(|digits| (digits, digits.split_at_checked(1))) {
-        Some((_, Some((letter @ ("H" | "R" | "K" | "L" | "M"), digits)))) => {
-            let bits = hexadecimal(digits).filter(|bits| bits.checked_shr(kind.bits()).is_none_or(|rest| rest == 0))?;
-            return match (letter, kind) {
-                ("H", FloatKind::Half) | ("R", FloatKind::BFloat) | ("K", FloatKind::X87) => Some(bits),
-                // The low half is written first.
-                ("L", FloatKind::Quad) | ("M", FloatKind::DoubleDouble) => Some(bits.rotate_left(64)),
-                _ => None,
-            };
-        }
-        Some((digits, _)) => f64::from_bits(hexadecimal(digits)?.try_into().ok()?),
-        None => literal.parse().ok().filter(|_| literal.contains('.'))?,
-    };
-    let (bits, back, fraction_bits) = match kind {
-        FloatKind::Double => return Some(double.to_bits().into()),
-        FloatKind::Single => ((double as f32).to_bits(), f64::from(double as f32), 23),
-        FloatKind::Half => (half::f16::from_f64(double).to_bits().into(), half::f16::from_f64(double).to_f64(), 10),
-        FloatKind::BFloat => (half::bf16::from_f64(double).to_bits().into(), half::bf16::from_f64(double).to_f64(), 7),
-        _ => return None,
-    };
-    if !double.is_nan() {
-        return (back == double).then_some(bits.into());
-    }
-    // Converting would quiet a NaN, so its bits are moved by hand.
-    let (double, dropped, sign_bit) = (double.to_bits(), 52 - fraction_bits, kind.bits() - 1);
-    let narrow =
-        ((double >> 63) << sign_bit) | ((1 << sign_bit) - (1 << fraction_bits)) | (double << 12 >> 12 >> dropped);
-    (double.trailing_zeros() >= dropped).then_some(narrow.into())
 }

@@ -1,14 +1,14 @@
 //! Variables, aliases, and the headers of functions.
 
-use super::attributes::{FunctionFacts, merge_facts};
+use super::attributes::FunctionFacts;
 use super::parser::Parser;
-use crate::llvm::intrinsics::{self, Role};
+use crate::llvm::intrinsics::{Family, Role};
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
 use crate::llvm::names::Ident;
 use crate::llvm::syntax::{Item, ItemKind, Parameter};
 use kernmill_engine::{
-    Attributes, Const, Effects, FunctionTraits, GlobalData, GlobalKind, Linkage, Payload, PayloadData, Renumbering,
-    Symbol, Type, TypeKind, ValueFacts,
+    Attributes, Const, FunctionTraits, GlobalData, GlobalKind, Linkage, Payload, PayloadData, Renumbering, Symbol,
+    Type, TypeKind, ValueFacts,
 };
 use smallvec::SmallVec;
 use std::num::NonZeroU64;
@@ -20,6 +20,8 @@ pub struct Header {
     /// What every call of a function has: its type, its effects, and the facts of its arguments and result.
     pub signature: Payload,
     pub role: Role,
+    /// Of an intrinsic.
+    pub family: Option<&'static Family>,
     pub result_range: Span,
     pub parameters: Box<[Parameter]>,
     pub comdat: Option<Ident>,
@@ -34,6 +36,7 @@ impl Header {
             data,
             signature: Payload::NONE,
             role: Role::Call,
+            family: None,
             result_range: Span::default(),
             parameters: Box::default(),
             comdat: None,
@@ -45,7 +48,6 @@ impl Header {
         let data = &mut self.data;
         (data.ty, data.address_type) = (moved.ty(data.ty), moved.ty(data.address_type));
         data.initializer.iter_mut().chain(&mut data.personality).for_each(|it| *it = moved.constant(*it));
-        data.inline_class = moved.symbol(data.inline_class);
         self.signature = moved.payload(self.signature);
         self
     }
@@ -63,8 +65,8 @@ fn linkage(word: &[u8]) -> Option<Linkage> {
     })
 }
 
-/// Finds the name that an item defines, with its place.
-pub fn name_of(text: &[u8], item: &Item) -> Parsed<(Ident, Span)> {
+/// Finds the name that an item defines, with its place. It is `None` for `@""`.
+pub fn name_of(text: &[u8], item: &Item) -> Parsed<(Option<Ident>, Span)> {
     let mut lexer = Lexer::within(text, item.span);
     while lexer.peek() != b'@' {
         if lexer.is_done() {
@@ -73,7 +75,7 @@ pub fn name_of(text: &[u8], item: &Item) -> Parsed<(Ident, Span)> {
         lexer.skip_group()?;
     }
     let start = lexer.at;
-    Ok((lexer.ident()?, lexer.span_from(start)))
+    Ok((lexer.defined_ident()?, lexer.span_from(start)))
 }
 
 impl Parser<'_> {
@@ -92,9 +94,17 @@ impl Parser<'_> {
         if item.kind == ItemKind::Variable { self.variable() } else { self.function_header(item.kind) }
     }
 
+    /// Takes the name in a header. All that matters of one that is empty is that it is a number.
+    fn own_name(&mut self) -> Parsed<Ident> {
+        if self.lexer.peek() != b'@' {
+            return Err(self.lexer.expected("a name"));
+        }
+        Ok(self.lexer.defined_ident()?.unwrap_or(Ident::numbered(0)))
+    }
+
     fn variable(&mut self) -> Parsed<Header> {
         let mut header = Header::new(GlobalKind::Variable);
-        let name = self.lexer.ident()?;
+        let name = self.own_name()?;
         self.lexer.expect_byte(b'=')?;
         let (mut space, mut has_initializer, mut is_initialized_elsewhere) = (None, true, false);
         let keyword = loop {
@@ -182,10 +192,14 @@ impl Parser<'_> {
                 }
             }
         }
-        while self.attribute_group().is_some()
-            || self.lexer.peek() == b'"' && FunctionFacts::default().read(&mut self.lexer)?
-        {}
-        self.lexer.expect_end()
+        // Without a comma, LLVM takes `align` for one of the attributes. It does not align the variable.
+        loop {
+            if self.lexer.peek() == b'"' || self.lexer.peek_word() == b"align" {
+                FunctionFacts::default().read(&mut self.lexer)?;
+            } else if self.attribute_group().is_none() {
+                return self.lexer.expect_end();
+            }
+        }
     }
 
     /// Takes one of the things that both variables and functions can have, if one is next.
@@ -243,14 +257,12 @@ impl Parser<'_> {
         }
         header.result_range = std::mem::take(&mut self.range);
         let result = self.ty()?;
-        let name = if self.lexer.peek() == b'@' { self.lexer.ident()? } else { Err(self.lexer.expected("a name"))? };
+        let name = self.own_name()?;
         header.data.ty = self.parameters(result, &mut signature, is_definition.then_some(&mut header.parameters))?;
         signature.ty = Some(header.data.ty);
         let facts = self.function_properties(&mut header, name)?;
         header.data.traits |= facts.traits;
-        if facts.inline_class != 0 {
-            header.data.inline_class = self.pool.intern_symbol(&facts.inline_class.to_le_bytes());
-        }
+        header.data.inline_terms = facts.inline_terms;
         self.sign(&mut header, name, signature, facts)?;
         Ok(header)
     }
@@ -265,16 +277,21 @@ impl Parser<'_> {
         let mut parameters: SmallVec<[(Type, ValueFacts, Parameter); 8]> = SmallVec::new();
         let (mut variadic, mut next_number) = (false, 0);
         self.lexer.expect_byte(b'(')?;
-        while !variadic && if parameters.is_empty() { self.lexer.peek() != b')' } else { self.lexer.eat_byte(b',') } {
-            variadic = self.lexer.eat("...");
-            if !variadic {
-                let (ty, facts) = (self.value_type()?, self.argument_attributes()?);
-                let start = self.lexer.at;
-                let ident = if self.lexer.peek() == b'%' { self.lexer.ident()? } else { Ident::numbered(next_number) };
-                next_number = ident.number().map_or(next_number, |number| number.saturating_add(1));
-                let (name, range) = (self.lexer.span_from(start), std::mem::take(&mut self.range));
-                parameters.push((ty, facts, Parameter { ident, name, range }));
+        let mut has_more = self.lexer.peek() != b')';
+        while has_more {
+            if self.lexer.eat("...") {
+                variadic = true;
+                break;
             }
+            let ty = self.value_type()?;
+            let facts = self.argument_attributes()?;
+            let start = self.lexer.at;
+            let written = if self.lexer.peek() == b'%' { self.lexer.defined_ident()? } else { None };
+            let ident = written.unwrap_or(Ident::numbered(next_number));
+            next_number = ident.number().map_or(next_number, |number| number.saturating_add(1));
+            let range = std::mem::take(&mut self.range);
+            parameters.push((ty, facts, Parameter { ident, name: self.lexer.span_from(start), range }));
+            has_more = self.lexer.eat_byte(b',');
         }
         self.lexer.expect_byte(b')')?;
         signature.arguments = parameters.iter().map(|parameter| parameter.1).collect();
@@ -295,7 +312,7 @@ impl Parser<'_> {
             } else if let Some(given) = self.address_space()? {
                 space = given;
             } else if self.lexer.eat("gc") {
-                facts.restrict_inlining(self.lexer.string()?);
+                facts.restrict_inlining(b"gc", self.lexer.string()?);
             } else if self.lexer.eat("personality") {
                 header.data.personality = Some(self.typed_constant()?);
                 header.data.traits.set(FunctionTraits::ASYNC_UNWIND, is_asynchronous(self.lexer.text_from(start)));
@@ -324,52 +341,6 @@ impl Parser<'_> {
         self.sign(&mut header, name, PayloadData::default(), FunctionFacts::default())?;
         Ok(header)
     }
-
-    /// Completes the signature, with what an intrinsic's name tells.
-    fn sign(
-        &mut self,
-        header: &mut Header,
-        name: Ident,
-        mut data: PayloadData,
-        mut facts: FunctionFacts,
-    ) -> Parsed<()> {
-        if let Some(name) = name.bytes(self.text).strip_prefix(b"llvm.") {
-            header.role = intrinsics::role_of(name);
-            self.describe_intrinsic(name, &mut data, &mut facts)?;
-        }
-        data.effects = facts.effects();
-        data.result.attributes.set(Attributes::NO_RETURN, facts.never_returns);
-        header.signature = self.pool.intern_payload(data);
-        Ok(())
-    }
-
-    fn describe_intrinsic(&mut self, name: &[u8], data: &mut PayloadData, facts: &mut FunctionFacts) -> Parsed<()> {
-        let (family, is_bare) = (intrinsics::family_of(name), *facts == FunctionFacts::default());
-        let mut lexer = Lexer::new(family.map_or("", |family| family.attributes).as_bytes(), 0);
-        while !lexer.is_done() {
-            facts.read(&mut lexer)?;
-        }
-        // Of one that nothing describes, assume what restricts passes most.
-        facts.added |= family.map_or(if is_bare { Effects::LANE_DEPENDENT } else { Effects::empty() }, |it| it.effects);
-        let Some(TypeKind::Function { parameters, .. }) = data.ty.map(|ty| self.pool.type_kind(ty).clone()) else {
-            return Ok(());
-        };
-        for (index, (argument, &ty)) in data.arguments.iter_mut().zip(&parameters).enumerate() {
-            if self.pool.address_space(ty).is_some() {
-                let attributes = family.and_then(|family| family.pointers.get(index));
-                self.lexer = Lexer::new(attributes.map_or(b"", |attributes| attributes.as_bytes()), 0);
-                merge_facts(argument, &self.argument_attributes()?);
-                argument.attributes.set(Attributes::WHOLE_VARIABLE, takes_whole_variables(name));
-            } else if is_bare && self.pool.int_width(ty).is_some() {
-                argument.attributes |= Attributes::IMMEDIATE;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn takes_whole_variables(intrinsic: &[u8]) -> bool {
-    [&b"threadlocal.address"[..], b"gcroot", b"lifetime", b"stackprotector"].iter().any(|it| intrinsic.starts_with(it))
 }
 
 /// Whether the personality catches hardware faults, as those of structured exception handling do.
@@ -385,6 +356,8 @@ pub struct GlobalSymbol {
     pub address: Const,
     pub signature: Payload,
     pub role: Role,
+    /// Of an intrinsic.
+    pub family: Option<&'static Family>,
     /// The parentheses of the `range` attribute of its result, or empty.
     pub result_range: Span,
 }

@@ -43,7 +43,7 @@ impl Parser<'_> {
     pub fn pin(&mut self, span: Span) -> Parsed<()> {
         if span.of(self.text).contains(&b'@') {
             let named = self.mentions(span)?;
-            self.sightings.pinned.extend(named);
+            self.findings.pinned.extend(named);
         }
         Ok(())
     }
@@ -55,7 +55,7 @@ impl Parser<'_> {
         let words = code.split(|&byte| !is_word_byte(byte) || matches!(byte, b'$' | b'-'));
         let names = words.flat_map(|word| [Some(word), word.strip_prefix(b"_"), word.strip_prefix(b".L")]).flatten();
         let find = |name: &[u8]| self.syntax.global_names.get_foreign(self.text, Ident::named(0, name), name);
-        self.sightings.pinned.extend(names.filter(|name| !name.is_empty()).filter_map(find));
+        self.findings.pinned.extend(names.filter(|name| !name.is_empty()).filter_map(find));
         Ok(())
     }
 }

@@ -10,7 +10,9 @@ mod body;
 mod calls;
 mod constants;
 mod debug;
+mod floats;
 mod globals;
+mod inlining;
 mod instructions;
 mod items;
 mod link;
@@ -21,6 +23,7 @@ mod outline;
 mod parser;
 mod scope;
 mod shapes;
+mod signatures;
 mod target;
 mod types;
 
@@ -31,14 +34,14 @@ use super::syntax::{GlobalSyntax, Item, ItemKind, Syntax};
 use crate::relay::relay_interning;
 use crate::{Input, Position, ReadError};
 use attributes::FunctionFacts;
-use bodies::Manner;
+use bodies::Mode;
 use globals::{GlobalSymbol, Header};
 use kernmill_engine::{
     Column, Function, FunctionTraits, Global, Id, Linkage, Module, Pool, Renumbering, Site, Tuning, Type,
 };
-use parser::{Parser, Sightings};
+use parser::{Findings, Parser};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use types::Definition;
 
 /// About what compilers write. It only serves to size jobs.
@@ -55,7 +58,6 @@ pub struct Tables {
     symbols: Column<Global, GlobalSymbol>,
     groups: FxHashMap<u64, FunctionFacts>,
     alias: alias::AliasNodes,
-    has_opaque_pointers: OnceLock<bool>,
 }
 
 pub fn read(source: Input, tuning: Tuning) -> Result<Module, ReadError> {
@@ -93,15 +95,15 @@ fn read_module(source: Input, tuning: Tuning) -> Parsed<Module> {
     let seen = read_headers(&mut syntax, &mut pool, &names, tuning)?;
 
     // What is rare is left to a further attempt, so that the first need not look out for it.
-    let attempt = |syntax: &mut Syntax, pool: &mut Pool, manner| {
+    let attempt = |syntax: &mut Syntax, pool: &mut Pool, mode| {
         pool.freeze();
-        bodies::read_bodies(syntax, pool, seen.clone(), manner, tuning)
+        bodies::read_bodies(syntax, pool, seen.clone(), mode, tuning)
     };
-    let mut functions = attempt(&mut syntax, &mut pool, Manner::Quick);
+    let mut functions = attempt(&mut syntax, &mut pool, Mode::Quick);
     if functions.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
-        functions = attempt(&mut syntax, &mut pool, Manner::Quick);
+        functions = attempt(&mut syntax, &mut pool, Mode::Quick);
     }
-    let functions = functions.or_else(|_| attempt(&mut syntax, &mut pool, Manner::Exact))?;
+    let functions = functions.or_else(|_| attempt(&mut syntax, &mut pool, Mode::Exact))?;
     let mut module = Module::new(pool, functions);
     module.shared.syntax = Some(Arc::new(syntax));
     Ok(module)
@@ -115,10 +117,14 @@ fn name_items(syntax: &mut Syntax, tuning: Tuning) -> Parsed<Vec<Ident>> {
     let items: Vec<&mut Item> = syntax.items.iter_mut().filter(is_global).collect();
     let mut names = Vec::with_capacity(items.len());
     syntax.global_names = NameTable::with_capacity(items.len());
+    let mut next_number = 0;
     for (name, item) in tuning.map(items.len() * 2, items, |item| (globals::name_of(text, item), item)) {
         let (ident, name) = name?;
+        let ident = ident.unwrap_or(Ident::numbered(next_number));
+        let number = ident.number();
+        next_number = number.map_or(next_number, |number| number.saturating_add(1));
         let body = if item.kind == ItemKind::Definition { item.body } else { Span::default() };
-        let global = syntax.globals.push(GlobalSyntax { name, body, ..GlobalSyntax::default() });
+        let global = syntax.globals.push(GlobalSyntax { name, number, body, ..GlobalSyntax::default() });
         if !syntax.global_names.insert(text, ident, global) {
             return Err(defined_twice(text, name));
         }
@@ -167,14 +173,14 @@ fn define_types(syntax: &mut Syntax, pool: Pool) -> Parsed<Pool> {
 }
 
 /// Fills the pool's globals and alias facts.
-fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: Tuning) -> Parsed<Sightings> {
+fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: Tuning) -> Parsed<Findings> {
     const ITEMS_PER_JOB: usize = 256;
     let size = syntax.source.len() / BYTES_PER_INSTRUCTION;
     let jobs = syntax.items.chunks(tuning.piece(ITEMS_PER_JOB)).collect();
-    let (mut headers, mut seen) = (Vec::with_capacity(names.len()), Sightings::default());
-    let take = |(read, sightings): (Vec<Header>, _), moved: &Renumbering| {
+    let (mut headers, mut seen) = (Vec::with_capacity(names.len()), Findings::default());
+    let take = |(read, findings): (Vec<Header>, _), moved: &Renumbering| {
         headers.extend(read.into_iter().map(|header| header.renumbered(moved)));
-        seen.merge(sightings, moved);
+        seen.merge(findings, moved);
         Ok(())
     };
     let ((facts, alias_nodes), outcome) = tuning.join(
@@ -196,28 +202,33 @@ fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: T
     }
 }
 
-fn read_header_batch(parser: &mut Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Sightings)> {
+fn read_header_batch(parser: &mut Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Findings)> {
     let mut headers = Vec::new();
     for item in items {
         parser.range = Span::default();
         if item.global.is_some() { headers.push(parser.header(item)?) } else { parser.other_item(item)? }
     }
-    Ok((headers, std::mem::take(&mut parser.sightings)))
+    Ok((headers, std::mem::take(&mut parser.findings)))
 }
 
 /// Two flags change what passes may assume of every function.
 fn apply_module_flags(syntax: &Syntax, headers: &mut [Header]) {
     let text = &syntax.source[..];
-    let lists = syntax.items.iter().filter(|item| item.kind == ItemKind::NamedMetadata).filter_map(|item| {
+    let mut set: Vec<&[u8]> = Vec::new();
+    for item in syntax.items.iter().filter(|item| item.kind == ItemKind::NamedMetadata) {
         let mut lexer = Lexer::within(text, item.span);
-        (lexer.eat("!llvm.module.flags") && lexer.eat_byte(b'=')).then_some(Node(lexer))
-    });
-    let flags = lists.flat_map(Node::operands).filter_map(|operand| syntax.nodes.resolve(text, operand));
-    let set: Vec<&[u8]> = (flags.map(Node::operand_list))
-        .filter_map(|flag| {
-            string_operand(*flag.get(1)?).filter(|_| flag.get(2).copied().and_then(int_operand) != Some(0))
-        })
-        .collect();
+        if !(lexer.eat("!llvm.module.flags") && lexer.eat_byte(b'=')) {
+            continue;
+        }
+        for operand in Node(lexer).operands() {
+            let Some(flag) = syntax.nodes.resolve(text, operand) else { continue };
+            if let [_, name, value] = *flag.operand_list()
+                && int_operand(value) != Some(0)
+            {
+                set.extend(string_operand(name));
+            }
+        }
+    }
     if set.contains(&&b"eh-asynch"[..]) {
         headers.iter_mut().for_each(|header| header.data.traits |= FunctionTraits::ASYNC_UNWIND);
     }
@@ -242,19 +253,25 @@ fn join_comdats(text: &[u8], headers: &mut [Header]) {
 }
 
 fn add_global(syntax: &mut Syntax, pool: &mut Pool, name: Ident, header: Header) {
-    let Header { mut data, signature, role, result_range, parameters, .. } = header;
+    let Header { mut data, signature, role, family, result_range, parameters, .. } = header;
     data.name = pool.intern_symbol(&name.bytes(&syntax.source));
     let global = pool.globals_mut().push(data);
     syntax.globals[global].parameters = parameters;
-    syntax.tables.symbols.push(GlobalSymbol { address: pool.address_of(global), signature, role, result_range });
+    let address = pool.address_of(global);
+    syntax.tables.symbols.push(GlobalSymbol { address, signature, role, family, result_range });
 }
 
 /// Declares the intrinsics that are called without a declaration, as LLVM does. Tells whether there were any.
 fn declare_intrinsics(syntax: &mut Syntax, pool: &mut Pool) -> Parsed<bool> {
     let (source, before) = (syntax.source.clone(), syntax.globals.len());
-    for at in memchr::memmem::find_iter(&source, b"@llvm.") {
+    for stem in memchr::memmem::find_iter(&source, b"llvm.") {
+        let at = match source[..stem] {
+            [.., b'@'] => stem - 1,
+            [.., b'@', b'"'] => stem - 2,
+            _ => continue,
+        };
         let mut lexer = Lexer::new(&source, at);
-        let ident = lexer.ident()?;
+        let Ok(ident) = lexer.ident() else { continue };
         if lexer.peek() == b'(' && syntax.global_names.insert(&source, ident, syntax.globals.next_id()) {
             syntax.globals.push(GlobalSyntax { name: lexer.span_from(at), ..GlobalSyntax::default() });
             let mut parser = Parser::new(syntax, std::mem::take(pool));

@@ -17,7 +17,7 @@ use std::hash::{BuildHasher, Hash};
 
 /// What a job saw that concerns the whole module.
 #[derive(Clone, Debug, Default)]
-pub struct Sightings {
+pub struct Findings {
     /// The function, the label and the place of each `blockaddress`.
     pub block_addresses: Vec<(Global, Ident, usize)>,
     /// Globals that were named before their types were known, each with the type given and the place.
@@ -29,7 +29,7 @@ pub struct Sightings {
     pub has_splats: bool,
 }
 
-impl Sightings {
+impl Findings {
     /// Adds those of a job whose pool was absorbed.
     pub fn merge(&mut self, job: Self, moved: &Renumbering) {
         self.block_addresses.extend(job.block_addresses);
@@ -102,7 +102,7 @@ pub struct Parser<'a> {
     /// A fork of the module's pool.
     pub pool: Pool,
     pub caches: Caches,
-    pub sightings: Sightings,
+    pub findings: Findings,
     /// The named types, while they are being defined.
     pub definitions: Vec<Definition>,
 
@@ -135,7 +135,7 @@ impl<'a> Parser<'a> {
             tables: &syntax.tables,
             pool,
             caches: Caches::default(),
-            sightings: Sightings::default(),
+            findings: Findings::default(),
             definitions: Vec::new(),
             function: Global::at(0),
             draft: Draft::default(),

@@ -26,7 +26,10 @@ pub fn read_target(text: &[u8], items: &[Item]) -> Parsed<(Target, NamedSpaces)>
         lexer.expect_end()?;
         if is_triple { triple = value } else { layout = (value, at) }
     }
-    let mut target = Target { spaces: space_kinds(triple), ..Target::default() };
+    let architecture = architecture_of(triple);
+    let has_lanes = matches!(architecture, "amdgcn" | "r600" | "nvptx" | "nvptx64" | "dxil" | "air" | "air64")
+        || architecture.starts_with("spir");
+    let mut target = Target { spaces: space_kinds(architecture), has_lanes, ..Target::default() };
     let mut spaces = NamedSpaces::default();
     let rules = if layout.0.is_empty() { implied_layout(triple) } else { layout.0 };
     for rule in rules.split('-').filter(|rule| !rule.is_empty()) {
@@ -36,12 +39,22 @@ pub fn read_target(text: &[u8], items: &[Item]) -> Parsed<(Target, NamedSpaces)>
     Ok((target, spaces))
 }
 
+/// The first part of a triple, without the version that a GPU's may have.
+fn architecture_of(triple: &str) -> &str {
+    let first = triple.split('-').next().unwrap_or_default();
+    if first.starts_with("amdgpu") {
+        return "amdgcn";
+    }
+    let versioned = ["spirv32", "spirv64", "spirv", "dxil", "air64", "air"];
+    versioned.into_iter().find(|name| first.starts_with(name)).unwrap_or(first)
+}
+
 /// A constant space may be a view of buffers, but writing what a kernel reads through it is undefined behaviour.
-fn space_kinds(triple: &str) -> Vec<(AddressSpace, SpaceKind)> {
+fn space_kinds(architecture: &str) -> Vec<(AddressSpace, SpaceKind)> {
     use SpaceKind::*;
-    let kinds: &[(u32, SpaceKind)] = match triple.split('-').next() {
-        Some("amdgcn" | "nvptx" | "nvptx64") => &[(1, Buffer), (3, Workgroup), (4, Input), (5, Local)],
-        Some("spir" | "spir64" | "spirv32" | "spirv64") => &[(1, Buffer), (2, Input), (3, Workgroup)],
+    let kinds: &[(u32, SpaceKind)] = match architecture {
+        "amdgcn" | "nvptx" | "nvptx64" => &[(1, Buffer), (3, Workgroup), (4, Input), (5, Local)],
+        "spir" | "spir64" | "spirv32" | "spirv64" => &[(1, Buffer), (2, Input), (3, Workgroup)],
         _ => &[],
     };
     kinds.iter().map(|&(space, kind)| (AddressSpace(space), kind)).collect()
@@ -50,7 +63,7 @@ fn space_kinds(triple: &str) -> Vec<(AddressSpace, SpaceKind)> {
 /// What LLVM's tools assume of sizes and alignments when a file has a triple and no layout.
 fn implied_layout(triple: &str) -> &'static str {
     let is_for = |system: &str| triple.contains(system);
-    match triple.split('-').next().unwrap_or_default() {
+    match architecture_of(triple) {
         "x86_64" | "x86_64h" | "amd64" if is_for("x32") => "p:32:32-i64:64-i128:128-f80:128",
         "x86_64" | "x86_64h" | "amd64" => "p270:32:32-p271:32:32-i64:64-i128:128-f80:128",
         "i386" | "i486" | "i586" | "i686" if is_for("windows") || is_for("win32") => "p:32:32-i64:64-i128:128-f80:128",

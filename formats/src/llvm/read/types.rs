@@ -232,13 +232,9 @@ impl<'a> Parser<'a> {
             return self.next_parameter(stack, stack.parts.len(), ty, true);
         }
         let space = self.address_space()?;
-        if space.is_none() || ty != self.tables.common.pointer {
-            let star = self.lexer;
-            self.lexer.expect_byte(b'*')?;
-            // LLVM reads a stray typed pointer among opaque ones as `ptr`.
-            if !*self.tables.has_opaque_pointers.get_or_init(|| has_opaque_pointers(self.text)) {
-                return Err(star.error("typed pointers are not supported; `opt -S` of LLVM 17 or later converts them"));
-            }
+        // A typed pointer is read as `ptr`, as LLVM does. Only `ptr addrspace(1)` has no star.
+        if !self.lexer.eat_byte(b'*') && ty != self.tables.common.pointer {
+            return Err(self.lexer.expected("`*`"));
         }
         Ok(Some(self.pointer_type(space.unwrap_or_default())))
     }
@@ -367,14 +363,4 @@ fn respace(tokens: &[u8]) -> Vec<u8> {
             spelling.push(b' ');
         }
     }
-}
-
-fn has_opaque_pointers(text: &[u8]) -> bool {
-    let mut lexer = Lexer::new(text, 0);
-    while !lexer.eat("ptr") {
-        if lexer.skip_token().is_err() {
-            return false;
-        }
-    }
-    true
 }

@@ -146,7 +146,9 @@ impl Printer<'_> {
             return self.number(number);
         }
         if let Some(written) = self.context.syntax.and_then(|syntax| syntax.globals.get(global)) {
-            return self.put(written.name.of(self.context.text));
+            let Some(number) = written.number else { return self.put(written.name.of(self.context.text)) };
+            self.byte(b'@');
+            return self.number(number);
         }
         self.byte(b'@');
         match self.pool.symbol(self.pool.global(global).name) {

@@ -8,7 +8,7 @@ use crate::llvm::lexer::Lexer;
 use crate::llvm::metadata::{Node, NodeId};
 use crate::llvm::syntax::Syntax;
 use crate::llvm::template::ASSIGNMENT;
-use kernmill_engine::{Const, DebugKind, FunctionTraits, Inst, Meaning, Op, Value};
+use kernmill_engine::{Const, DebugKind, FunctionTraits, Inst, Meaning, Op, Type, Value};
 use smallvec::SmallVec;
 
 /// The longest chain of typedefs and qualifiers that is followed to a size.
@@ -99,18 +99,25 @@ impl Body<'_, '_> {
         self.byte(b'\n');
     }
 
-    /// A record keeps no global alive, so it may be left naming one that is gone.
+    /// A record keeps nothing alive, so it may be left naming a value or a global that is gone.
     pub fn debug_operand(&mut self, value: Value) {
+        if !self.is_gone(value) {
+            return self.typed(value);
+        }
+        let ty = self.function.type_of(value);
+        self.ty(ty);
+        self.put(" poison");
+    }
+
+    fn is_gone(&self, value: Value) -> bool {
         let mut waiting: SmallVec<[Const; 4]> = value.as_const().into_iter().collect();
         while let Some(constant) = waiting.pop() {
             if self.pool.as_global(constant).is_some_and(|global| self.pool.global(global).is_removed) {
-                let ty = self.function.type_of(value);
-                self.ty(ty);
-                return self.put(" poison");
+                return true;
             }
             waiting.extend_from_slice(self.pool.const_kind(constant).children());
         }
-        self.typed(value);
+        value.as_inst().is_some_and(|inst| self.function.is_removed(inst) && self.function.ty(inst) != Type::VOID)
     }
 
     fn open_debug_call(&mut self, inst: Inst) {

@@ -1,6 +1,6 @@
 //! Blocks and instructions.
 
-use super::numbering::{Numbering, Stretch};
+use super::numbering::{Numbering, Spelling, Stretch};
 use super::printer::Printer;
 use crate::llvm::keywords::{FLOAT_PREDICATES, binary_keyword, cast_keyword, int_predicate_keyword};
 use crate::llvm::template::{self, ASSIGNMENT, CALLEE, FACTS, LABEL, LOCATION, NO_UNDEF, TYPED_VALUE, VALUE};
@@ -58,6 +58,11 @@ impl Body<'_, '_> {
         self.put("}\n");
     }
 
+    #[inline(always)]
+    fn local(&mut self, spelling: Spelling) {
+        self.printer.local(spelling, self.function.global());
+    }
+
     fn label(&mut self, block: Block) {
         let spelling = self.numbering.blocks[block];
         if block != Block::ENTRY {
@@ -74,10 +79,10 @@ impl Body<'_, '_> {
     #[inline]
     fn pad_first(&mut self, block: Block, first: Inst) -> Option<Inst> {
         let function = self.function;
-        let may_matter = function.has_debug_records() && !function.is_pristine();
-        let Some(pad) =
-            may_matter.then(|| function.body(block).next()).flatten().filter(|&it| function.op(it).is_pad())
-        else {
+        if !function.has_debug_records() || function.is_pristine() {
+            return Some(first);
+        }
+        let Some(pad) = function.body(block).next().filter(|&inst| function.op(inst).is_pad()) else {
             return Some(first);
         };
         let before = function.insts_with_debug(block).take_while(|&inst| inst != pad);
@@ -101,6 +106,10 @@ impl Body<'_, '_> {
     fn line(&mut self, inst: Inst) {
         let function = self.function;
         let (op, ty) = (function.op(inst), function.ty(inst));
+        // Compaction leaves this where an operand was removed.
+        if !function.is_pristine() && function.settled_operands(inst).contains(&Value::UNSET) {
+            return self.lacks_definition(function.global());
+        }
         if let Op::Debug(kind) = op {
             return self.debug_record(inst, kind);
         }

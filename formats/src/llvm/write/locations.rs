@@ -7,9 +7,12 @@ use super::printer::{Context, Printer};
 use crate::llvm::lexer::Lexer;
 use crate::llvm::metadata::{Node, NodeId, inline_location, location_at};
 use crate::llvm::syntax::Syntax;
-use kernmill_engine::{Function, Location, LocationKind, Meaning, Op, Pool, Symbol};
+use kernmill_engine::{Budget, Function, Location, LocationKind, Meaning, Op, Pool, Symbol};
 use rustc_hash::FxHashMap;
 use std::io::Write;
+
+/// How many links of the input's own chains may be copied, on average, for each inlined location.
+const LINKS_PER_LOCATION: usize = 32;
 
 #[derive(Default)]
 pub struct NewNodes {
@@ -52,21 +55,31 @@ struct Maker<'a> {
     nodes: NewNodes,
     /// `None` while it waits for another, which guards against a cycle in the input.
     made: FxHashMap<Wanted, Option<NodeId>>,
+    /// For copies of the links that the input had. When it runs out, a copy skips the rest of its old chain.
+    earlier_links: Budget,
 }
 
 impl NewNodes {
     pub fn new(syntax: &Syntax, pool: &Pool, functions: &[Function], strips_debug: bool) -> Self {
         let nodes = Self { next: syntax.nodes.bound(), ..Self::default() };
-        let mut maker = Maker { syntax, pool, nodes, made: FxHashMap::default() };
+        let earlier_links = Budget::new(
+            syntax.nodes.bound().min(syntax.source.len() as u32) as usize
+                + LINKS_PER_LOCATION * pool.inlined_locations().count(),
+        );
+        let mut maker = Maker { syntax, pool, nodes, made: FxHashMap::default(), earlier_links };
         for function in functions.iter().filter(|function| strips_debug || has_inlined_locations(function)) {
             for block in function.blocks() {
-                let notes = pool.notes(function.notes(function.terminator(block)));
-                notes
-                    .iter()
-                    .filter(|it| matches!(it.meaning, Meaning::Loop(_)))
-                    .for_each(|it| _ = maker.loop_node(it.syntax));
-                let insts = function.insts_with_debug(block).filter(|_| !strips_debug);
-                insts.filter_map(|inst| function.location(inst)).for_each(|location| maker.location(location));
+                for note in pool.notes(function.notes(function.terminator(block))) {
+                    if matches!(note.meaning, Meaning::Loop(_)) {
+                        maker.loop_node(note.syntax);
+                    }
+                }
+                if strips_debug {
+                    continue;
+                }
+                for location in function.insts_with_debug(block).filter_map(|inst| function.location(inst)) {
+                    maker.location(location);
+                }
             }
         }
         maker.nodes
@@ -133,7 +146,12 @@ impl Maker<'_> {
         let original = self.syntax.nodes.location(&self.syntax.source, number);
         let inlined_at = match original.and_then(|node| node.field("inlinedAt")).filter(|it| it.rest() != b"null") {
             Some(earlier) if wanted.outer.is_none() && earlier.peek_node_id().is_some() => earlier.peek_node_id(),
-            Some(earlier) => known(Wanted { location: location_at(earlier), purpose: Purpose::EarlierCall, ..wanted })?,
+            Some(earlier) => {
+                match known(Wanted { location: location_at(earlier), purpose: Purpose::EarlierCall, ..wanted }) {
+                    Err(_) if wanted.outer.is_some() && !self.earlier_links.spend(1) => wanted.outer,
+                    link => link?,
+                }
+            }
             None => wanted.outer,
         };
         let id = self.begin_node(if wanted.purpose == Purpose::Instruction {

@@ -46,16 +46,25 @@ pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), Writ
     let large = module.functions.iter().filter(|function| function.inst_count() > job_size * 2).collect();
     let large = tuning.map(size, large, |function| (function, Numbering::new(context.syntax, function, job_size)));
     let (jobs, mut needs) = (plan(&context, module, &large, job_size), Needs::default());
+    let mut is_empty = true;
     let take = |(printed, copied, needed): (Vec<u8>, &[u8], Needs)| {
+        is_empty &= printed.is_empty();
         needs.merge(needed);
+        if let Some(error) = needs.error.take() {
+            return Err(error);
+        }
         sink(Cow::Owned(printed)).and_then(|()| sink(Cow::Borrowed(copied)))
     };
     relay(tuning, jobs.len() * job_size, jobs, |_| Printer::new(&context), print, take)?;
     let mut printer = Printer { needs, ..Printer::new(&context) };
     printer.additions();
     printer.reachable_nodes();
-    match printer.needs.unspellable {
-        Some(what) => Err(WriteError(format!("LLVM IR has no way to spell {what}"))),
+    // An empty file is what a tool that failed leaves behind, and the command refuses it as input.
+    if is_empty && printer.out.is_empty() {
+        printer.put("; This module is empty.\n");
+    }
+    match printer.needs.error {
+        Some(error) => Err(error),
         None => sink(Cow::Owned(printer.out)),
     }
 }

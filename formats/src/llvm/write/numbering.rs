@@ -4,11 +4,13 @@ use crate::llvm::syntax::Syntax;
 use kernmill_engine::{Block, Column, Function, Id, Inst, Name, Op, Type};
 
 /// A number, or where a name stands in the input.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Spelling(u32);
 
 impl Spelling {
     const NAMED: u32 = 1 << 31;
+    /// Of what is not in the body, or has no result. No input is long enough to have a name there.
+    pub const MISSING: Self = Self(u32::MAX);
 
     #[inline(always)]
     pub fn number_or_offset(self) -> Result<u32, usize> {
@@ -44,10 +46,10 @@ impl Numbering {
             let name = name.filter(|_| syntax.is_some());
             let spelling = name.map_or(next, |name| Spelling::NAMED + name.index() as u32);
             next += u32::from(name.is_none() & is_counted);
-            Spelling(spelling)
+            std::hint::select_unpredictable(is_counted, Spelling(spelling), Spelling::MISSING)
         };
-        let mut values = Column::filled(function.inst_bound(), Spelling(0));
-        let mut blocks = Column::filled(function.block_bound(), Spelling(0));
+        let mut values = Column::filled(function.inst_bound(), Spelling::MISSING);
+        let mut blocks = Column::filled(function.block_bound(), Spelling::MISSING);
         // The header is copied from the input, so its names hold.
         let written = syntax.and_then(|it| it.globals.get(function.global())).map_or(&[][..], |it| &it.parameters);
         for param in function.params() {

@@ -2,8 +2,9 @@
 
 use super::locations::NewNodes;
 use super::numbering::Numbering;
+use crate::WriteError;
 use crate::llvm::intrinsics::{Role, role_of};
-use crate::llvm::lexer::Span;
+use crate::llvm::lexer::{Span, quoted};
 use crate::llvm::metadata::NodeId;
 use crate::llvm::syntax::{Item, ItemKind, Syntax};
 use kernmill_engine::{Column, Const, Function, Global, Id, LoopHints, Module, Notes, Pool, Type};
@@ -61,7 +62,7 @@ impl<'a> Context<'a> {
         if !self.pool.globals().values().iter().any(|global| global.is_removed) {
             return;
         }
-        let is_numbered = |&id: &Global| self.text[syntax.globals[id].name.start as usize + 1].is_ascii_digit();
+        let is_numbered = |&id: &Global| syntax.globals[id].number.is_some();
         let (removed, kept): (Vec<_>, Vec<_>) =
             syntax.globals.ids().filter(is_numbered).partition(|&global| self.pool.global(global).is_removed);
         if !removed.is_empty() {
@@ -94,8 +95,8 @@ pub struct Needs {
     pub loop_nodes: BTreeMap<NodeId, LoopHints>,
     /// The nodes that it names, if debug information is stripped.
     pub nodes: Vec<NodeId>,
-    /// Something that only another format can express.
-    pub unspellable: Option<String>,
+    /// The first reason why the output is of no use.
+    pub error: Option<WriteError>,
 }
 
 impl Needs {
@@ -104,7 +105,7 @@ impl Needs {
         self.tables.extend(other.tables);
         self.loop_nodes.extend(other.loop_nodes);
         self.nodes.extend(other.nodes);
-        self.unspellable = self.unspellable.take().or(other.unspellable);
+        self.error = self.error.take().or(other.error);
     }
 }
 
@@ -246,6 +247,19 @@ impl<'a> Printer<'a> {
 
     #[cold]
     pub fn cannot_spell(&mut self, what: impl std::fmt::Debug) {
-        self.needs.unspellable.get_or_insert_with(|| format!("{what:?}"));
+        self.needs.error.get_or_insert_with(|| WriteError(format!("LLVM IR has no way to spell {what:?}")));
+    }
+
+    /// For a value or a block that the function names and does not hold. Only a listing shows what is printed.
+    #[cold]
+    pub fn lacks_definition(&mut self, function: Global) {
+        self.byte(b'?');
+        let name = quoted(self.pool.symbol(self.pool.global(function).name));
+        self.needs.error.get_or_insert_with(|| {
+            WriteError(format!(
+                "function {name} uses a value or block that it does not define. This is a fault in kernmill, \
+             and --verify-each finds the pass that causes it"
+            ))
+        });
     }
 }

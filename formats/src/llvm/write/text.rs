@@ -6,6 +6,7 @@ use crate::llvm::lexer::{Lexer, Span, is_word_byte};
 use crate::llvm::metadata::NodeId;
 use crate::llvm::syntax::{Item, ItemKind};
 use crate::llvm::window::Window;
+use kernmill_engine::Global;
 use memchr::memchr;
 use std::collections::BTreeMap;
 
@@ -25,11 +26,13 @@ impl Printer<'_> {
     /// that came with inlined code.
     fn function_header(&mut self, item: &Item) {
         let written = self.context.syntax.zip(item.global).map_or(&[][..], |(it, id)| &it.globals[id].parameters);
-        let numbered = written.iter().filter_map(|parameter| Some((parameter.ident.number()?, parameter.name)));
         let mut start = item.span.start;
-        for (_, name) in (0..).zip(numbered).filter(|(count, it)| *count != it.0 && it.1.len() > 0).map(|it| it.1) {
-            self.copy_header(Span { start, end: name.start });
-            start = name.end;
+        let numbered = written.iter().filter(|parameter| parameter.ident.number().is_some());
+        for (dense_number, parameter) in (0..).zip(numbered) {
+            if parameter.ident.number() != Some(dense_number) && parameter.name.len() > 0 {
+                self.copy_header(Span { start, end: parameter.name.start });
+                start = parameter.name.end;
+            }
         }
         let rest = Span { start, end: item.body.start };
         let personality = item.global.and_then(|global| self.pool.global(global).personality);
@@ -98,15 +101,16 @@ impl Printer<'_> {
         self.put("blockaddress(");
         self.global(function);
         self.put(", %");
-        self.local(spelling);
+        self.local(spelling, function);
         Some(())
     }
 
-    /// A value or a block, without its sigil.
+    /// A value or a block of that function, without its sigil.
     #[inline(always)]
-    pub fn local(&mut self, spelling: Spelling) {
+    pub fn local(&mut self, spelling: Spelling, function: Global) {
         let offset = match spelling.number_or_offset() {
             Ok(number) => return self.id(number),
+            Err(_) if spelling == Spelling::MISSING => return self.lacks_definition(function),
             Err(offset) => offset,
         };
         let (text, window) = (self.context.text, Window::at(self.context.text, offset));

@@ -3,7 +3,7 @@
 use super::graph::Node;
 use super::nesting::Nesting;
 use kernmill_engine::{
-    Attributes, Block, Effects, Flags, Function, FunctionTraits, Inst, InstData, Op, Payload, Type, Value,
+    Block, Effects, Flags, Function, FunctionTraits, Inst, InstData, Op, Payload, Type, TypeTraits, Value,
 };
 use smallvec::SmallVec;
 
@@ -21,8 +21,9 @@ bitflags::bitflags! {
         const HAS_DEAD_END = 1;
         const HAS_CYCLE = 1 << 1;
         const HAS_PADS = 1 << 2;
-        const HAS_FINAL_CALL = 1 << 3;
-        const HAS_UNIQUE_CALL = 1 << 4;
+        const HAS_MUST_TAIL_CALL = 1 << 3;
+        const HAS_NO_DUPLICATE_CALL = 1 << 4;
+        const HAS_CONVERGENT_CALL = 1 << 5;
     }
 }
 
@@ -30,7 +31,10 @@ bitflags::bitflags! {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
     pub size: usize,
+    /// How deep its constructs nest.
     pub depth: u32,
+    /// How deep its inlined calls nest.
+    pub frames: u32,
     pub shape: Shape,
 }
 
@@ -60,11 +64,11 @@ impl Body {
         let mut shape = Shape::empty();
         shape.set(Shape::HAS_CYCLE, nesting.has_cycle(function));
         let (mut clauses, mut pads_agree) = (None, true);
-        let is_notable = |op| {
+        let matters = |op| {
             use Op::*;
             matches!(op, Alloca | Call | Invoke | Opaque | Unreachable | OpaqueTerminator | LandingPad | FuncletPad)
         };
-        for inst in function.insts_where(is_notable) {
+        for inst in function.insts_where(matters) {
             shape |= shape_of(function, inst)?;
             if function.op(inst) == Op::LandingPad {
                 pads_agree &=
@@ -72,7 +76,7 @@ impl Body {
             }
         }
         let has_identity = function.blocks().any(|block| function.is_address_taken(block));
-        let extent = Extent { size: function.inst_count(), depth: nesting.depth, shape };
+        let extent = Extent { size: function.inst_count(), depth: nesting.depth, frames: 0, shape };
         let body = Self { order: nesting.order, extent, sites: Vec::new(), clauses: clauses.filter(|_| pads_agree) };
         (!has_identity && !function.traits().contains(FunctionTraits::NEEDS_OWN_FRAME)).then_some(body)
     }
@@ -94,14 +98,20 @@ fn shape_of(function: &Function, inst: Inst) -> Option<Shape> {
         _ => {
             let effects = function.effects(inst);
             let mut shape = Shape::empty();
-            shape.set(Shape::HAS_FINAL_CALL, function.flags(inst).contains(Flags::MUST_TAIL));
-            shape.set(Shape::HAS_UNIQUE_CALL, effects.contains(Effects::NO_DUPLICATE));
+            shape.set(Shape::HAS_MUST_TAIL_CALL, function.flags(inst).contains(Flags::MUST_TAIL));
+            shape.set(Shape::HAS_NO_DUPLICATE_CALL, effects.contains(Effects::NO_DUPLICATE));
+            shape.set(Shape::HAS_CONVERGENT_CALL, effects.contains(Effects::LANE_DEPENDENT));
             // Convergence tokens tie a body to the call that entered it.
-            let has_bundles = function.payload_data(inst).result.attributes.contains(Attributes::HAS_BUNDLES);
-            let follows_token = has_bundles && effects.contains(Effects::LANE_DEPENDENT);
-            (!follows_token && !effects.contains(Effects::RETURNS_TWICE)).then_some(shape)
+            let is_tied = has_convergence_token(function, inst) || effects.contains(Effects::RETURNS_TWICE);
+            (!is_tied).then_some(shape)
         }
     }
+}
+
+/// Whether a call may make or take one.
+pub(super) fn has_convergence_token(function: &Function, call: Inst) -> bool {
+    let makes_token = function.pool.type_traits(function.ty(call)).contains(TypeTraits::TOKEN);
+    (makes_token || function.has_bundles(call)) && function.effects(call).contains(Effects::LANE_DEPENDENT)
 }
 
 /// Whether the instruction is a variable that exists once per call.

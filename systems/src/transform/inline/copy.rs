@@ -27,17 +27,21 @@ pub(super) fn inline_all(caller: &mut Function, sites: Vec<Site>, callees: &Call
         if caller.op(site.call) == Op::Invoke {
             let (call, handler) = handlers.turn_into_call(caller, site.call);
             copier.inline(caller, call, callee, body);
-            let copies = body.order.iter().flat_map(|&block| callee.insts(block));
-            let may_throw = copies.filter(|&inst| matches!(callee.op(inst), Op::Call | Op::Resume));
-            let copies: Vec<Inst> = may_throw.filter_map(|inst| copier.values[inst].as_inst()).collect();
-            handlers.catch(caller, &copies, &handler);
-            copier.may_strand = true;
+            let mut may_unwind = Vec::new();
+            for inst in body.order.iter().flat_map(|&block| callee.insts(block)) {
+                if matches!(callee.op(inst), Op::Call | Op::Resume) {
+                    may_unwind.extend(copier.values[inst].as_inst());
+                }
+            }
+            handlers.catch(caller, &may_unwind, &handler);
+            copier.may_leave_unreachable = true;
         } else {
             copier.inline(caller, site.call, callee, body);
         }
         copier.steps += callee.inst_count();
+        job.work(callee.inst_bound());
     }
-    if copier.may_strand {
+    if copier.may_leave_unreachable {
         unreachable::prune(caller);
     }
     if copier.mixes_spaces {
@@ -49,7 +53,6 @@ pub(super) fn inline_all(caller: &mut Function, sites: Vec<Site>, callees: &Call
     } else {
         caller.settle()
     }
-    job.work(copier.steps);
     job.count("inlined", copier.copies as usize);
 }
 
@@ -72,7 +75,7 @@ struct Copier {
     copies: u32,
     steps: usize,
     /// Whether some block may have lost its last way in.
-    may_strand: bool,
+    may_leave_unreachable: bool,
     /// Whether some pointer is in another space than its parameter said.
     mixes_spaces: bool,
 }
@@ -162,7 +165,7 @@ impl Copier {
             }
         }
         order.iter().for_each(|&block| self.fill_phis(caller, callee, block));
-        self.may_strand |= caller.predecessors(tail).is_empty();
+        self.may_leave_unreachable |= caller.predecessors(tail).is_empty();
         match *results {
             _ if caller.ty(call) == Type::VOID => None,
             [] => Some(caller.pool.poison(caller.ty(call)).into()),
@@ -230,11 +233,19 @@ impl Copier {
         if data.notes != Notes::NONE {
             // Scopes tell accesses apart within one call only.
             let is_scope = |meaning| matches!(meaning, Meaning::InScopes(_) | Meaning::OutsideScopes(_));
-            data.notes = caller.pool.retain_notes(data.notes, |meaning| !is_scope(meaning));
+            // A hint that a variable is never written would be false once a store initializes it.
+            let loses_hints = has_initializer(callee, inst);
+            let is_kept = |meaning| !(is_scope(meaning) || (loses_hints && meaning == Meaning::Hint));
+            data.notes = caller.pool.retain_notes(data.notes, is_kept);
         }
         data.location = self.origin.locate(caller, data);
         data
     }
+}
+
+fn has_initializer(function: &Function, inst: Inst) -> bool {
+    function.op(inst) == Op::Alloca
+        && function.next_inst(inst).is_some_and(|next| function.flags(next).contains(Flags::INITIALIZER))
 }
 
 impl Origin {

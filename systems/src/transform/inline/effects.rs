@@ -43,16 +43,16 @@ pub(super) fn narrow(shared: &mut Shared, functions: &mut [&mut Function], job: 
 /// `None` as soon as it is clear that no pass would gain from the answer.
 fn of_body(function: &Function, known: &Column<Global, Effects>, job: &mut Job) -> Option<Effects> {
     let mut all = Effects::empty();
-    let is_notable = |op| {
+    let matters = |op| {
         use Op::*;
         matches!(op, Load | Store | Call | Invoke | Intrinsic(_) | Opaque | OpaqueTerminator | Resume)
     };
-    for inst in function.insts_where(is_notable) {
+    for inst in function.insts_where(matters) {
         if is_plain_local_access(function, inst) {
             continue;
         }
         let mut effects = function.effects(inst);
-        if matches!(function.op(inst), Op::Call | Op::Invoke) {
+        if matches!(function.op(inst), Op::Call | Op::Invoke) && !function.has_bundles(inst) {
             effects &= function.callee(inst).map_or(Effects::all(), |callee| known[callee]);
         }
         all |= effects - ARGUMENTS;

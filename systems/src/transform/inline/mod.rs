@@ -9,6 +9,7 @@
 mod body;
 mod copy;
 mod effects;
+mod frames;
 mod graph;
 mod nesting;
 mod returns;

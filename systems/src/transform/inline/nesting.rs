@@ -6,9 +6,9 @@ use kernmill_engine::{Block, Column, Function};
 pub(super) const MAX_DEPTH: u32 = 1020;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Spot {
+pub(super) struct Position {
     /// In `Nesting::order`.
-    pub position: u32,
+    pub index: u32,
     /// How many constructs are open at the block, its own included.
     pub depth: u32,
     /// Whether a continue construct is among them.
@@ -20,46 +20,46 @@ pub(super) struct Spot {
 pub(super) struct Nesting {
     /// Each construct is the run from its header to just before its merge.
     pub order: Vec<Block>,
-    pub spots: Column<Block, Spot>,
+    pub positions: Column<Block, Position>,
     pub depth: u32,
 }
 
 impl Nesting {
     pub fn new(function: &Function) -> Self {
         let order = function.structural_order();
-        let mut spots = Column::filled(function.block_bound(), Spot::default());
-        // Each open construct's header, with the spot of the blocks that are directly in it.
-        let mut open: Vec<(Block, Spot)> = Vec::new();
+        let mut positions = Column::filled(function.block_bound(), Position::default());
+        // Each open construct's header, with the position of the blocks that are directly in it.
+        let mut open: Vec<(Block, Position)> = Vec::new();
         let mut depth = 0;
-        for (&block, position) in order.iter().zip(0..) {
+        for (&block, index) in order.iter().zip(0..) {
             open.pop_if(|(header, _)| function.merge_of(block) == Some(*header));
             if let Some((header, inside)) = open.last_mut() {
                 inside.is_in_continue |= function.continue_of(block) == Some(*header);
             }
-            let mut spot = Spot { position, ..open.last().map(|(_, inside)| *inside).unwrap_or_default() };
+            let mut position = Position { index, ..open.last().map(|(_, inside)| *inside).unwrap_or_default() };
             if let Some(construct) = function.construct(block) {
-                spot.depth += 1;
-                depth = depth.max(spot.depth);
+                position.depth += 1;
+                depth = depth.max(position.depth);
                 open.push((
                     block,
-                    Spot {
-                        is_in_continue: spot.is_in_continue || construct.continue_target() == Some(block),
-                        enclosing_loop: if construct.is_loop() { Some(block) } else { spot.enclosing_loop },
-                        ..spot
+                    Position {
+                        is_in_continue: position.is_in_continue || construct.continue_target() == Some(block),
+                        enclosing_loop: if construct.is_loop() { Some(block) } else { position.enclosing_loop },
+                        ..position
                     },
                 ));
             }
-            spots[block] = spot;
+            positions[block] = position;
         }
-        Self { order, spots, depth }
+        Self { order, positions, depth }
     }
 
-    pub fn position(&self, block: Block) -> usize {
-        self.spots[block].position as usize
+    pub fn index(&self, block: Block) -> usize {
+        self.positions[block].index as usize
     }
 
     pub fn has_cycle(&self, function: &Function) -> bool {
-        let leads_back = |from| function.successors(from).iter().any(|e| self.position(e.block) <= self.position(from));
+        let leads_back = |from| function.successors(from).iter().any(|e| self.index(e.block) <= self.index(from));
         self.order.iter().any(|&block| leads_back(block))
     }
 }

@@ -23,7 +23,7 @@ const PHI_BUDGET: usize = 32;
 /// Tells whether the function is now fit to be inlined, and keeps `nesting` up to date.
 pub(super) fn merge(function: &mut Function, nesting: &mut Nesting, rules: Rules, job: &mut Job) -> bool {
     let mut returns = returning_blocks(function, nesting);
-    let is_plain = returns.len() <= 1 && returns.iter().all(|&block| nesting.spots[block].depth == 0);
+    let is_plain = returns.len() <= 1 && returns.iter().all(|&block| nesting.positions[block].depth == 0);
     if is_plain || !function.pool.target().is_structured {
         return true;
     }
@@ -137,7 +137,7 @@ struct Arms {
 
 impl Arms {
     fn new(function: &Function, nesting: &Nesting, returns: &[Block]) -> Option<Self> {
-        let before = |block| returns.partition_point(|&other| nesting.position(other) < nesting.position(block));
+        let before = |block| returns.partition_point(|&other| nesting.index(other) < nesting.index(block));
         let mut arms = Self { selections: Vec::new(), returns: Vec::new() };
         let mut passed = IdSet::new(function.block_bound());
         let mut pending = vec![(Block::ENTRY, None, 0)];
@@ -199,7 +199,7 @@ impl ReturningLoops {
         let mut members = IdSet::new(function.block_bound());
         for &block in returns {
             let mut inner = block;
-            while let Some(header) = nesting.spots[inner].enclosing_loop.filter(|&header| members.insert(header)) {
+            while let Some(header) = nesting.positions[inner].enclosing_loop.filter(|&header| members.insert(header)) {
                 inner = header;
             }
         }
@@ -218,32 +218,32 @@ impl ReturningLoops {
         let mut ends = Column::filled(function.block_bound(), usize::MAX);
         for &block in &nesting.order {
             ends[block] = match function.construct(block).filter(|_| self.members.contains(block)) {
-                Some(construct) => nesting.position(construct.merge()),
-                None => nesting.spots[block].enclosing_loop.map_or(usize::MAX, |header| ends[header]),
+                Some(construct) => nesting.index(construct.merge()),
+                None => nesting.positions[block].enclosing_loop.map_or(usize::MAX, |header| ends[header]),
             };
         }
         let leaves = |&(user, index, value): &(Inst, usize, Inst)| {
-            nesting.position(UseSite::of(function, user, index).block()) >= ends[function.block_of(value)]
+            nesting.index(UseSite::of(function, user, index).block()) >= ends[function.block_of(value)]
         };
         uses(function).filter(leaves).map(|(.., value)| value).collect()
     }
 
     /// Leaves one return after each outermost loop, in a selection on whether the loop was left by a return.
     fn leave(&self, function: &mut Function, nesting: &Nesting, returns: &[Block]) {
-        let gates: FxHashMap<Block, Gate> =
-            self.headers.iter().map(|&header| (header, Gate::new(function, nesting, header))).collect();
-        let gate_around = |block: Block| nesting.spots[block].enclosing_loop.map(|header| &gates[&header]);
+        let exits: FxHashMap<Block, LoopExit> =
+            self.headers.iter().map(|&header| (header, LoopExit::new(function, nesting, header))).collect();
+        let exit_around = |block: Block| nesting.positions[block].enclosing_loop.map(|header| &exits[&header]);
         for &block in returns {
-            if let Some(gate) = gate_around(block) {
-                divert(function, block, gate.block, &gate.returning(returned(function, block)));
+            if let Some(exit) = exit_around(block) {
+                divert(function, block, exit.block, &exit.returning(returned(function, block)));
             }
         }
-        self.headers.iter().for_each(|header| gates[header].close(function, gate_around(*header)));
+        self.headers.iter().for_each(|header| exits[header].close(function, exit_around(*header)));
     }
 }
 
 /// A loop's new merge block. Its phis are the flag, the result, and one for each phi of the old merge.
-struct Gate {
+struct LoopExit {
     block: Block,
     old_merge: Block,
     /// Whether anything but a return leaves the loop.
@@ -252,7 +252,7 @@ struct Gate {
     fillers: PhiValues,
 }
 
-impl Gate {
+impl LoopExit {
     fn new(function: &mut Function, nesting: &Nesting, header: Block) -> Self {
         let construct = function.construct(header).expect("a loop has a construct");
         let (old_merge, block) = (construct.merge(), function.add_block());
@@ -262,9 +262,9 @@ impl Gate {
             function.add_phi(block, ty, &[]);
         }
         let no_result = result.map(|ty| Value::from(function.pool.poison(ty)));
-        let inside = nesting.position(header)..nesting.position(old_merge);
+        let inside = nesting.index(header)..nesting.index(old_merge);
         let mut breaks = function.predecessors(old_merge).to_vec();
-        breaks.retain(|edge| inside.contains(&nesting.position(edge.block)));
+        breaks.retain(|edge| inside.contains(&nesting.index(edge.block)));
         for edge in &breaks {
             let old_values = function.phi_values(edge.block, edge.slot());
             let values: PhiValues = [Const::FALSE.into()].into_iter().chain(no_result).chain(old_values).collect();
@@ -279,7 +279,7 @@ impl Gate {
         [Const::TRUE.into()].into_iter().chain(result).chain(self.fillers.iter().copied()).collect()
     }
 
-    /// Sends a return on to the gate of the loop around, or out of the function.
+    /// Sends a return on to the exit of the loop around, or out of the function.
     fn close(&self, function: &mut Function, outer: Option<&Self>) {
         mark_phis(function, self.block);
         let phis: PhiValues = function.phis(self.block).map(Value::from).collect();

@@ -4,6 +4,7 @@
 //! each level at that level's cost, and a finished callee's ids mean the same in all its callers.
 
 use super::body::{Body, Shape};
+use super::frames::{MAX_FRAMES, drop_middle_frames};
 use super::graph::{CallGraph, Node};
 use super::nesting::Nesting;
 use super::sites::{Plan, wanted_callee};
@@ -201,7 +202,7 @@ impl Schedule<'_> {
             job.join(piece);
             inlined.into_iter().for_each(|callee| _ = self.inlined.insert(callee));
             let may_copy = |body: &Body| {
-                !body.extent.shape.contains(Shape::HAS_UNIQUE_CALL)
+                !body.extent.shape.contains(Shape::HAS_NO_DUPLICATE_CALL)
                     && self.growth.affords(node, function, self.call_counts[node], job)
             };
             self.callees.bodies[node] = if self.roles[node] == Role::Moved { body } else { body.filter(may_copy) };
@@ -228,23 +229,24 @@ fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules,
     job.work(function.inst_count());
     let mut nesting = Nesting::new(function);
     let is_movable = role == Role::Moved && returns::merge(function, &mut nesting, rules, job);
-    let Plan { sites, extent, personality, refused } = Plan::new(function, &nesting, callees);
+    let Plan { sites, extent, personality, refused, .. } = Plan::new(function, &nesting, callees);
     job.count("refused", refused);
     let inlined = sites.iter().map(|site| site.callee).collect();
     if is_movable && let Some(mut body) = Body::of(function, nesting) {
         body.extent.size += extent.size;
         body.extent.depth = body.extent.depth.max(extent.depth);
+        body.extent.frames = extent.frames;
         body.extent.shape |= extent.shape;
         (body.sites, body.clauses) = (sites, None);
         return Outcome { body: Some(body), personality, inlined };
     }
     copy::inline_all(function, sites, callees, job);
-    let body = (role == Role::Copied).then(|| prepare_for_copies(function, rules, job)).flatten();
+    let body = if role == Role::Copied { prepare_for_copies(function, extent.frames, rules, job) } else { None };
     Outcome { body, personality, inlined }
 }
 
 /// What is simplified here need not be simplified in every copy.
-fn prepare_for_copies(function: &mut Function, rules: Rules, job: &mut Job) -> Option<Body> {
+fn prepare_for_copies(function: &mut Function, mut frames: u32, rules: Rules, job: &mut Job) -> Option<Body> {
     let mut dominators = Cached::default();
     sroa::split_and_promote(function, &mut dominators, job);
     function.settle();
@@ -252,10 +254,18 @@ fn prepare_for_copies(function: &mut Function, rules: Rules, job: &mut Job) -> O
     function.settle();
     simplifycfg::simplify_function(function, &simplifycfg::Rules::default(), job);
     function.settle();
-    if records::shed_excess(function, &function.blocks().collect::<Vec<_>>(), job) {
-        function.compact();
+    if frames > MAX_FRAMES {
+        drop_middle_frames(function, job);
+        frames = 1;
     }
+    records::shed_excess(function, &function.blocks().collect::<Vec<_>>(), job);
+    // Each copy clears a table with a row for each id, so no ids may be left over from what was simplified away.
+    function.compact();
     let mut nesting = Nesting::new(function);
-    let is_merged = returns::merge(function, &mut nesting, rules, job);
-    is_merged.then(|| Body::of(function, nesting)).flatten()
+    if !returns::merge(function, &mut nesting, rules, job) {
+        return None;
+    }
+    let mut body = Body::of(function, nesting)?;
+    body.extent.frames = frames;
+    Some(body)
 }

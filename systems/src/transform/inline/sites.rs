@@ -1,7 +1,7 @@
 //! Which calls of a function are inlined.
 
-use super::body::{Body, Clauses, Extent, Shape, Site};
-use super::nesting::{MAX_DEPTH, Nesting, Spot};
+use super::body::{Body, Clauses, Extent, Shape, Site, has_convergence_token};
+use super::nesting::{MAX_DEPTH, Nesting, Position};
 use super::schedule::Callees;
 use kernmill_engine::{Attributes, Const, Flags, Function, FunctionTraits, Global, Inst, Op, TypeKind};
 
@@ -26,7 +26,7 @@ pub(super) fn wanted_callee(caller: &Function, call: Inst) -> Option<Global> {
         | FunctionTraits::STRICT_FLOATS
         | FunctionTraits::FLUSHES_DENORMALS
         | FunctionTraits::ASYNC_UNWIND;
-    let agrees = callee.inline_class == caller.pool.global(caller.global()).inline_class
+    let agrees = callee.inline_terms.allow_inlining_into(caller.pool.global(caller.global()).inline_terms)
         && (by_default || callee.traits & modes == caller.traits() & modes);
     (!forbids && agrees && callee.linkage.is_definitive() && payload.ty == Some(callee.ty)).then_some(global)
 }
@@ -38,18 +38,20 @@ pub(super) struct Plan {
     pub extent: Extent,
     pub personality: Option<Const>,
     pub refused: usize,
+    /// Whether the caller has convergence tokens, once that was asked.
+    has_tokens: Option<bool>,
 }
 
 impl Plan {
     pub fn new(caller: &Function, nesting: &Nesting, callees: &Callees) -> Self {
         let personality = caller.pool.global(caller.global()).personality;
-        let mut plan = Self { sites: Vec::new(), extent: Extent::default(), personality, refused: 0 };
+        let mut plan = Self { sites: Vec::new(), extent: Extent::default(), personality, refused: 0, has_tokens: None };
         for &block in &nesting.order {
             for call in caller.insts(block).filter(|&inst| matches!(caller.op(inst), Op::Call | Op::Invoke)) {
                 let Some(global) = wanted_callee(caller, call) else { continue };
-                let spot = nesting.spots[block];
-                match callees.offer(global).filter(|(_, body)| plan.accepts(caller, call, spot, global, body)) {
-                    Some((callee, body)) => plan.add(Site { call, callee }, spot, body.extent),
+                let position = nesting.positions[block];
+                match callees.offer(global).filter(|(_, body)| plan.accepts(caller, call, position, global, body)) {
+                    Some((callee, body)) => plan.add(Site { call, callee }, position, body.extent),
                     None => plan.refused += 1,
                 }
             }
@@ -57,27 +59,32 @@ impl Plan {
         plan
     }
 
-    fn add(&mut self, site: Site, spot: Spot, inlined: Extent) {
+    fn add(&mut self, site: Site, position: Position, inlined: Extent) {
         self.sites.push(site);
         self.extent.size += inlined.size;
-        self.extent.depth = self.extent.depth.max(spot.depth + inlined.depth);
-        self.extent.shape |= inlined.shape - Shape::HAS_FINAL_CALL;
+        self.extent.frames = self.extent.frames.max(inlined.frames + 1);
+        self.extent.depth = self.extent.depth.max(position.depth + inlined.depth);
+        self.extent.shape |= inlined.shape - Shape::HAS_MUST_TAIL_CALL;
     }
 
     /// If so, it takes on the personality that the callee needs.
-    fn accepts(&mut self, caller: &Function, call: Inst, spot: Spot, global: Global, body: &Body) -> bool {
+    fn accepts(&mut self, caller: &Function, call: Inst, position: Position, global: Global, body: &Body) -> bool {
         let (callee, shape) = (caller.pool.global(global), body.extent.shape);
         // The back edge would no longer post-dominate the continue target.
-        let breaks_loop = spot.is_in_continue && shape.contains(Shape::HAS_DEAD_END);
-        let is_too_deep = spot.depth + body.extent.depth > MAX_DEPTH;
+        let breaks_loop = position.is_in_continue && shape.contains(Shape::HAS_DEAD_END);
+        let is_too_deep = position.depth + body.extent.depth > MAX_DEPTH;
         let may_be_endless = shape.contains(Shape::HAS_CYCLE) && !callee.traits.contains(FunctionTraits::MUST_PROGRESS);
         let loses_loop = may_be_endless && caller.traits().contains(FunctionTraits::MUST_PROGRESS);
         let is_variadic = matches!(caller.pool.type_kind(callee.ty), TypeKind::Function { variadic: true, .. });
-        let needs_final_call = is_variadic || caller.flags(call).contains(Flags::MUST_TAIL);
-        if breaks_loop || is_too_deep || loses_loop || (needs_final_call && shape.contains(Shape::HAS_FINAL_CALL)) {
+        let needs_tail_call = is_variadic || caller.flags(call).contains(Flags::MUST_TAIL);
+        if breaks_loop || is_too_deep || loses_loop || (needs_tail_call && shape.contains(Shape::HAS_MUST_TAIL_CALL)) {
             return false;
         }
-        if caller.op(call) == Op::Invoke && would_swamp_handler(caller, call, body) {
+        // Either all convergent calls of a function have tokens, or none has.
+        if shape.contains(Shape::HAS_CONVERGENT_CALL) && *self.has_tokens.get_or_insert_with(|| has_tokens(caller)) {
+            return false;
+        }
+        if caller.op(call) == Op::Invoke && has_too_many_unwind_phis(caller, call, body) {
             return false;
         }
         if !shape.contains(Shape::HAS_PADS) {
@@ -92,8 +99,12 @@ impl Plan {
     }
 }
 
+fn has_tokens(function: &Function) -> bool {
+    function.insts_where(|op| op == Op::Call).any(|call| has_convergence_token(function, call))
+}
+
 /// Each call in the body may give an operand to each phi of the invoke's handler.
-fn would_swamp_handler(caller: &Function, invoke: Inst, body: &Body) -> bool {
+fn has_too_many_unwind_phis(caller: &Function, invoke: Inst, body: &Body) -> bool {
     const MANY: usize = 64;
     body.extent.size > MANY && caller.phis(caller.successor(caller.block_of(invoke), 1)).nth(MANY).is_some()
 }
