@@ -46,14 +46,19 @@ impl Passes {
             (self.preserve_spec_constants, "--preserve-spec-constants"),
             (self.verify_each, "--verify-each"),
         ];
-        let flags = switches.into_iter().filter(|&(is_on, _)| is_on).map(|(_, flag)| flag.into());
-        let valued = self
-            .passes
-            .iter()
-            .map(|list| format!("--passes={list}"))
-            .chain(self.spec.iter().map(|pair| format!("--spec={pair}")));
+        let mut flags = Vec::new();
+        for (is_on, flag) in switches {
+            if is_on {
+                flags.push(flag.to_owned());
+            }
+        }
+        flags.extend(self.passes.iter().map(|list| format!("--passes={list}")));
+        flags.extend(self.spec.iter().map(|pair| format!("--spec={pair}")));
+
         let mut optimizer = Optimizer::empty();
-        flags.chain(valued).try_for_each(|flag: String| optimizer.add_flag(&flag).map(drop)).map_err(WrongCall::of)?;
+        for flag in flags {
+            optimizer.add_flag(&flag).map_err(WrongCall::of)?;
+        }
         Ok(optimizer)
     }
 }

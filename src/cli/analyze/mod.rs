@@ -87,7 +87,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (printer, options) = choose_printer(&arguments.print).map_err(WrongCall)?;
     let bytes = files::read_module(&arguments.input)?;
     let tuning = arguments.threads.start_tuned(bytes.len())?;
-    let in_input = |error| files::fault_in(&arguments.input, error);
+    let in_input = |error| files::read_error_in(&arguments.input, error);
     let module = kernmill_formats::read(Arc::new(bytes), tuning).map_err(in_input)?;
     let functions = choose_functions(&module.functions, arguments.function.as_deref())?;
 

@@ -57,8 +57,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let pipeline: Pipeline = arguments.passes.optimizer()?.pipeline().parse()?;
     let bytes = files::read_module(&arguments.input)?;
     let tuning = arguments.threads.start_tuned(bytes.len())?;
-    let mut module =
-        kernmill_formats::read(Arc::new(bytes), tuning).map_err(|error| files::fault_in(&arguments.input, error))?;
+    let mut module = kernmill_formats::read(Arc::new(bytes), tuning)
+        .map_err(|error| files::read_error_in(&arguments.input, error))?;
     run_passes(arguments, &mut module, &Pipeline::default(), Settings { tuning, verifies_each: true })?;
     freeze(&mut module, &arguments.passes.spec, tuning)?;
 
@@ -95,7 +95,7 @@ fn run_passes(
 ) -> Result<Vec<kernmill_systems::PassStats>> {
     Optimizer::new(pipeline, settings).run(module).map_err(|failure| match failure {
         Failure::Input { function, fault } => {
-            files::fault_in(&arguments.input, kernmill_formats::locate(module, &module.functions[function], fault))
+            files::read_error_in(&arguments.input, kernmill_formats::locate(module, &module.functions[function], fault))
         }
         failure => files::fault_in(&arguments.input, failure),
     })
