@@ -201,8 +201,9 @@ fn the_number_of_threads_changes_no_byte() {
     let folder = Folder::new();
     for name in ["big.ll", "big.spv"] {
         folder.run(&format!("scene uber --size 30000 -o {name}")).text();
-        let [one, three] = [1, 3].map(|threads| folder.run(&format!("opt {name} -O --threads {threads} -o -")));
-        assert!(one.status == 0 && one.out == three.out, "{}", one.error);
+        let [one, three, most] =
+            [1, 3, 60_000].map(|threads| folder.run(&format!("opt {name} -O --threads {threads} -o -")));
+        assert!(one.status == 0 && one.out == three.out && one.out == most.out, "{}", one.error);
     }
 }
 
@@ -255,4 +256,91 @@ fn the_page_draws_names_as_text_and_marks_uses() {
     assert!(drawn.contains("&lt;img src=x&gt;") && !drawn.contains("<img src=\"x\""), "{drawn}");
     assert_eq!(drawn.matches("name marked").count(), 2);
     assert!(drawn.contains("<path class=\"back\"") && drawn.contains("= use("));
+}
+
+#[cfg(unix)]
+impl Folder {
+    /// Runs a script in which `$K` is the command.
+    fn shell(&self, script: &str) -> Outcome {
+        self.write("script.sh", format!("set -e; K='{KERNMILL}'\n{script}"));
+        self.run_as(Path::new("sh"), "script.sh", &[])
+    }
+
+    fn temporary_files(&self) -> Vec<fs::DirEntry> {
+        let entries = fs::read_dir(&self.0).unwrap().map(Result::unwrap);
+        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(".kernmill")).collect()
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_descriptor_is_written_where_it_stands() {
+    let folder = Folder::new();
+    let module = folder.run("opt scale.ll -o -").text();
+    for (name, number) in
+        [("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/3", 3), ("/proc/self/fd/4", 4), ("link", 1)]
+    {
+        for (redirection, kept) in [(">", ""), (">>", "old\n")] {
+            folder.write("log", "old\n");
+            let commands = format!("echo before >&{number}; $K opt scale.ll -o {name}; echo after >&{number}");
+            folder.shell(&format!("ln -sf /dev/stdout link; {{ {commands}; }} {number}{redirection} log")).text();
+            assert_eq!(folder.read("log"), format!("{kept}before\n{module}after\n").as_bytes(), "{name}");
+        }
+    }
+    folder.run("opt scale.ll -o /dev/fd/999").assert_fails(1, "cannot write /dev/fd/999");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_dangling_link_is_followed() {
+    let folder = Folder::new();
+    folder.shell("mkdir sub; ln -s sub/second first; ln -s out.ll sub/second; $K opt scale.ll -o first").text();
+    assert_eq!(folder.read("sub/out.ll"), folder.run("opt scale.ll -o -").out);
+    assert!(folder.0.path().join("first").is_symlink());
+    folder.shell("ln -s cycle cycle; $K opt scale.ll -o cycle").assert_fails(1, "cannot write cycle");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_temporary_file_is_private_and_goes_with_a_signal() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::ExitStatusExt;
+
+    let folder = Folder::new();
+    folder.shell("$K scene chain --size 200000 -o chain.ll; echo old > out.ll; chmod 640 out.ll").text();
+    // The limit on a file's size sends a signal in the middle of the write.
+    let mut limited = Command::new("sh");
+    limited.args(["-c", "ulimit -c 0; ulimit -f 400; exec \"$0\" opt chain.ll -o out.ll", KERNMILL]);
+    assert!(limited.current_dir(&folder.0).status().unwrap().signal().is_some());
+    assert!(folder.read("out.ll") == b"old\n" && folder.temporary_files().is_empty());
+
+    let mut child =
+        Command::new(KERNMILL).args(["opt", "chain.ll", "-o", "out.ll"]).current_dir(&folder.0).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        if let Some(Ok(about)) = folder.temporary_files().first().map(fs::DirEntry::metadata) {
+            assert_eq!(about.permissions().mode() & 0o777 & !0o640, 0);
+            folder.shell(&format!("kill -TERM {}", child.id())).text();
+            break;
+        }
+    }
+    child.wait().unwrap();
+    assert!(folder.temporary_files().is_empty());
+    assert_eq!(fs::metadata(folder.0.path().join("out.ll")).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn only_a_line_number_follows_the_name_directly() {
+    let folder = Folder::new();
+    folder.write("cut.spv", &folder.read("uber.spv")[..1001]);
+    for call in ["opt cut.spv -o -", "analyze cut.spv --print dom", "view cut.spv -o -", "spirv-opt cut.spv -o -"] {
+        folder.run(call).assert_fails(1, "cut.spv: ");
+    }
+}
+
+#[test]
+fn a_module_of_comments_can_be_read_again() {
+    let folder = Folder::new();
+    folder.write("notes.ll", "; nothing yet\n");
+    folder.run("opt notes.ll -O -o notes.ll").text();
+    assert!(folder.run("opt notes.ll -O -o -").text().starts_with(';'));
 }

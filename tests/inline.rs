@@ -139,3 +139,61 @@ fn what_cannot_be_legalized_is_named() {
     let message = failure(&file("legalize/buffer-in-static-and-local.spvasm"), "legalize-check");
     assert!(message.contains("`main`") && message.contains("`static`"), "{message}");
 }
+
+#[test]
+fn a_callee_that_folds_is_copied_at_its_final_size() {
+    grows_linearly("inline", &["folding-callee"]);
+}
+
+#[test]
+fn chains_of_inlined_locations_stay_short() {
+    for dialect in Dialect::ALL {
+        let [small, large] = [2000, 8000].map(|size| {
+            let mut module = read(with_debug_info(&write(&scene("wrappers", size, dialect))));
+            assert!(optimize(&mut module, "inline").get("chains-shortened") > 0);
+            assert_eq!(calls(&module), 0);
+            write(&module).len()
+        });
+        assert!(large < 5 * small, "{dialect:?}: {small} bytes became {large}");
+    }
+}
+
+#[test]
+fn a_variable_that_a_store_initializes_is_writable() {
+    let source = file("inline/initializer-runs-at-each-call.spvasm")
+        .replace("OpDecorate %in ", "OpDecorate %total NonWritable\nOpDecorate %in ")
+        .replace("OpStore %total %new\n", "");
+    let decorations_after = |passes| {
+        let mut module = parse(&source);
+        optimize(&mut module, passes);
+        instructions_named(&write(&module), "Decorate").len()
+    };
+    assert_eq!([decorations_after(""), decorations_after("inline")], [3, 2]);
+}
+
+#[test]
+fn a_caller_must_suit_the_attributes_of_its_callee() {
+    let cases = [
+        (r#""no-nans-fp-math"="true""#, "", false),
+        (r#""no-nans-fp-math"="false""#, "", true),
+        ("", r#""unsafe-fp-math"="true""#, true),
+        (r#""min-legal-vector-width"="0""#, r#""min-legal-vector-width"="512""#, false),
+        (r#""min-legal-vector-width"="512""#, r#""min-legal-vector-width"="256""#, true),
+        (r#""min-legal-vector-width"="512""#, "", false),
+        ("ssp", "sspstrong", false),
+        ("sspreq", "sspstrong", true),
+        ("", r#""no-jump-tables"="true""#, false),
+        ("", "speculative_load_hardening", false),
+        ("noimplicitfloat", "", true),
+        ("", "sanitize_thread", false),
+        (r#""probe-stack"="a" noprofile"#, r#"noprofile "probe-stack"="a""#, true),
+        (r#""probe-stack"="a""#, r#""probe-stack"="b""#, false),
+    ];
+    for (caller, callee, is_inlined) in cases {
+        let mut module = parse(&format!(
+            "define void @g() alwaysinline {callee} {{ ret void }}\ndefine void @f() {caller} {{ call void @g() ret void }}"
+        ));
+        optimize(&mut module, "inline");
+        assert_eq!(calls(&module) == 0, is_inlined, "`{callee}` into `{caller}`");
+    }
+}

@@ -205,7 +205,11 @@ fn errors_name_the_place_and_the_cause() {
         ("%3 = add i32 1, 1 |%2 = add i32 1, 1", "must be 4 or more"),
         ("|%a = store i32 0, ptr %p", "no result"),
         ("store i32 0, ptr %p, align |3", "power of two"),
-        ("store float |0.1, ptr %p", "does not fit"),
+        ("store float |0x3FB999999999999A, ptr %p", "does not fit"),
+        ("store half |1.0e5, ptr %p", "does not fit"),
+        ("store float |1.0e-50, ptr %p", "does not fit"),
+        ("store float |f0x3F80, ptr %p", "does not fit"),
+        ("store float |+snan(0x0), ptr %p", "does not fit"),
         ("store [2 x i8] |[i8 1], ptr %p", "does not fit"),
         ("store i32 0, ptr |@nowhere", "`@nowhere` is not defined"),
         ("store i32 0, ptr %p, !tbaa |!7", "`!7` is not defined"),
@@ -221,7 +225,7 @@ fn errors_name_the_place_and_the_cause() {
     ];
     let at_top = [
         ("|hello", "expected LLVM IR"),
-        ("define void @f(i32|* %p) { ret void }", "typed pointers"),
+        ("define void @f(i32 addrspace(1) |%p) { ret void }", "expected `*`"),
         ("define void @f() |{ ret void", "never closed"),
         ("@a = global [1 x i8] c|\"a", "never ends"),
         ("@a = global i8 0\n|@a = global i8 0", "defined twice"),
@@ -508,4 +512,134 @@ fn llvm_accepts_what_is_written() {
         let complaints = String::from_utf8_lossy(&verdict.stderr);
         assert!(verdict.status.success() && complaints.is_empty(), "{complaints}\n{output}");
     }
+}
+
+/// The effects of one call of an intrinsic that is declared with these attributes.
+fn intrinsic_effects(result: &str, name: &str, arguments: &[&str], declared: &str) -> Effects {
+    let types: Vec<&str> = arguments.iter().map(|argument| argument.rsplit_once(' ').unwrap().0).collect();
+    let module = parse(&format!(
+        "declare {result} @llvm.{name}({}) {declared}
+        define void @f(ptr %p) {{ call {result} @llvm.{name}({}) ret void }}",
+        types.join(", "),
+        arguments.join(", ")
+    ));
+    module.functions[0].effects(insts(&module.functions[0])[0])
+}
+
+#[test]
+fn an_intrinsic_has_the_attributes_of_its_name() {
+    const PURE: &str = "nounwind willreturn speculatable memory(none)";
+    let effects = |name| intrinsic_effects("i32", name, &["i32 0"], PURE);
+    for name in ["amdgcn.readfirstlane.i32", "nvvm.vote.ballot", "dx.wave.reduce.sum.i32", "spv.ddx", "not.yet.made"] {
+        assert!(effects(name).contains(Effects::LANE_DEPENDENT), "{name}");
+    }
+    for name in ["x86.rdpmc", "nvvm.read.ptx.sreg.clock", "not.yet.made"] {
+        assert!(effects(name).is_observable() && !effects(name).contains(Effects::MAY_UNWIND), "{name}");
+    }
+    assert_eq!(effects("x86.sse42.crc32.32.32"), Effects::empty());
+    assert!(intrinsic_effects("void", "x86.sse2.mfence", &[], PURE).is_observable());
+    assert_eq!(intrinsic_effects("i32", "nvvm.read.ptx.sreg.tid.x", &[], ""), Effects::empty());
+    let token = intrinsic_effects("token", "experimental.convergence.anchor", &[], PURE);
+    assert!(token.contains(Effects::PINNED | Effects::LANE_DEPENDENT));
+}
+
+#[test]
+fn every_volatile_argument_counts() {
+    let cases: [(&str, &str, &[&str], [&str; 2]); 5] = [
+        ("void", "memset.inline.p0.i64", &["ptr %p", "i8 0", "i64 4", "?"], ["i1 false", "i1 true"]),
+        ("void", "memcpy.p0i8.p0i8.i64", &["ptr %p", "ptr %p", "i64 4", "i32 1", "?"], ["i1 false", "i1 true"]),
+        ("i32", "amdgcn.ds.append.p0", &["ptr %p", "?"], ["i1 false", "i1 true"]),
+        ("<1 x i8>", "matrix.column.major.load.v1i8.i64", &["ptr %p", "i64 1", "?", "i32 1"], ["i1 false", "i1 true"]),
+        ("i32", "amdgcn.raw.ptr.buffer.load.i32", &["ptr %p", "i32 0", "i32 0", "?"], ["i32 1", "i32 -2147483648"]),
+    ];
+    for (result, name, arguments, flags) in cases {
+        let is_ordered = flags.map(|flag| {
+            let arguments: Vec<&str> = arguments.iter().map(|&it| if it == "?" { flag } else { it }).collect();
+            intrinsic_effects(result, name, &arguments, "").contains(Effects::ORDERED)
+        });
+        assert_eq!(is_ordered, [false, true], "{name}");
+    }
+}
+
+#[test]
+fn attributes_and_triples_become_properties() {
+    let module = parse(r#"declare void @f() sanitize_memory presplitcoroutine "no-jump-tables"="true""#);
+    let wanted = FunctionTraits::SANITIZED | FunctionTraits::COROUTINE | FunctionTraits::NO_JUMP_TABLES;
+    assert!(global(&module, "f").traits.contains(wanted));
+    let target = |triple: &str| parse(&format!("target triple = \"{triple}\"")).pool().target().clone();
+    for triple in ["amdgcn--", "r600--", "nvptx64-nvidia-cuda", "spirv1.6--vulkan", "dxilv1.3-pc", "air64_v27-apple"] {
+        assert!(target(triple).has_lanes, "{triple}");
+    }
+    assert!(!target("x86_64-pc-linux").has_lanes);
+    assert_eq!(target("amdgpu9.42-amd-amdhsa"), target("amdgcn-amd-amdhsa"));
+}
+
+#[test]
+fn float_literals_of_every_release_are_read() {
+    let cases = [
+        ("float", "f0x3FB8AA3B", "0x3FF7154760000000"),
+        ("float", "1.000000e-01", "0x3FB99999A0000000"),
+        ("float", "-0x1.8p1", "-3.000000e+00"),
+        ("float", "1.401300e-45", "0x36A0000000000000"),
+        ("float", "+snan(0x1)", "0x7FF0000020000000"),
+        ("double", "-inf", "0xFFF0000000000000"),
+        ("double", "+nan(0xA)", "0x7FF800000000000A"),
+        ("half", "-qnan", "0xHFE00"),
+        ("half", "2049.0", "0xH6800"),
+        ("half", "2049.00000000000000000001", "0xH6801"),
+        ("half", "2047.5", "0xH6800"),
+        ("bfloat", "1.000000e-01", "0xR3DCD"),
+        ("x86_fp80", "1.000000e-01", "0xK3FFBCCCCCCCCCCCCCCCD"),
+        ("x86_fp80", "+inf", "0xK7FFF8000000000000000"),
+        ("fp128", "1.000000e-01", "0xL999999999999999A3FFB999999999999"),
+        ("ppc_fp128", "-2.0", "0xMC0000000000000000000000000000000"),
+    ];
+    for (ty, literal, written) in cases {
+        let source =
+            |literal| format!("define void @f(ptr %p) {{\n  call void %p({ty} noundef {literal})\n  ret void\n}}\n");
+        assert_eq!(rewritten(&source(literal), Tuning::default()), source(written));
+    }
+}
+
+#[test]
+fn typed_pointers_are_read_as_opaque_ones() {
+    let mut module = parse(
+        r#"%node = type { %node*, void (%node addrspace(1)*)* }
+        define i8* @"f"(i8* addrspace(1)* %".1") {
+          %slot = alloca i64
+          %bytes = bitcast i64* %slot to i8*
+          call void @"llvm.memset.p0i8.i64"(i8* %bytes, i8 0, i64 8, i1 0)
+          %index = load i64, i64* %slot
+          %at = getelementptr i8*, i8* addrspace(1)* %".1", i64 %index
+          %found = load i8*, i8* addrspace(1)* %at
+          ret i8* %found
+        }"#,
+    );
+    optimize(&mut module, "O");
+    assert_has(&text(&parse(&text(&module))), &["%found = load ptr, ptr addrspace(1) %\".1\""]);
+}
+
+#[test]
+fn rare_but_valid_text_is_read() {
+    let source = r#"@0 = private global i8 0 @"" = global i8 1 align 4
+        define ptr @""(i8 %"") { "": %"" = load i8, ptr @1 store i8 %2, ptr @2 ret ptr @1 }"#;
+    let mut module = parse(source);
+    assert_has(&text(&module), &["global i8 1 align 4", "%2 = load i8, ptr @1", "store i8 %2, ptr @2"]);
+    edit_global(&mut module, "0", |global| global.is_removed = true);
+    assert_has(&text(&parse(&text(&module))), &["%2 = load i8, ptr @0", "store i8 %2, ptr @1"]);
+    assert_eq!(text(&parse("; nothing\n/* else */")), "; This module is empty.\n");
+}
+
+#[test]
+fn a_removed_value_is_never_written() {
+    let mut module = parse("define i32 @f(i32) {\n  %2 = add i32 %0, 1\n  ret i32 %2\n}");
+    let sum = insts(&module.functions[0])[0];
+    module.functions[0].remove(sum);
+    let mut written = 0;
+    let mut count = |piece: std::borrow::Cow<'_, [u8]>| {
+        written += piece.len();
+        Ok(())
+    };
+    let message = kernmill_formats::stream(&module, Tuning::default(), &mut count).unwrap_err().to_string();
+    assert!(written == 0 && message.contains("`f`") && message.contains("--verify-each"), "{message}");
 }

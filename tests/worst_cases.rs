@@ -239,3 +239,23 @@ fn many_equality_tests_that_lead_to_many_phis() {
         )
     });
 }
+
+#[test]
+fn many_calls_of_a_function_with_a_long_chain_of_locations() {
+    grows_linearly(|count| {
+        let chain = lines(count, |at| format!("!{} = distinct !DILocation(scope: !2, inlinedAt: !{})", at + 5, at + 4));
+        let calls = lines(count, |_| "call void @callee(), !dbg !4".into());
+        format!(
+            "declare void @effect()
+            define internal void @callee() alwaysinline !dbg !2 {{\ncall void @effect(), !dbg !{}\nret void\n}}
+            define void @f() !dbg !3 {{\n{calls}ret void\n}}
+            {UNIT}
+            !2 = distinct !DISubprogram(name: \"callee\", unit: !0, spFlags: DISPFlagDefinition)
+            !3 = distinct !DISubprogram(name: \"f\", unit: !0, spFlags: DISPFlagDefinition)
+            !4 = !DILocation(line: 2, scope: !3)
+            !5 = !DILocation(line: 1, scope: !2)
+            {chain}",
+            count + 5
+        )
+    });
+}

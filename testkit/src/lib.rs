@@ -1,10 +1,12 @@
 //! What kernmill's tests share. Everything here panics with an explanation when it finds a fault.
 
 mod assemble;
+mod debug_info;
 mod files;
 mod properties;
 
 pub use assemble::{assemble, instructions_named};
+pub use debug_info::with_debug_info;
 pub use files::{file_inputs, run_files};
 pub use properties::{check_program, grows_linearly, preserves_behaviour};
 

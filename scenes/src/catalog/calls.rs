@@ -111,3 +111,33 @@ pub(super) fn big_array(s: &mut Stage) {
         s.absorb(result);
     });
 }
+
+/// Each wrapper is copied, since it has two callers, and is no larger than the one that it wraps.
+pub(super) fn wrappers(s: &mut Stage) {
+    let mut helpers = vec![helper(s, |s, variable| update(s, variable, None))];
+    while s.room() > PROLOGUE + 5 * helpers.len() {
+        let wrapped = helpers[helpers.len() - 1];
+        helpers.push(helper(s, |s, variable| {
+            let argument = s.b.load(variable);
+            let result = s.b.call(wrapped, &[argument]);
+            s.b.store(variable, result);
+        }));
+    }
+    s.begin_kernel();
+    helpers.into_iter().for_each(|callee| call_from_kernel(s, callee));
+}
+
+pub(super) fn folding_callee(s: &mut Stage) {
+    let count = s.room() / 6;
+    let callee = helper(s, |s, variable| {
+        let mut sum = s.constant();
+        for _ in 0..count {
+            sum = s.b.binary_with(BinaryOp::Add, sum, 1);
+        }
+        let old = s.b.load(variable);
+        let new = s.b.binary(BinaryOp::Xor, old, sum);
+        s.b.store(variable, new);
+    });
+    s.begin_kernel();
+    s.repeat(|s| call_from_kernel(s, callee));
+}

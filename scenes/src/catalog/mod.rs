@@ -106,6 +106,8 @@ pub const SCENES: &[Scene] = &[
     worst("call-tree", calls::call_tree, "Functions that each call the one before twice"),
     worst("early-returns", calls::early_returns, "A function with very many returns inside a loop"),
     worst("big-array", calls::big_array, "A big array passed by value to many calls"),
+    worst("wrappers", calls::wrappers, "A chain of wrappers, each of which the kernel calls too"),
+    worst("folding-callee", calls::folding_callee, "Many calls of a long function that folds to almost nothing"),
     worst("dead-at-exit", products::dead_at_exit, "Many short-lived variables between as many breaks"),
     worst("switch-variables", products::switch_variables, "Many variables that are live across as many cases"),
     worst("switch-stores", products::switch_stores, "Many array elements that change in as many cases"),
