@@ -132,7 +132,7 @@ static FAMILIES: &[Family] = &[
     ),
     family(
         "expect expect.with.probability sdiv.fix* udiv.fix* eh.typeid.for donothing convert.* stepvector ssa.copy \
-         experimental.stepvector experimental.vector.compress vector.partial.reduce.* vp.* ptrauth.*",
+         experimental.stepvector experimental.vector.compress vector.partial.reduce.* vp.* ptrauth.sign* ptrauth.strip",
         NO_MEMORY,
         &[],
     ),

@@ -3,7 +3,7 @@
 declare token @llvm.experimental.convergence.entry()
 declare void @vote() convergent
 
-define void @enters() alwaysinline convergent {
+define internal void @enters() alwaysinline convergent {
   %unused = call token @llvm.experimental.convergence.entry()
   ret void
 }
