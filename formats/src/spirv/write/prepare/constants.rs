@@ -1,6 +1,7 @@
 //! Constants that folding leaves where SPIR-V does not allow them.
 
 use crate::spirv::syntax::Syntax;
+use kernmill_engine::spirv::{Code, Entity};
 use kernmill_engine::{
     ArrayLength, Block, Const, ConstFilter, ConstKind, Function, Inst, InstData, Op, Place, Pool, Type, TypeKind,
     Value, ids,
@@ -53,12 +54,10 @@ pub(super) fn construct_in_body(function: &mut Cow<Function>, holding: &ConstFil
 /// Replaces the constant indices that are out of bounds, as unrolling leaves them in code that never runs.
 pub(super) fn bound_indices(function: &mut Cow<Function>) {
     let mut faults: Vec<(Inst, usize, i64)> = Vec::new();
-    for inst in function.insts_where(|op| matches!(op, Op::AccessChain | Op::ExtractElement | Op::InsertElement)) {
-        let mut within = match function.op(inst) {
-            Op::AccessChain => function.indexed_type(inst),
-            _ => Some(function.type_of(function.operand(inst, 0))),
-        };
-        let first = if function.op(inst) == Op::InsertElement { 2 } else { 1 };
+    let may_index = |op| matches!(op, Op::AccessChain | Op::ExtractElement | Op::InsertElement | Op::Opaque);
+    for inst in function.insts_where(may_index) {
+        let Some((whole, first)) = indexed(function, inst) else { continue };
+        let mut within = Some(whole);
         for (position, index) in function.operands(inst).enumerate().skip(first) {
             let Some(ty) = within else { break };
             faults.extend(stand_in(&function.pool, ty, index).map(|value| (inst, position, value)));
@@ -72,14 +71,40 @@ pub(super) fn bound_indices(function: &mut Cow<Function>) {
     }
 }
 
+/// The composite that an instruction descends into, with the first operand that is an index into it.
+fn indexed(function: &Function, inst: Inst) -> Option<(Type, usize)> {
+    use Code::*;
+    let first_type = || function.type_of(function.operand(inst, 0));
+    let stated_type = || match function.operation(inst)?.operands.first()?.entity()? {
+        Entity::Type(ty) => Some(ty),
+        _ => None,
+    };
+    match function.op(inst) {
+        Op::AccessChain => Some((function.indexed_type(inst)?, 1)),
+        Op::ExtractElement => Some((first_type(), 1)),
+        Op::InsertElement => Some((first_type(), 2)),
+        _ if function.operand_count(inst) < 2 => None,
+        _ => match function.opcode(inst)? {
+            AccessChain | InBoundsAccessChain => Some((function.pool.pointee(first_type())?, 1)),
+            PtrAccessChain | InBoundsPtrAccessChain => Some((function.pool.pointee(first_type())?, 2)),
+            UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR => Some((stated_type()?, 1)),
+            UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => Some((stated_type()?, 2)),
+            _ => None,
+        },
+    }
+}
+
 /// What an index into the type must be written as, if it cannot stay.
 fn stand_in(pool: &Pool, within: Type, index: Value) -> Option<i64> {
-    let index = pool.as_int(index)?;
+    let (ty, index) = (pool.const_type(index.as_const()?), pool.as_int(index)?);
+    // Drivers differ in how they widen a narrow unsigned index, so it stays as it is.
+    let is_signed = matches!(pool.type_kind(ty), TypeKind::Int { signed: true, .. });
+    let is_negative = index.is_negative() && (is_signed || index.width() >= 32);
     match pool.part_count(within) {
-        Some(count) => (index.to_u64()? >= count || (index.is_negative() && index.width() >= 32)).then_some(0),
+        Some(count) => (index.to_u64()? >= count || is_negative).then_some(0),
         // Robust buffer access defines what is past the end, so this one stays out of bounds.
-        None if is_runtime_array(pool, within) => index.is_negative().then(|| i64::MAX >> (64 - index.width().min(32))),
-        None => index.is_negative().then_some(0),
+        None if is_runtime_array(pool, within) => is_negative.then(|| i64::MAX >> (64 - index.width().min(32))),
+        None => is_negative.then_some(0),
     }
 }
 
