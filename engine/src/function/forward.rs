@@ -1,7 +1,7 @@
 //! The forwarding column, which makes replacing a value cost the same however many uses it has.
 
-use super::{Function, InstData, Place};
-use crate::{Id, Inst, Meaning, Op, Tuning, Value};
+use super::Function;
+use crate::{Id, Inst, Op, Tuning, Value};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Where each replaced value went, or zero. Reads shorten chains, hence the atomics, which compile to plain moves.
@@ -75,9 +75,6 @@ impl Function {
 
     /// Makes every use of the instruction a use of `value`, which has its type, and removes it. Returns what the
     /// uses now name.
-    ///
-    /// That is `value`, unless the instruction is `NonUniform` and `value` is not: then a marked `Copy` of `value`
-    /// takes its place. So never replace such a copy by its operand, or it only comes back.
     #[inline]
     pub fn replace(&mut self, inst: Inst, value: impl Into<Value>) -> Value {
         let value = self.replace_uses(inst, value);
@@ -94,9 +91,6 @@ impl Function {
             value = self.pool.poison(self.ty(inst)).into();
         }
         debug_assert_eq!(self.ty(inst), self.type_of(value), "{inst:?} is replaced by {value:?} of another type");
-        if self.would_lose_mark(inst, value) {
-            value = self.marked_copy(inst, value).into();
-        }
         if let Some(heir) = value.as_inst() {
             self.use_counts[heir] += self.use_counts[inst];
         }
@@ -108,22 +102,6 @@ impl Function {
         *self.forwards.0[inst.index()].get_mut() = value.to_bits();
         self.revision.insts += 1;
         value
-    }
-
-    /// Whether replacing the instruction by the value would leave a copy behind.
-    #[inline]
-    pub fn would_lose_mark(&self, inst: Inst, value: Value) -> bool {
-        self.pool.target().is_structured
-            && self.has_note(inst, Meaning::NonUniform)
-            && value.as_inst().is_some_and(|heir| !self.has_note(heir, Meaning::NonUniform))
-    }
-
-    #[cold]
-    fn marked_copy(&mut self, inst: Inst, value: Value) -> Inst {
-        let notes = self.pool.retain_notes(self.notes(inst), |meaning| meaning == Meaning::NonUniform);
-        let place = if self.op(inst) == Op::Phi { Place::Start(self.block_of(inst)) } else { Place::Before(inst) };
-        let copy = InstData { notes, location: self.location(inst), ..InstData::new(Op::Copy, self.ty(inst)) };
-        self.insert(place, copy, &[value])
     }
 
     /// Whether nothing was edited since `settle`.

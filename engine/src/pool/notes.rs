@@ -46,8 +46,6 @@ pub enum Meaning {
     Relaxed,
     /// The operation may not be fused or reassociated.
     NoContraction,
-    /// The value differs between lanes, and its users must see that on this very value.
-    NonUniform,
     /// On an access: all lanes that run it here use the same descriptors. It may always be dropped. In a module that
     /// has `NonUniform`, the writer decorates the operands of each access that lacks this.
     UniformDescriptors,
@@ -61,12 +59,12 @@ impl Meaning {
     /// Whether it still holds, or is harmless, when the instruction runs where it did not before.
     pub fn survives_speculation(self) -> bool {
         use Meaning::*;
-        matches!(self, Range { .. } | NonNull | PoisonUnless | Relaxed | NoContraction | NonUniform | Identity)
+        matches!(self, Range { .. } | NonNull | PoisonUnless | Relaxed | NoContraction | Identity)
     }
 
     /// Whether instructions that differ in it must be kept apart.
     pub fn is_identity(self) -> bool {
-        matches!(self, Self::NonUniform | Self::Identity)
+        self == Self::Identity
     }
 }
 

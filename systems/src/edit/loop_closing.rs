@@ -9,7 +9,7 @@
 //! Irreducible cycles do not count as loops. What cannot pass through a phi is left as it is.
 
 use crate::analysis::{Dominators, Loop, Loops};
-use crate::edit::ssa::{UseSite, inherit_lane_mark, only_input};
+use crate::edit::ssa::{UseSite, only_input};
 use crate::{Job, OptionSpec};
 use kernmill_engine::{Block, Column, Flags, Function, IdSet, Inst, Op, Value};
 use rustc_hash::FxHashMap;
@@ -125,9 +125,7 @@ impl<'a> Closer<'a> {
 
     fn phi_for(&mut self, function: &mut Function, value: Inst, boundary: Block) -> Inst {
         if self.searched.insert(boundary) {
-            let carried = |phi| {
-                only_input(function, phi)?.as_inst().filter(|&value| !function.would_lose_mark(value, phi.into()))
-            };
+            let carried = |phi| only_input(function, phi)?.as_inst();
             let known = function.phis(boundary).take(self.search_limit);
             self.phis.extend(known.filter_map(|phi| Some(((carried(phi)?, boundary), phi))));
         }
@@ -140,7 +138,6 @@ impl<'a> Closer<'a> {
                 function.set_operand(phi, slot, input);
                 self.pending.push((phi, slot));
             }
-            inherit_lane_mark(function, phi);
             phi
         })
     }

@@ -1,7 +1,6 @@
 //! Leading some of the edges into a block through a new one, as for a loop's preheader.
 
 use crate::analysis::{Loop, Loops};
-use crate::edit::ssa::inherit_lane_mark;
 use kernmill_engine::{Block, Edge, Function, Op, PhiValues};
 use smallvec::SmallVec;
 
@@ -97,6 +96,5 @@ pub(crate) fn split_entrances(function: &mut Function, target: Block, entrances:
         let values: PhiValues = differing.iter().map(|&at| values[at]).collect();
         function.redirect(entrance.from, entrance.index, middle, &values);
     }
-    differing.iter().filter_map(|&at| onward[at].as_inst()).for_each(|phi| inherit_lane_mark(function, phi));
     middle
 }

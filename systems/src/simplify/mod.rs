@@ -33,9 +33,7 @@ pub(crate) use real::Real;
 
 use crate::facts::{Lens, decided_by_branch};
 use constants::Policy;
-use kernmill_engine::{
-    ConstKind, Flags, Function, Inst, InstData, Int, Meaning, Notes, Op, Pool, Type, TypeTraits, Value,
-};
+use kernmill_engine::{ConstKind, Flags, Function, Inst, InstData, Int, Notes, Op, Pool, Type, TypeTraits, Value};
 use rules::Answer;
 
 /// Wider results are left alone. Printing a constant costs the square of its width, and the reader stops here.
@@ -71,7 +69,7 @@ pub fn simplify_inst(function: &mut Function, inst: Inst) -> Option<Value> {
         _ => simplify(function, data, &function.operand_list(inst), &Plain),
     };
     let value = simpler.or_else(|| decided_by_branch(function, inst))?;
-    (value != inst.into() && !function.would_lose_mark(inst, value)).then_some(value)
+    (value != inst.into()).then_some(value)
 }
 
 /// Whether `simplify` can give anything for the opcode.
@@ -82,10 +80,9 @@ pub fn has_rules(op: Op) -> bool {
     is_scalar || parts::is_about_parts(op) || matches!(op, Load | Offset | AccessChain | Intrinsic(_))
 }
 
-/// A note that changes the result, such as a rounding mode, or the mark that a copy exists to carry.
+/// A note that changes the result, such as a rounding mode.
 fn is_held_by_notes(pool: &Pool, data: InstData) -> bool {
-    let holds = |meaning| meaning == Meaning::Identity || (meaning == Meaning::NonUniform && data.op == Op::Copy);
-    pool.notes(data.notes).iter().any(|note| holds(note.meaning))
+    pool.notes(data.notes).iter().any(|note| note.meaning.is_identity())
 }
 
 #[inline]

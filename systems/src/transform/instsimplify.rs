@@ -117,6 +117,6 @@ impl Simplifier<'_> {
     }
 
     fn only_value(&self, phi: Inst) -> Option<Value> {
-        fold_phi(self.function, self.dominators, phi).filter(|&value| !self.function.would_lose_mark(phi, value))
+        fold_phi(self.function, self.dominators, phi)
     }
 }

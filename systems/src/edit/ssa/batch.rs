@@ -5,7 +5,7 @@
 //! frontier. A phi is made only when a use leads to it, so none is dead. Existing phis are not reused.
 
 use super::nearest::Nearest;
-use super::{UseSite, inherit_lane_mark, only_input};
+use super::{UseSite, only_input};
 use crate::analysis::{Dominators, Frontiers, Tree};
 use kernmill_engine::{Block, Buckets, Column, Function, Inst, Scratch, Type, Value, entity};
 use smallvec::SmallVec;
@@ -172,9 +172,8 @@ impl<'a> Repair<'a> {
         self.new_phis.sort_by_key(|&phi| self.tree.subtree(function.block_of(phi)).start);
         self.new_phis.retain(|&phi| {
             let only = only_input(function, phi);
-            match only {
-                Some(value) => _ = function.replace(phi, value),
-                None => inherit_lane_mark(function, phi),
+            if let Some(value) = only {
+                function.replace(phi, value);
             }
             only.is_none()
         });

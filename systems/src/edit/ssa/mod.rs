@@ -14,7 +14,7 @@ pub use batch::{SsaBatch, Variable};
 pub(crate) use renamer::{PhiGraph, Renamer};
 pub use values::SsaUpdater;
 
-use kernmill_engine::{Block, Function, Inst, Meaning, Op, Value};
+use kernmill_engine::{Block, Function, Inst, Op, Value};
 
 /// Where an operand is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,19 +40,6 @@ impl UseSite {
     pub fn block(self) -> Block {
         let (Self::Within(block) | Self::AtEnd(block)) = self;
         block
-    }
-}
-
-/// Marks a new phi or select as differing between lanes if one of its operands is so marked.
-pub(crate) fn inherit_lane_mark(function: &mut Function, inst: Inst) {
-    if !function.pool.target().is_structured {
-        return;
-    }
-    let is_marked = |&operand: &Inst| function.has_note(operand, Meaning::NonUniform);
-    let marked = function.operands(inst).filter_map(Value::as_inst).find(is_marked);
-    if let Some(marked) = marked {
-        let notes = function.pool.retain_notes(function.notes(marked), |meaning| meaning == Meaning::NonUniform);
-        function.set_notes(inst, notes);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The updater for the values of instructions.
 
-use super::{PhiGraph, Renamer, UseSite, inherit_lane_mark};
+use super::{PhiGraph, Renamer, UseSite};
 use kernmill_engine::{Block, Edge, Function, Inst, Op, Type, Value};
 
 /// Repairs one variable at a time: `reset`, then every `define`, then the questions. The CFG must not change between
@@ -43,9 +43,7 @@ impl SsaUpdater {
     /// The value before the block's own definition, if it has one.
     pub fn value_at_start(&mut self, function: &mut Function, block: Block) -> Value {
         debug_assert!(self.ty != Type::VOID, "`reset` comes first");
-        let known = self.new_phis().len();
         let value = self.renamer.value_at_start(&mut Values { function, ty: self.ty }, block);
-        self.renamer.new_phis()[known..].iter().for_each(|&phi| inherit_lane_mark(function, as_phi(phi)));
         function.resolve(value)
     }
 

@@ -5,11 +5,10 @@
 use crate::analysis::scev::{Expr, Exprs, Kind, ScalarEvolution, Term};
 use crate::analysis::{Loop, Loops};
 use crate::edit::idle_loops::IdleLoop;
-use crate::edit::ssa::inherit_lane_mark;
 use crate::facts::Sign;
 use crate::simplify::is_well_defined;
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Function, Inst, InstData, IntPredicate, Location, Meaning, Op, Place, Target, Type, Value,
+    BinaryOp, Block, CastOp, Function, Inst, InstData, IntPredicate, Location, Op, Place, Target, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,7 +27,7 @@ impl ClosedForms {
         escaping.iter().all(|&inst| scev.may_have_closed_form(inst, l)).then_some(())?;
         let function = scev.function();
         let mut find_form = |&inst: &Inst| {
-            function.pool.int_width(function.ty(inst)).filter(|_| !function.has_note(inst, Meaning::NonUniform))?;
+            function.pool.int_width(function.ty(inst))?;
             let form = scev.exit_value(inst, l).filter(|&form| scev.exprs.size(form) <= LARGEST_FORM)?;
             can_expand(&mut scev.exprs, form, function.pool.target()).then_some((inst, form))
         };
@@ -196,9 +195,6 @@ impl Expander<'_> {
     }
 
     fn emit(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
-        let inst =
-            self.function.insert(Place::End(self.header), InstData::new(op, ty).located(self.location), operands);
-        inherit_lane_mark(self.function, inst);
-        inst.into()
+        self.function.insert(Place::End(self.header), InstData::new(op, ty).located(self.location), operands).into()
     }
 }

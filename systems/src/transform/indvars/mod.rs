@@ -104,7 +104,7 @@ impl Findings {
                 Kind::Unknown(value) => value,
                 _ => continue,
             };
-            if function.type_of(replacement) == function.ty(inst) && !function.would_lose_mark(inst, replacement) {
+            if function.type_of(replacement) == function.ty(inst) {
                 replacements.insert(inst, replacement);
             }
         }

@@ -121,11 +121,6 @@ impl Copier {
             if let Some(ty) = facts.by_value {
                 argument = copy_by_value(caller, call, argument, ty, facts.alignment.map(u64::from)).into();
             }
-            let mark = caller.pool.retain_notes(callee.notes(param), |meaning| meaning == Meaning::NonUniform);
-            if mark != Notes::NONE {
-                let copy = InstData { notes: mark, ..InstData::new(Op::Copy, caller.type_of(argument)) };
-                argument = caller.insert(Place::Before(call), copy.located(self.origin.call), &[argument]).into();
-            }
             self.mixes_spaces |= caller.type_of(argument) != callee.ty(param);
             self.values[param] = argument;
         }

@@ -8,7 +8,7 @@ use super::Rules;
 use super::nesting::{MAX_DEPTH, Nesting};
 use crate::Job;
 use crate::analysis::Dominators;
-use crate::edit::ssa::{SsaBatch, UseSite, inherit_lane_mark};
+use crate::edit::ssa::{SsaBatch, UseSite};
 use crate::edit::unreachable;
 use kernmill_engine::{
     Block, Column, Const, Construct, Flags, Function, IdSet, Inst, InstData, Op, PhiValues, Type, TypeTraits, Value,
@@ -109,14 +109,9 @@ impl Results {
     }
 }
 
-fn mark_phis(function: &mut Function, block: Block) {
-    function.phis(block).collect::<Vec<_>>().into_iter().for_each(|phi| inherit_lane_mark(function, phi));
-}
-
 fn wrap_in_loop(function: &mut Function, returns: &[Block], results: Results) {
     let (exit, result) = results.add_join(function);
     returns.iter().for_each(|&block| divert_to_join(function, block, exit));
-    mark_phis(function, exit);
     end_in_return(function, exit, result);
 
     let declares = |&inst: &Inst| function.op(inst) == Op::Alloca || function.flags(inst).contains(Flags::INITIALIZER);
@@ -178,7 +173,6 @@ impl Arms {
         self.returns.iter().for_each(|&(block, within)| divert_to_join(function, block, joins[within].0));
         for (&(header, within), &(join, result)) in self.selections.iter().zip(&joins).rev() {
             function.set_construct(header, function.construct(header).map(|construct| construct.map_blocks(|_| join)));
-            mark_phis(function, join);
             end_in_return(function, join, result);
             if let Some(outer) = within {
                 divert_to_join(function, join, joins[outer].0);
@@ -281,7 +275,6 @@ impl LoopExit {
 
     /// Sends a return on to the exit of the loop around, or out of the function.
     fn close(&self, function: &mut Function, outer: Option<&Self>) {
-        mark_phis(function, self.block);
         let phis: PhiValues = function.phis(self.block).map(Value::from).collect();
         let (own, old_values) = phis.split_at(phis.len() - self.fillers.len());
         let (flag, result) = (own[0], own.get(1).copied());

@@ -1,7 +1,7 @@
 //! Access chains, and loads of which one member is used.
 
 use super::Combiner;
-use kernmill_engine::{Flags, Inst, InstData, Meaning, Op, Payload, Place, Value};
+use kernmill_engine::{Flags, Inst, InstData, Op, Payload, Place, Value};
 use smallvec::SmallVec;
 
 /// The most operands of an access chain that is made, so that joining a deep nest stays linear.
@@ -44,12 +44,7 @@ impl Combiner<'_> {
         let mut operands = function.operand_list(extract);
         operands[0] = address;
         let (ty, space) = (function.ty(extract), function.pool.address_space(function.type_of(address))?);
-        let mut chain =
-            InstData::new(Op::AccessChain, self.function.pool.pointer_type(space, ty)).located(data.location);
-        if let Some(address) = address.as_inst() {
-            chain.notes =
-                self.function.pool.retain_notes(self.function.notes(address), |meaning| meaning == Meaning::NonUniform);
-        }
+        let chain = InstData::new(Op::AccessChain, self.function.pool.pointer_type(space, ty)).located(data.location);
         let chain = self.function.insert(Place::Before(load), chain, &operands);
         let narrow = self.function.insert(Place::Before(load), InstData { ty, ..data }, &[chain.into()]);
         self.function.replace(extract, narrow);

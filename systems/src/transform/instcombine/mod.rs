@@ -135,7 +135,7 @@ impl Combiner<'_> {
     }
 
     fn replace(&mut self, inst: Inst, value: Value) -> Option<()> {
-        if value == inst.into() || self.function.would_lose_mark(inst, value) {
+        if value == inst.into() {
             return None;
         }
         self.function.replace_and_prune(inst, value);

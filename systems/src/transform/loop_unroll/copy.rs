@@ -233,7 +233,7 @@ impl Unrolling<'_> {
     fn copy_phi(&mut self, phi: Inst, copy: Block, operands: &[Value]) -> Value {
         self.tables.steps += operands.len();
         let first = operands[0];
-        if operands.iter().all(|&other| other == first) && !self.function.would_lose_mark(phi, first) {
+        if operands.iter().all(|&other| other == first) {
             return first;
         }
         self.add_phi_like(phi, copy, operands)
@@ -283,7 +283,6 @@ impl Unrolling<'_> {
                 self.copy_terminator(block, copy, data, operands).into()
             } else {
                 simplify(self.function, data, &operands, &Plain)
-                    .filter(|&simpler| !self.function.would_lose_mark(inst, simpler))
                     .unwrap_or_else(|| self.function.insert(Place::End(copy), data, &operands).into())
             };
             self.tables.values.insert(inst, value);

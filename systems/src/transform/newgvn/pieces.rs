@@ -82,7 +82,6 @@ impl Piece {
 
     /// Turns the load into this piece of `whole`.
     pub fn rewrite(&self, function: &mut Function, load: Inst, mut whole: Value) {
-        use Meaning::{NonUniform, Relaxed};
         let (location, mut operands) = (function.location(load), Vec::new());
         if self.shift > 0 {
             let ty = function.type_of(whole);
@@ -90,7 +89,7 @@ impl Piece {
             let shift = InstData::new(Op::Binary(BinaryOp::LShr), ty).located(location);
             whole = function.insert(Place::Before(load), shift, &[whole, amount]).into();
         }
-        let notes = function.pool.retain_notes(function.notes(load), |meaning| matches!(meaning, NonUniform | Relaxed));
+        let notes = function.pool.retain_notes(function.notes(load), |meaning| meaning == Meaning::Relaxed);
         let data = InstData { notes, location, ..self.last_operation(function, whole, &mut operands) };
         function.rewrite(load, data, &operands);
     }

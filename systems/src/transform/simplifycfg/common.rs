@@ -4,7 +4,7 @@
 use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
 use super::worklist::Simplifier;
-use crate::edit::ssa::{inherit_lane_mark, only_input};
+use crate::edit::ssa::only_input;
 use crate::facts::may_merge_arms;
 use kernmill_engine::{Attributes, Block, Flags, Function, Inst, Op, Place, Value};
 use smallvec::SmallVec;
@@ -123,14 +123,11 @@ impl Simplifier<'_> {
         self.function.move_to(kept, Place::Start(join));
         if let Some((index, inputs)) = index.zip(inputs) {
             let phi = self.function.add_phi(join, self.function.type_of(inputs[0]), &inputs);
-            inherit_lane_mark(self.function, phi);
             self.function.set_operand(kept, index, phi);
         }
         self.unite(&twins);
         if let Some((phi, value)) = result.and_then(|phi| Some((phi, only_input(self.function, phi)?))) {
-            // A mark on the phi becomes a copy, which must follow the value.
-            let copy = self.function.replace(phi, value).as_inst().filter(|&replacement| replacement != kept);
-            copy.into_iter().for_each(|copy| self.function.move_to(copy, Place::After(kept)));
+            self.function.replace(phi, value);
         }
         self.clean.remove(join);
         for slot in 0..twins.len() {

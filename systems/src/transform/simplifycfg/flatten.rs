@@ -3,7 +3,6 @@
 use super::edits::{ends_in, inner_insts, is_empty, is_loop_note};
 use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
-use crate::edit::ssa::inherit_lane_mark;
 use crate::facts::{is_never_poison, may_run_in_vain};
 use kernmill_engine::{
     BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Symbol, Type,
@@ -115,14 +114,8 @@ impl Simplifier<'_> {
         if operands[1] == operands[2] {
             return operands[1];
         }
-        let bound = self.function.inst_bound();
         let data = InstData { op: Op::Select, ..self.function.data(phi) };
         let value = self.emit(block, data, &operands);
-        if let Some(select) =
-            value.as_inst().filter(|_| self.function.inst_bound() > bound && data.notes == Notes::NONE)
-        {
-            inherit_lane_mark(self.function, select);
-        }
         self.has_new_constants |= value.is_const();
         value
     }

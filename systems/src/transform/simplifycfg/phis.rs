@@ -2,7 +2,7 @@
 
 use super::worklist::Simplifier;
 use crate::edit::ssa::only_input;
-use kernmill_engine::{Block, Function, Inst, Meaning, Op};
+use kernmill_engine::{Block, Function, Inst, Op};
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
@@ -64,12 +64,9 @@ impl Simplifier<'_> {
 fn fingerprint(function: &Function, phi: Inst) -> u64 {
     let mut hasher = FxHasher::default();
     function.operands(phi).for_each(|operand| operand.hash(&mut hasher));
-    function.has_note(phi, Meaning::NonUniform).hash(&mut hasher);
     hasher.finish()
 }
 
 fn are_twins(function: &Function, first: Inst, second: Inst) -> bool {
-    !function.is_removed(first)
-        && function.operands(first).eq(function.operands(second))
-        && function.has_note(first, Meaning::NonUniform) == function.has_note(second, Meaning::NonUniform)
+    !function.is_removed(first) && function.operands(first).eq(function.operands(second))
 }

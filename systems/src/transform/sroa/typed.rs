@@ -169,10 +169,7 @@ fn split(editor: &mut Editor, whole: Inst, uses: &Uses, indices: &[u64], pending
 /// Turns a load into a pure operation that keeps the notes on its result.
 fn rewrite_load(editor: &mut Editor, load: Inst, op: Op, operands: &[Value]) {
     let old = editor.function.data(load);
-    let notes = editor
-        .function
-        .pool
-        .retain_notes(old.notes, |meaning| matches!(meaning, Meaning::NonUniform | Meaning::Relaxed));
+    let notes = editor.function.pool.retain_notes(old.notes, |meaning| meaning == Meaning::Relaxed);
     editor.function.rewrite(load, InstData { notes, ..InstData::new(op, old.ty).located(old.location) }, operands);
 }
 
