@@ -316,6 +316,15 @@ fn what_passes_build_is_spelled_with_what_spirv_has() {
     }
 }
 
+#[test]
+fn a_signed_operation_gets_signed_types_where_the_input_has_none() {
+    let mut module = parse(&shader("", "%x = OpCopyObject %uint %one"));
+    let (x, function) = (find(&module, "OpCopyObject").1, &mut module.functions[0]);
+    function.insert(Place::After(x), InstData::new(Op::Intrinsic(Intrinsic::SMax), Type::I32), &[x.into(); 2]);
+    assert_in_order(&text(&module), &["OpBitcast %int", "OpExtInst %int %GLSL.std.450 SMax", "OpBitcast %uint"]);
+    assert_eq!(count(&write(&module), "OpBitcast"), 2);
+}
+
 /// Splits the first function's block before the instruction.
 fn split_before(mut module: Module, wanted: &str) -> Module {
     let inst = find(&module, wanted).1;

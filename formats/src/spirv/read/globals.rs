@@ -17,6 +17,8 @@ use spirv::{BuiltIn, Decoration, FunctionControl, LinkageType, StorageClass};
 pub(super) struct OrderedMemory {
     pub exists: bool,
     pub pointers: IdSet<InputId>,
+    /// Whether an image can be had without a variable that says how it is accessed.
+    pub has_bindless_images: bool,
     /// The types that have such a member, at any depth.
     types: IdSet<Type>,
     /// The spaces that have such a variable, to which a pointer of unknown origin may lead.
@@ -38,7 +40,7 @@ pub(super) enum Derivation {
 
 impl OrderedMemory {
     pub fn has_images(&self) -> bool {
-        self.spaces.contains(&space(StorageClass::UniformConstant))
+        self.spaces.contains(&space(StorageClass::UniformConstant)) || (self.exists && self.has_bindless_images)
     }
 
     /// Notes a result in a body.

@@ -90,6 +90,9 @@ impl Reader<'_> {
             Some(Capability::Int16) => computes_ints(16),
             Some(Capability::Int64 | Capability::Int64Atomics) => computes_ints(64),
             Some(Capability::Float16) => target.computes_half_floats = true,
+            Some(Capability::DescriptorHeapEXT | Capability::BindlessTextureNV) => {
+                self.facts.ordered.has_bindless_images = true
+            }
             Some(Capability::Kernel) => self.syntax.is_kernel = true,
             Some(Capability::DemoteToHelperInvocation) => self.facts.environment.demotes = true,
             // The lesser capability only allows a choice within one buffer, which no pass could tell.

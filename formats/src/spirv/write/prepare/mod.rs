@@ -19,7 +19,8 @@ pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -
         return (module.pool().clone(), module.functions.iter().map(Cow::Borrowed).collect());
     }
     let holding_addresses = constants::holding_addresses(module.pool(), syntax);
-    let has_signs = signs::has_signed_types(module.pool());
+    // A kernel may have no signed type. A module that was built without one uses signed opcodes on purpose.
+    let has_signs = !syntax.is_kernel && (Syntax::of(module).is_some() || signs::has_signed_types(module.pool()));
     let prepare_one = |function: &'a Function| {
         let mut function = Cow::Borrowed(function);
         if !is_edited(&function) {

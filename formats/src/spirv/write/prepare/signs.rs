@@ -9,8 +9,8 @@ use crate::spirv::opcodes::{glsl_intrinsic, plain_op};
 use crate::spirv::syntax::{Def, Syntax, extended};
 use crate::spirv::word::InputId;
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, ConstKind, Function, Inst, InstData, Intrinsic, Op, Place, Pool, Type, TypeKind, Value,
-    ids,
+    BinaryOp, Block, CastOp, ConstKind, Function, Inst, InstData, IntPredicate, Intrinsic, Op, Place, Pool, Type,
+    TypeKind, Value, ids,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -70,12 +70,21 @@ impl Rule {
     }
 }
 
-/// A module without them, as every kernel is, has nothing to keep apart.
 pub(super) fn has_signed_types(pool: &Pool) -> bool {
     ids(pool.type_bound()).any(|ty| sign_of(pool, ty) == Some(true))
 }
 
-/// The operations whose rule the input breaks with more than a constant.
+/// One for all the comparisons that passes turn into each other.
+fn family_of(op: Op) -> Op {
+    match op {
+        Op::ICmp(predicate) if predicate.is_equality() => Op::ICmp(IntPredicate::Eq),
+        Op::ICmp(predicate) if predicate.is_signed() => Op::ICmp(IntPredicate::Slt),
+        Op::ICmp(_) => Op::ICmp(IntPredicate::Ult),
+        _ => op,
+    }
+}
+
+/// The families of operations whose rule the input breaks with more than a constant.
 fn mixed_by_input(pool: &Pool, syntax: &Syntax) -> Vec<Op> {
     let mut mixed = Vec::new();
     for &offset in &syntax.inst_offsets {
@@ -93,8 +102,8 @@ fn mixed_by_input(pool: &Pool, syntax: &Syntax) -> Vec<Op> {
             Def::Inst(_, ty) => Some(ty),
             _ => None,
         });
-        if rule.is_broken(pool, result, computed) && !mixed.contains(&op) {
-            mixed.push(op);
+        if rule.is_broken(pool, result, computed) && !mixed.contains(&family_of(op)) {
+            mixed.push(family_of(op));
         }
     }
     mixed
@@ -117,7 +126,7 @@ pub(super) fn separate(function: &mut Cow<Function>, syntax: &Syntax) {
                 let computed = function.operands(inst).take(rule.operands).filter(|operand| !operand.is_const());
                 !rule.is_broken(&function.pool, function.ty(inst), computed.map(|operand| function.type_of(operand)))
             });
-        is_free || !allowed.contains(&function.op(inst))
+        is_free || !allowed.contains(&family_of(function.op(inst)))
     });
     if mixed.is_empty() {
         return;
