@@ -2,7 +2,7 @@
 
 use super::Generator;
 use crate::builder::{Label, Loop, WORD};
-use kernmill_engine::{BinaryOp, IntPredicate, Value};
+use kernmill_engine::{BinaryOp, Const, IntPredicate, Value};
 
 /// Where a loop tests its count.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,6 +94,25 @@ impl Generator {
         self.b.begin_merge(merge);
     }
 
+    /// A loop that both arms of a selection may leave. If folding shows that they do, nothing reaches the selection's
+    /// merge block, and yet no path may end there if this stands in a continue construct.
+    fn loop_that_only_breaks(&mut self) {
+        let shape = self.b.open_loop(Default::default());
+        let (condition, rest) = (self.condition(0), self.b.label());
+        let selection = self.b.open_if_else(condition);
+        self.simple_statement();
+        self.b.jump(shape.merge);
+        self.b.open_else(selection);
+        self.simple_statement();
+        let breaks = Const::of_bool(self.b.rng.bool());
+        self.b.branch(breaks.into(), shape.merge, rest);
+        self.b.begin(rest);
+        self.b.close_if(selection);
+        self.b.jump(shape.merge);
+        self.b.open_continue(shape);
+        self.b.close_loop(shape, None);
+    }
+
     /// A header's label, with a word for each way into it. With two ways, it is also the merge block of a selection.
     fn loop_entries(&mut self) -> (Label, Vec<(Value, Label)>) {
         if self.b.one_in(2) {
@@ -141,6 +160,7 @@ impl Generator {
         if latch != continue_target {
             match self.b.below(3) {
                 0 if is_continued => self.loop_with_phis(LoopForm::OneBlock, 0),
+                1 if is_continued => self.loop_that_only_breaks(),
                 _ if is_continued => self.simple_statement(),
                 _ => {}
             }

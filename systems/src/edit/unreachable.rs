@@ -1,9 +1,11 @@
 //! Removing the blocks that nothing reaches. Every pass that removes edges ends with this.
 //!
 //! Some must stay, as stubs with one instruction: a block whose address is taken, and the merge block and continue
-//! target of a construct that is reached. A stub that stands for a loop's back edge jumps to its header, and any other
+//! target of a construct that is reached. A stub that stands for a loop's back edge jumps to its header. No path may
+//! end inside a continue construct, so a stub there jumps to the merge block of the construct around it. Any other stub
 //! is `Unreachable`.
 
+use crate::analysis::{Constructs, RegionKind};
 use kernmill_engine::{Block, Fault, Function, FunctionTraits, IdSet, InstData, Op, PhiValues, Type};
 use rustc_hash::FxHashMap;
 
@@ -19,11 +21,11 @@ pub fn prune(function: &mut Function) -> usize {
             continue;
         }
         function.clear_block(block);
-        match survey.back_edges.get(&block) {
-            Some(&header) => {
-                let types: Vec<Type> = function.phis(header).map(|phi| function.ty(phi)).collect();
+        match survey.jumps.get(&block) {
+            Some(&target) => {
+                let types: Vec<Type> = function.phis(target).map(|phi| function.ty(phi)).collect();
                 let values: PhiValues = types.into_iter().map(|ty| function.pool.poison(ty).into()).collect();
-                function.jump(block, header, &values)
+                function.jump(block, target, &values)
             }
             None => function.terminate(block, InstData::new(Op::Unreachable, Type::VOID), &[], &[]),
         };
@@ -47,8 +49,8 @@ fn is_kept(function: &Function, reached: &IdSet<Block>, block: Block) -> bool {
 
 struct Survey {
     reached: IdSet<Block>,
-    /// The stubs that stand for a back edge, each with its header.
-    back_edges: FxHashMap<Block, Block>,
+    /// The stubs that end in a jump, each with its target.
+    jumps: FxHashMap<Block, Block>,
 }
 
 impl Survey {
@@ -73,15 +75,21 @@ impl Survey {
             }
         }
         let mut passed = IdSet::default();
-        let mut back_edges = FxHashMap::default();
+        let mut jumps = FxHashMap::default();
+        let mut has_long_continue = false;
         for (header, continue_target) in loop_headers {
+            has_long_continue |= function.successors(continue_target).iter().all(|edge| edge.block != header)
+                && reached.contains(continue_target);
             if !closed.contains(header)
                 && let Some(stub) = first_unreached(function, &reached, &mut passed, continue_target)
             {
-                back_edges.insert(stub, header);
+                jumps.insert(stub, header);
             }
         }
-        Self { reached, back_edges }
+        if has_long_continue && reached.count() < function.block_count() {
+            add_jumps_in_continues(function, &reached, &mut jumps);
+        }
+        Self { reached, jumps }
     }
 
     /// Whether the block is unreachable and not yet the stub that it should be.
@@ -90,15 +98,31 @@ impl Survey {
             return false;
         }
         let end = function.terminator(block);
-        let ends_right = match self.back_edges.get(&block) {
-            Some(&header) => {
+        let ends_right = match self.jumps.get(&block) {
+            Some(&target) => {
                 let carries_nothing = || function.phi_values(block, 0).iter().all(|value| value.is_const());
-                function.op(end) == Op::Jump && function.successor(block, 0) == header && carries_nothing()
+                function.op(end) == Op::Jump && function.successor(block, 0) == target && carries_nothing()
             }
             None => function.op(end) == Op::Unreachable,
         };
         let is_bare = function.previous_with_debug(end).is_none() && function.construct(block).is_none();
         !(ends_right && is_bare && is_kept(function, &self.reached, block))
+    }
+}
+
+/// Leads on from each unreached merge block that is nested in a continue construct.
+fn add_jumps_in_continues(function: &Function, reached: &IdSet<Block>, jumps: &mut FxHashMap<Block, Block>) {
+    let tree = Constructs::new(function);
+    for &block in tree.order() {
+        if !reached.contains(block)
+            && function.merge_of(block).is_some_and(|header| reached.contains(header))
+            && let Some(region) = tree.around(block).map(|region| tree[region])
+            && region.innermost_continue.is_some()
+            && region.kind != RegionKind::Continue
+            && let Some(construct) = function.construct(region.header).filter(|_| reached.contains(region.header))
+        {
+            jumps.insert(block, construct.merge());
+        }
     }
 }
 
