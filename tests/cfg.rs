@@ -72,6 +72,8 @@ fn constructs_stay_valid() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let pipelines = [
         "mem2reg,simplifycfg".to_owned(),
+        "O".to_owned(),
+        "simplifycfg,inline,sroa,licm,newgvn,loop-unroll,loop-simplify,indvars,loop-deletion,adce".to_owned(),
         "inline,sroa,instsimplify,simplifycfg,newgvn,simplifycfg".to_owned(),
         format!("inline,sroa,adce,{EVERY_OPTION},loop-simplify,lcssa"),
     ];
