@@ -71,6 +71,8 @@ pub struct Target {
     pub limited_pointer_spaces: Vec<AddressSpace>,
     /// Whether the module has a matrix type, of which any float in memory may then be a part.
     pub has_matrices: bool,
+    /// Whether the module has an array of buffers, so that two pointers to buffers may differ in their descriptor.
+    pub has_buffer_arrays: bool,
     /// The integer widths that arithmetic may use, or `None` for all. Others can only be loaded, stored and converted.
     pub int_widths: Option<Vec<u32>>,
     /// Whether half floats can be used for more than loading, storing and converting.
@@ -105,6 +107,7 @@ impl Default for Target {
             variable_pointer_spaces: None,
             limited_pointer_spaces: Vec::new(),
             has_matrices: false,
+            has_buffer_arrays: false,
             int_widths: None,
             computes_half_floats: true,
             selects_aggregates: true,
@@ -147,6 +150,7 @@ impl Target {
             variable_pointer_spaces: Some(Vec::new()),
             limited_pointer_spaces: Vec::new(),
             has_matrices: false,
+            has_buffer_arrays: false,
             int_widths: Some(vec![32]),
             computes_half_floats: false,
             selects_aggregates: false,

@@ -2,7 +2,7 @@
 
 use super::types::TypeData;
 use super::{ArrayLength, FloatKind, Pool, Symbol, Type, TypeKind, TypeTraits};
-use crate::DataLayout;
+use crate::{AddressSpace, DataLayout, SpaceKind};
 
 /// Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl Pool {
             TypeKind::Int { bits, .. } if !target.computes_ints_of(bits) => TypeTraits::STORAGE_ONLY,
             TypeKind::Float(FloatKind::Half) if !target.computes_half_floats => TypeTraits::STORAGE_ONLY,
             TypeKind::Pointer { space, pointee: Some(pointee) }
-                if target.limited_pointer_spaces.contains(&space) && self.suits_variable_pointer(pointee) =>
+                if target.limited_pointer_spaces.contains(&space) && self.suits_variable_pointer(space, pointee) =>
             {
                 TypeTraits::empty()
             }
@@ -90,7 +90,10 @@ impl Pool {
     }
 
     /// Whether the type alone shows that a pointer to it is within the limits of `Target::limited_pointer_spaces`.
-    fn suits_variable_pointer(&self, pointee: Type) -> bool {
+    fn suits_variable_pointer(&self, space: AddressSpace, pointee: Type) -> bool {
+        if self.target().has_buffer_arrays && self.target().space_kind(space) == SpaceKind::Buffer {
+            return false;
+        }
         match *self.type_kind(self.scalar_of(pointee)) {
             TypeKind::Int { .. } => true,
             _ if self.target().has_matrices => false,

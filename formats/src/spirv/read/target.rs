@@ -3,6 +3,7 @@
 use super::Reader;
 use crate::spirv::grammar::Code;
 use crate::spirv::syntax::Section;
+use crate::spirv::word::InputId;
 use crate::{Position, ReadError};
 use kernmill_engine::{AddressSpace, FunctionTraits, SpaceKind, Target};
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, StorageClass};
@@ -56,6 +57,9 @@ impl Reader<'_> {
                     }
                 }
                 Code::TypeMatrix => target.has_matrices = true,
+                Code::TypeArray | Code::TypeRuntimeArray => {
+                    target.has_buffer_arrays |= self.syntax.decoration(InputId::at(second), Decoration::Block).is_some()
+                }
                 Code::EntryPoint => self.facts.environment.note_stage(first),
                 Code::ExecutionMode | Code::ExecutionModeId => self.facts.environment.note_mode(second, &mut target),
                 Code::Decorate => match Decoration::from_u32(second) {
