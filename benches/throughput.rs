@@ -7,12 +7,12 @@ mod support;
 use anyhow::{Context, Result};
 use clap::Parser;
 use command::{Usage, format_name, grouped, kernmill, measure, scene_names, write_scene};
-use kernmill_engine::{Function, Module, Tuning};
+use kernmill_engine::{Function, Meter, Module, Tuning};
 use kernmill_scenes::Dialect;
 use kernmill_systems::analysis::memory::{MemorySsa, WALK_LIMIT, Walker};
 use kernmill_systems::analysis::scev::{self, MaxValues, ScalarEvolution};
 use kernmill_systems::analysis::{Dominators, Frontiers, Loops, PostDominators, alias::Aliases};
-use kernmill_systems::{Optimizer, Options, PASSES, Pipeline, Settings, Step};
+use kernmill_systems::{Job, Optimizer, Options, PASSES, Pipeline, Settings, Step};
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -180,17 +180,17 @@ fn time_analyses(module: &Module, tuning: Tuning, steps: &mut Steps) {
         let dominators = &clock.time("Dominators", || Dominators::new(function, tuning));
         clock.time("Post-dominators", || PostDominators::new(function, dominators));
         clock.time("Iterated frontier of all blocks", || {
-            Frontiers::new(function, dominators).iterated(function.blocks(), |_| true)
+            Frontiers::new(function, dominators, &Meter::default()).iterated(function.blocks(), |_| true)
         });
         let loops = &clock.time("Loops", || Loops::new(function, dominators));
         clock.time("Alias analysis", || Aliases::new(function));
         let memory = &clock.time("MemorySSA", || MemorySsa::new(function, dominators));
         clock.time("Clobber of every access", || {
-            let mut walker = Walker::new(dominators, walk_limit, tuning);
+            let mut walker = Walker::new(dominators, walk_limit, &Job::new(tuning));
             memory.accesses().for_each(|access| _ = black_box(walker.clobber(function, memory, access)));
         });
         clock.time("Evolution of every value and loop", || {
-            let mut evolution = ScalarEvolution::new(function, dominators, loops, max_values, tuning);
+            let mut evolution = ScalarEvolution::new(function, dominators, loops, max_values, &Job::new(tuning));
             for &block in dominators.order() {
                 function.insts(block).for_each(|inst| _ = black_box(evolution.expression(inst.into(), block)));
             }

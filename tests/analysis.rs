@@ -1,6 +1,6 @@
 //! Each control-flow analysis against the plainest algorithm for it, on random graphs.
 
-use kernmill_engine::{Block, Function, Id, Module, Tuning};
+use kernmill_engine::{Block, Function, Id, Meter, Module, Tuning};
 use kernmill_scenes::{Dialect, random_graph, scene};
 use kernmill_systems::analysis::{Dominators, Flow, Frontiers, Loops, PostDominators};
 use kernmill_testkit::{TINY_PIECES, on_small_stack};
@@ -115,7 +115,7 @@ fn iterated_frontiers_match_their_definition() {
     for module in graphs(60, 500) {
         let function = &module.functions[0];
         let dominators = Dominators::new(function, Tuning::default());
-        let mut frontiers = Frontiers::new(function, &dominators);
+        let mut frontiers = Frontiers::new(function, &dominators, &Meter::default());
         let frontier_of = |block| simple_frontier(function, &dominators, block);
         for count in 1..5 {
             let definitions: Vec<Block> = (0..count).filter_map(|_| rng.choice(dominators.order()).copied()).collect();

@@ -1,7 +1,7 @@
 //! The SSA updater, `loop-simplify`, `lcssa` and `simplifycfg`.
 
 use kernmill_engine::{
-    Block, Counters, Edge, Function, Inst, InstData, Module, Op, Place, Tuning, Type, Value, verify_structure,
+    Block, Counters, Edge, Function, Inst, InstData, Meter, Module, Op, Place, Tuning, Type, Value, verify_structure,
 };
 use kernmill_scenes::{Dialect, SCENES, random_cfg_program, random_graph, random_program};
 use kernmill_systems::analysis::{Cached, Dominators, Loops, verify_constructs};
@@ -298,7 +298,7 @@ impl Accesses {
             self.writes.iter().for_each(|&write| batch.define(variable, function.block_of(write), write));
             self.reads.iter().skip(share).step_by(2).for_each(|&read| batch.add_use(variable, read, 0));
         }
-        batch.repair(function, &Dominators::new(function, Tuning::default()));
+        batch.repair(function, &Dominators::new(function, Tuning::default()), &Meter::default());
         module
     }
 
@@ -390,7 +390,7 @@ fn the_updater_gives_poison_for_an_unreachable_predecessor() {
     let poison = function.pool.poison(Type::I32).into();
     assert_eq!(function.operand_list(phi)[..], [one, two, poison]);
 
-    let steps = updater.steps();
+    let steps = updater.meter().steps();
     assert_eq!(updater.value_at_end(function, join), phi.into());
-    assert_eq!(updater.steps(), steps + 1, "the answer is cached");
+    assert_eq!(updater.meter().steps(), steps + 1, "the answer is cached");
 }

@@ -82,7 +82,7 @@ fn a_deep_chain_is_inlined_whole_with_no_budget_and_a_small_stack() {
 fn an_exploding_tree_keeps_calls() {
     let mut module = scene("call-tree", 2000, Dialect::Spirv);
     let size = module.inst_count();
-    assert!(optimize(&mut module, "inline<max-growth=1000>").get("over-budget") > 0);
+    assert!(optimize(&mut module, "inline<max-growth=1000>").get("out-of-budget") > 0);
     assert!(calls(&module) > 0 && module.inst_count() < 4 * size + 1000);
 }
 

@@ -1,4 +1,4 @@
-//! How work is divided, limited and counted.
+//! How work is divided among threads.
 
 use rayon::prelude::*;
 
@@ -29,11 +29,6 @@ impl Tuning {
     /// The size of the pieces to cut a job into, given the size that serves in production.
     pub fn piece(self, normal: usize) -> usize {
         if self.tiny_pieces { (normal / 4096).clamp(2, 64) } else { normal }
-    }
-
-    /// A budget of that many steps.
-    pub fn budget(self, steps: usize) -> Budget {
-        Budget::new(if self.tiny_budgets { steps / 64 } else { steps })
     }
 
     /// Whether a job over about that many instructions goes to the pool.
@@ -84,31 +79,5 @@ impl Tuning {
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
         if self.is_parallel(instructions) { rayon::join(first, second) } else { (first(), second()) }
-    }
-}
-
-/// A limit counted in steps and not in time, so that results do not depend on the machine.
-#[derive(Clone, Debug)]
-pub struct Budget {
-    left: usize,
-    ran_out: bool,
-}
-
-impl Budget {
-    pub fn new(steps: usize) -> Self {
-        Self { left: steps, ran_out: false }
-    }
-
-    /// Takes the steps, or tells that they are not there.
-    #[inline]
-    #[must_use]
-    pub fn spend(&mut self, steps: usize) -> bool {
-        self.ran_out |= steps > self.left;
-        self.left = self.left.saturating_sub(steps);
-        !self.ran_out
-    }
-
-    pub fn ran_out(&self) -> bool {
-        self.ran_out
     }
 }

@@ -1,7 +1,7 @@
 //! The analyses of control flow, and scalar evolution.
 
 use super::{Block, Function, Inst};
-use kernmill_engine::{self as engine, ValueKind};
+use kernmill_engine::{self as engine, Meter, ValueKind};
 use kernmill_systems::analysis::scev::{self, LoopReport, Names};
 use kernmill_systems::analysis::{Dominators, Frontiers, Loops, PostDominators};
 use kernmill_systems::{Job, Options};
@@ -56,10 +56,13 @@ impl Function<'_> {
     /// The iterated dominance frontier: where a variable that is defined in these blocks may need phis.
     pub fn iterated_frontier(&self, blocks: &[Block]) -> Vec<Block> {
         let mut frontier = Vec::new();
-        Frontiers::new(self.ir(), self.dominators()).iterated(blocks.iter().map(|block| block.0), |block| {
-            frontier.push(Block(block));
-            true
-        });
+        Frontiers::new(self.ir(), self.dominators(), &Meter::default()).iterated(
+            blocks.iter().map(|block| block.0),
+            |block| {
+                frontier.push(Block(block));
+                true
+            },
+        );
         frontier.sort_unstable();
         frontier
     }

@@ -2,6 +2,8 @@
 
 use super::{Block, Function, Inst};
 use kernmill_engine as engine;
+use kernmill_engine::Meter;
+use kernmill_systems::Job;
 use kernmill_systems::Options;
 use kernmill_systems::analysis::alias::Overlap;
 use kernmill_systems::analysis::memory::{self, AccessKind, MemorySsa, Updater, WALK_LIMIT, Walker};
@@ -51,7 +53,7 @@ impl Function<'_> {
             let mut kept = self.memory.borrow_mut();
             let (ssa, pending) = kept.get_or_insert_with(|| (MemorySsa::new(self.ir(), self.dominators()), None));
             if let Some(updater) = pending.take() {
-                updater.finish(self.ir(), ssa);
+                updater.finish(self.ir(), ssa, &mut Meter::default());
             }
         }
         let ssa = Ref::map(self.memory.borrow(), |kept| &kept.as_ref().expect("it was just built").0);
@@ -90,7 +92,8 @@ impl Memory<'_> {
         let (function, access) = (self.function, self.ssa.access_of(inst.0)?);
         let limit = Options::defaults(&[WALK_LIMIT]).number(WALK_LIMIT.name);
         let mut walker = self.walker.borrow_mut();
-        let walker = walker.get_or_insert_with(|| Walker::new(function.dominators(), limit, function.tuning));
+        let walker =
+            walker.get_or_insert_with(|| Walker::new(function.dominators(), limit, &Job::new(function.tuning)));
         Some(self.public(walker.clobber(function.ir(), &self.ssa, access)))
     }
 

@@ -71,10 +71,8 @@ fn try_optimize(module: &mut Module, passes: &str, settings: Settings) -> Result
     Ok(counters)
 }
 
-/// Runs the job on a thread with the 256 KiB stack that kernmill promises is enough.
+/// Runs the job, and all that it gives to rayon, on threads with the 256 KiB stack that kernmill promises is enough.
 pub fn on_small_stack<R: Send>(job: impl FnOnce() -> R + Send) -> R {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, job);
-        thread.expect("a thread starts").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).stack_size(256 << 10).build();
+    pool.expect("threads start").install(job)
 }

@@ -13,7 +13,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 fn with_analysis<R>(function: &Function, max_values: usize, job: impl FnOnce(&mut ScalarEvolution<'_>) -> R) -> R {
     let dominators = Dominators::new(function, Tuning::default());
     let loops = Loops::new(function, &dominators);
-    job(&mut ScalarEvolution::new(function, &dominators, &loops, MaxValues(max_values), Tuning::default()))
+    job(&mut ScalarEvolution::new(function, &dominators, &loops, MaxValues(max_values), &Job::default()))
 }
 
 #[test]
@@ -145,9 +145,9 @@ fn chain(length: usize) -> String {
 
 #[test]
 fn a_value_past_the_budget_is_an_unknown_and_is_counted() {
-    let over_budget = |options| report(&chain(12), options).1.counters().get("over-budget");
-    assert!(over_budget("max-values=10") > over_budget("") && over_budget("") > 0);
-    assert_eq!(over_budget("max-values=unlimited"), 0);
+    let out_of_budget = |options| report(&chain(12), options).1.counters().get("out-of-budget");
+    assert!(out_of_budget("max-values=10") > out_of_budget("") && out_of_budget("") > 0);
+    assert_eq!(out_of_budget("max-values=unlimited"), 0);
 }
 
 #[test]

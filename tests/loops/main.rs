@@ -109,7 +109,7 @@ fn unrolling_many_loops_costs_what_they_hold() {
 
 #[test]
 fn a_deep_nest_is_unrolled_only_within_the_budgets() {
-    for (trips, stopped_by) in [(1, "out-of-rounds"), (4, "too-large")] {
+    for (trips, stopped_by) in [(1, Counters::OUT_OF_BUDGET), (4, "too-large")] {
         let run = |depth| {
             let mut module = parse(&hinted_loops(depth, trips, true));
             on_small_stack(|| optimize(&mut module, "loop-unroll<max-size=2000>,indvars,loop-deletion"))

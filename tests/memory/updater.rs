@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use kernmill_engine::{Block, Function, Inst, InstData, Op, Place, Tuning, Type, Value};
+use kernmill_engine::{Block, Function, Inst, InstData, Meter, Op, Place, Tuning, Type, Value};
 use kernmill_scenes::random_graph;
 use kernmill_systems::analysis::Dominators;
 use kernmill_systems::analysis::memory::{Access, AccessKind, MemorySsa, Updater};
@@ -90,7 +90,7 @@ fn after_random_edits_it_equals_a_fresh_one() {
         for batch in 0..40 {
             (0..if seed % 3 == 0 { 1 } else { editor.rng.usize(1..8) }).for_each(|_| editor.edit());
             let Editor { function, memory, updater, .. } = &mut editor;
-            std::mem::take(updater).finish(function, memory);
+            std::mem::take(updater).finish(function, memory, &mut Meter::default());
             assert!(memory.has_shape_of(&build(function), function), "seed {seed}, batch {batch}:\n{function}");
             phis += memory.accesses().filter(|&access| memory.kind(access) == AccessKind::Phi).count();
         }
@@ -119,7 +119,9 @@ fn chain(length: usize, skips: bool) -> (Function, Block) {
 fn insert_alone(function: &mut Function, memory: &mut MemorySsa, block: Block, is_store: bool) -> (Access, usize) {
     let (inst, mut updater) = (add_access(function, Place::End(block), is_store), Updater::default());
     let access = updater.inserted(function, memory, inst).expect("it touches memory");
-    (access, updater.finish(function, memory))
+    let mut meter = Meter::default();
+    updater.finish(function, memory, &mut meter);
+    (access, meter.steps())
 }
 
 #[test]
@@ -180,7 +182,7 @@ fn a_changed_operand_costs_the_addresses_that_depend_on_it() {
             let outer = add_offset(&mut function, end, inner.into(), zero);
             rows.push((inner, function.insert(end, InstData::new(Op::Load, Type::I32), &[outer.into()])));
         }
-        let (mut memory, mut steps) = (build(&function), 0);
+        let (mut memory, mut meter) = (build(&function), Meter::default());
         for ((inner, load), words) in rows.into_iter().zip(1..) {
             let (mut updater, index) = (Updater::default(), function.pool.int(Type::I32, words).into());
             if words % 2 == 0 {
@@ -192,10 +194,10 @@ fn a_changed_operand_costs_the_addresses_that_depend_on_it() {
                 updater.replacing(&function, &mut memory, inner);
                 function.replace(inner, other);
             }
-            steps += updater.finish(&function, &mut memory);
+            updater.finish(&function, &mut memory, &mut meter);
             assert_eq!(memory.location(memory.access_of(load).unwrap()).unwrap().offset, 4 * words);
         }
-        steps
+        meter.steps()
     };
     let (few, many) = (steps_at(500), steps_at(2000));
     assert!(few > 0 && many <= 5 * few, "{few} steps became {many}");

@@ -19,7 +19,7 @@ enum Clobber {
 fn clobbers(function: &Function, limit: usize, job: &mut Job) -> Vec<(Inst, Clobber)> {
     let dominators = Dominators::new(function, job.tuning);
     let memory = MemorySsa::new(function, &dominators);
-    let mut walker = Walker::new(&dominators, limit, job.tuning);
+    let mut walker = Walker::new(&dominators, limit, job);
     let mut clobber_of = |inst| {
         let access = memory.access_of(inst)?;
         let clobber = match memory.source(function, access) {
@@ -35,7 +35,6 @@ fn clobbers(function: &Function, limit: usize, job: &mut Job) -> Vec<(Inst, Clob
         })
     };
     let found = function.all_insts().filter_map(|inst| Some((inst, clobber_of(inst)?))).collect();
-    walker.report(job);
     found
 }
 
@@ -133,9 +132,9 @@ fn the_walker_looks_through_phis_within_its_limit() {
     let stores: Vec<Inst> = function.insts_where(|op| op == Op::Store).collect();
     let mut job = Job::default();
     assert_eq!(clobbers(function, 100, &mut job)[0].1, Clobber::Def(stores[0]));
-    assert_eq!(job.counters().get("walks-cut-short"), 0);
+    assert_eq!(job.counters().get("out-of-budget"), 0);
     assert_eq!(clobbers(function, 1, &mut job)[0].1, Clobber::Phi(function.block_of(stores[1])));
-    assert_eq!(job.counters().get("walks-cut-short"), 1);
+    assert_eq!(job.counters().get("out-of-budget"), 1);
 }
 
 #[test]

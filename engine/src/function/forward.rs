@@ -91,8 +91,8 @@ impl Function {
             value = self.pool.poison(self.ty(inst)).into();
         }
         debug_assert_eq!(self.ty(inst), self.type_of(value), "{inst:?} is replaced by {value:?} of another type");
-        if let Some(heir) = value.as_inst() {
-            self.use_counts[heir] += self.use_counts[inst];
+        if let Some(replacement) = value.as_inst() {
+            self.use_counts[replacement] += self.use_counts[inst];
         }
         self.use_counts[inst] = 0;
         self.log_replacement(inst, value);

@@ -2,7 +2,8 @@
 
 use super::flow::flow_graph;
 use super::{Printer, Subject, member};
-use kernmill_engine::{Block, Column, Inst, Tuning};
+use kernmill_engine::{Block, Column, Inst};
+use kernmill_systems::Job;
 use kernmill_systems::analysis::memory::{Access, AccessKind, MemorySsa, WALK_LIMIT, Walker};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -67,7 +68,7 @@ impl Report {
     pub fn new(subject: &Subject) -> Self {
         let (function, order) = (subject.function, subject.dominators.order());
         let memory = MemorySsa::new(function, subject.dominators);
-        let mut walker = Walker::new(subject.dominators, subject.options.number(WALK_LIMIT.name), Tuning::default());
+        let mut walker = Walker::new(subject.dominators, subject.options.number(WALK_LIMIT.name), &Job::default());
         let mut indices = Column::filled(function.inst_bound(), 0);
         order
             .iter()

@@ -39,7 +39,7 @@ fn report(subject: &Subject) -> Report {
         (ValueKind::Const(constant), _) => format!("{constant:?}"),
     };
     let names = Names { value: &value, block: &|block| format!("%{}", subject.name(block)) };
-    scev::report(subject.function, subject.options, names, &mut Job::default())
+    scev::report(subject.function, subject.options, names, &Job::default())
 }
 
 fn value_text(subject: &Subject, value: &ValueReport) -> String {

@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Print time, instructions and work counters for each pass on standard error
     #[arg(long)]
     stats: bool,
+    /// Print each edit that one pass makes, in one function or in all, on standard error
+    #[arg(long, value_name = "PASS[:FUNCTION]", conflicts_with = "out_dir")]
+    log_edits: Option<String>,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -37,6 +40,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut optimizer = arguments.passes.optimizer()?;
+    if let Some(choice) = &arguments.log_edits {
+        let (pass, function) = choice.split_once(':').map_or((&**choice, None), |(pass, name)| (pass, Some(name)));
+        optimizer.log_edits(pass, function).map_err(WrongCall::of)?;
+    }
     if arguments.print_pipeline {
         return files::print(|out| writeln!(out, "{}", optimizer.pipeline()));
     }
@@ -74,6 +81,9 @@ fn optimize_file(
     let (read, size) = (started.elapsed(), module.instruction_count());
     let reports = optimizer.run(&mut module).map_err(in_input)?;
     let optimized = started.elapsed();
+    for report in reports.iter().filter(|report| !report.edits().is_empty()) {
+        files::report(report.edits().trim_end());
+    }
     files::write_module(output, &module)?;
     Ok(Done { stats: stats::table(size, &reports, [read, optimized, started.elapsed()]), _module: module })
 }

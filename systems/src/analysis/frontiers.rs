@@ -6,7 +6,7 @@
 //! dominator. So the keys below the range's start mark each frontier block exactly once, and a tree of minima finds them.
 
 use super::{Dominators, PostDominators, Tree};
-use kernmill_engine::{Block, Column, Edge, Function, Scratch};
+use kernmill_engine::{Block, Column, Edge, Function, Meter, Scratch};
 use smallvec::SmallVec;
 
 const FAN: usize = 16;
@@ -24,21 +24,21 @@ pub struct Frontiers<'a> {
     /// For `iterated`: whether a block is in the result, as opposed to only being a definition.
     marks: Scratch<Block, bool>,
     pending: Vec<Block>,
-    steps: usize,
+    meter: Meter,
 }
 
 impl<'a> Frontiers<'a> {
     /// Where values from different definitions meet.
-    pub fn new(function: &Function, dominators: &'a Dominators) -> Self {
-        Self::over(function, dominators.tree(), Function::successors)
+    pub fn new(function: &Function, dominators: &'a Dominators, meter: &Meter) -> Self {
+        Self::over(function, dominators.tree(), Function::successors, meter)
     }
 
     /// The frontier of a block is then the branches that decide whether it runs.
-    pub fn reversed(function: &Function, post_dominators: &'a PostDominators) -> Self {
-        Self::over(function, post_dominators.tree(), Function::predecessors)
+    pub fn reversed(function: &Function, post_dominators: &'a PostDominators, meter: &Meter) -> Self {
+        Self::over(function, post_dominators.tree(), Function::predecessors, meter)
     }
 
-    fn over(function: &Function, tree: &'a Tree, edges: impl Fn(&Function, Block) -> &[Edge]) -> Self {
+    fn over(function: &Function, tree: &'a Tree, edges: impl Fn(&Function, Block) -> &[Edge], meter: &Meter) -> Self {
         let mut last_keys = Column::filled(function.block_bound(), 0);
         let blocks = tree.preorder().len();
         let (mut first_edges, mut targets, mut keys) =
@@ -68,7 +68,7 @@ impl<'a> Frontiers<'a> {
             hidden: Vec::new(),
             marks: Scratch::default(),
             pending: Vec::with_capacity(32),
-            steps: 0,
+            meter: meter.fork(),
         }
     }
 
@@ -143,15 +143,10 @@ impl<'a> Frontiers<'a> {
         }
     }
 
-    /// The searches made so far, for work counters.
-    pub fn steps(&self) -> usize {
-        self.steps
-    }
-
     /// The first edge at or after `from` that marks a block of the frontier.
     #[inline]
     fn next_edge(&mut self, block: Block, from: usize) -> Option<usize> {
-        self.steps += 1;
+        self.meter.count(1);
         let subtree = self.tree.subtree(block);
         let (limit, end) = (subtree.start as u32, self.first_edges[subtree.end] as usize);
         let (mut level, mut at) = (0, from.max(self.first_edges[subtree.start] as usize));

@@ -6,7 +6,7 @@ use super::{Escapes, unreachable};
 use crate::analysis::scev::{MaxValues, ScalarEvolution};
 use crate::analysis::{Dominators, Exit, Loop, Loops};
 use crate::{Functions, Job, Uses};
-use kernmill_engine::{Block, Budget, Column, Function, Id, Inst, Tuning, Value};
+use kernmill_engine::{Block, Column, Function, Id, Inst, Meter, Value};
 
 /// Removing a loop can free those around and before it, so the search is repeated this often at most.
 const MOST_ROUNDS: usize = 4;
@@ -21,7 +21,7 @@ pub(crate) fn in_rounds(
 ) {
     let max_values = MaxValues::of(functions.options());
     functions.for_each(|function, (mut dominators, mut loops), job| {
-        for _ in 0..MOST_ROUNDS {
+        for _ in job.meter.rounds(MOST_ROUNDS) {
             if function.block_count() == 1 {
                 return;
             }
@@ -57,7 +57,7 @@ pub(crate) fn find_idle_loops<T>(
     mut replace: impl FnMut(&mut ScalarEvolution<'_>, Loop, &[Inst]) -> Option<T>,
 ) -> IdleLoops<T> {
     let (function, loops) = (scev.function(), scev.loops());
-    let mut search = Search::new(function, loops, job.tuning);
+    let mut search = Search::new(function, loops, &job.meter);
     let mut found = IdleLoops { loops: Vec::new(), live_outs: Vec::new(), has_inner_loops: false };
     let mut next = 0;
     while next < loops.len() {
@@ -82,8 +82,7 @@ pub(crate) fn find_idle_loops<T>(
             next = loops.nest(l).end;
         }
     }
-    job.work(function.block_count() + search.steps);
-    job.count("search-over-budget", search.budget.ran_out().into());
+    job.work(function.block_count());
     found
 }
 
@@ -92,12 +91,11 @@ struct Search {
     idle_sizes: Column<Loop, Option<usize>>,
     escapes: Escapes,
     /// Each loop of a nest is searched with all that is in it.
-    budget: Budget,
-    steps: usize,
+    meter: Meter,
 }
 
 impl Search {
-    fn new(function: &Function, loops: &Loops, tuning: Tuning) -> Self {
+    fn new(function: &Function, loops: &Loops, meter: &Meter) -> Self {
         let mut idle_sizes = Column::filled(loops.len(), Some(0));
         for l in loops.all().rev() {
             let own: Option<usize> = loops.own_blocks(l).iter().map(|&block| idle_size(function, block)).sum();
@@ -109,7 +107,7 @@ impl Search {
                 idle_sizes[parent] = idle_sizes[parent].zip(idle_sizes[l]).map(|(others, size)| others + size);
             }
         }
-        Self { idle_sizes, escapes: Escapes::default(), budget: tuning.budget(16 * function.inst_count()), steps: 0 }
+        Self { idle_sizes, escapes: Escapes::default(), meter: meter.with_budget(16 * function.inst_count()) }
     }
 
     /// The exit and the size of a loop that only its results could be keeping.
@@ -117,11 +115,13 @@ impl Search {
         let size = self.idle_sizes[l]?;
         let (&exit, others) = loops.exits(l)?.split_first()?;
         let values_on = |exit: &Exit| function.phi_values(exit.from, exit.index as usize);
-        if self.budget.ran_out() {
+        if self.meter.ran_out() {
             return None;
         }
         let values = values_on(&exit);
-        self.spend((others.len() + 1) * (values.len() + 1))?;
+        if !self.meter.spend((others.len() + 1) * (values.len() + 1)) {
+            return None;
+        }
         // Blocks between an exit and the merge may need the construct to break from.
         let merges_there = function.construct(loops.header(l)).is_none_or(|construct| construct.merge() == exit.to);
         let is_alike = |other: &Exit| other.to == exit.to && values_on(other) == values;
@@ -129,11 +129,7 @@ impl Search {
     }
 
     fn escaping(&mut self, function: &Function, blocks: &[Block], size: usize) -> Option<Vec<Inst>> {
-        self.spend(size).map(|()| self.escapes.find(function, blocks, &[]))
-    }
-
-    fn spend(&mut self, steps: usize) -> Option<()> {
-        self.budget.spend(steps).then(|| self.steps += steps)
+        self.meter.spend(size).then(|| self.escapes.find(function, blocks, &[]))
     }
 }
 

@@ -47,7 +47,6 @@ struct Closer<'a> {
     searched: IdSet<Block>,
     /// The operands of new phis.
     pending: Vec<(Inst, usize)>,
-    steps: usize,
 }
 
 impl<'a> Closer<'a> {
@@ -60,7 +59,6 @@ impl<'a> Closer<'a> {
             phis: FxHashMap::default(),
             searched: IdSet::default(),
             pending: Vec::new(),
-            steps: 0,
         }
     }
 
@@ -89,13 +87,18 @@ impl<'a> Closer<'a> {
                 if let Some(&phi) = passed.last() {
                     function.set_operand(user, index, phi);
                 }
-                passed.extend(std::iter::from_fn(|| self.leave_one_loop(function, user, index)));
+                while let Some(phi) = self.leave_one_loop(function, user, index) {
+                    passed.push(phi);
+                    job.work(1);
+                }
             }
         }
         while let Some((phi, slot)) = self.pending.pop() {
-            while self.leave_one_loop(function, phi, slot).is_some() {}
+            while self.leave_one_loop(function, phi, slot).is_some() {
+                job.work(1);
+            }
         }
-        job.work(size + self.steps);
+        job.work(size);
         job.count("phis", function.inst_count() - size);
     }
 
@@ -110,7 +113,6 @@ impl<'a> Closer<'a> {
 
     /// Takes an operand out of one loop, and returns the phi that it names now.
     fn leave_one_loop(&mut self, function: &mut Function, user: Inst, index: usize) -> Option<Inst> {
-        self.steps += 1;
         let (value, l, site) = self.escape(function, user, index)?;
         let header = self.loops.header(l);
         let is_after_loop = |block| !self.loops.contains(l, block) && self.dominators.dominates(header, block);

@@ -6,8 +6,11 @@ pub(crate) mod loop_closing;
 pub(crate) mod preheaders;
 pub(crate) mod promote;
 pub(crate) mod records;
+mod spaces;
 pub mod ssa;
 pub(crate) mod switches;
 pub mod unreachable;
+pub(crate) mod unused_globals;
 
 pub(crate) use escapes::Escapes;
+pub(crate) use spaces::propagate_spaces;

@@ -6,6 +6,7 @@ mod branches;
 mod conditions;
 mod descriptors;
 mod known_bits;
+mod legality;
 mod lens;
 mod motion;
 mod phis;
@@ -25,4 +26,5 @@ pub use type_tags::{keeps_memory_type, type_tag};
 
 pub(crate) use conditions::{Orders, decided_by_branch, follows};
 pub(crate) use known_bits::{DEPTH as KNOWN_BITS_DEPTH, KnownBits, NARROW_PHI};
+pub(crate) use legality::{illegal_content, is_illegal_address, is_illegal_call, uses_illegal_global};
 pub(crate) use lens::Lens;

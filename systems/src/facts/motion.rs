@@ -30,7 +30,7 @@ pub fn may_move(function: &Function, inst: Inst) -> bool {
     }
     // A bundle may hold a convergence token. After a suspension, even a pure call may answer for another thread.
     let is_call = matches!(op, Op::Call | Op::Opaque);
-    let has_bundles = is_call && function.payload_data(inst).result.attributes.contains(Attributes::HAS_BUNDLES);
+    let has_bundles = is_call && function.has_bundles(inst);
     let may_change_thread = is_call && traits.contains(FunctionTraits::COROUTINE);
     !has_bundles && !may_change_thread && !traits.contains(FunctionTraits::STRICT_FLOATS)
 }

@@ -21,7 +21,6 @@ mod pointers;
 mod real;
 mod rules;
 
-pub use crate::facts::{Plain, View, implies, is_never_poison, is_well_defined};
 pub use bytes::reinterpret;
 pub use constants::fold_integers;
 pub use memo::{Memo, Sweep, UnchangedDepth, is_memoized};
@@ -31,7 +30,7 @@ pub(crate) use expressions::fold_expression;
 pub(crate) use parts::{Part, Pick};
 pub(crate) use real::Real;
 
-use crate::facts::{Lens, decided_by_branch};
+use crate::facts::{Lens, Plain, View, decided_by_branch};
 use constants::Policy;
 use kernmill_engine::{ConstKind, Flags, Function, Inst, InstData, Int, Notes, Op, Pool, Type, TypeTraits, Value};
 use rules::Answer;

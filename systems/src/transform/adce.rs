@@ -122,12 +122,12 @@ impl<'a> Liveness<'a> {
         }
         post_dominators.roots().iter().for_each(|&root| self.mark(function.terminator(root)));
         self.propagate();
-        let mut frontiers = Frontiers::reversed(function, post_dominators);
+        let mut frontiers = Frontiers::reversed(function, post_dominators, &job.meter);
         while let Some(block) = self.pending_blocks.pop() {
             frontiers.take(block, |deciding| self.mark(function.terminator(deciding)));
             self.propagate();
         }
-        job.work(frontiers.steps() + function.block_count());
+        job.work(function.block_count());
     }
 }
 

@@ -16,9 +16,8 @@ pub const PASS: Pass = Pass {
 
 fn delete_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
     in_rounds(functions, |function, dominators, loops, max_values, job| {
-        let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
+        let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job);
         let found = find_idle_loops(&mut scev, job, |_, _, escaping| escaping.is_empty().then_some(()));
-        scev.finish(job);
         for (idle, ()) in &found.loops {
             idle.remove(function, loops);
         }

@@ -33,9 +33,9 @@ pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> 
         return false;
     }
     let reducible = loops.nearest(|l| loops.is_reducible(l));
-    let (bound, mut steps) = (function.block_bound(), 0);
+    let bound = function.block_bound();
     for block in ids::<Block>(bound) {
-        steps += 1 + function.predecessors(block).len();
+        job.work(1 + function.predecessors(block).len());
         if function.predecessors(block).len() < 2 {
             continue;
         }
@@ -60,7 +60,6 @@ pub fn simplify_loops(function: &mut Function, loops: &Loops, job: &mut Job) -> 
             }
         }
     }
-    job.work(steps);
     job.count("blocks", function.block_bound() - bound);
     function.block_bound() > bound
 }

@@ -7,7 +7,7 @@ use super::printer::{Context, Printer};
 use crate::llvm::lexer::Lexer;
 use crate::llvm::metadata::{Node, NodeId, inline_location, location_at};
 use crate::llvm::syntax::Syntax;
-use kernmill_engine::{Budget, Function, Location, LocationKind, Meaning, Op, Pool, Symbol};
+use kernmill_engine::{Function, Location, LocationKind, Meaning, Meter, Op, Pool, Symbol};
 use rustc_hash::FxHashMap;
 use std::io::Write;
 
@@ -56,13 +56,13 @@ struct Maker<'a> {
     /// `None` while it waits for another, which guards against a cycle in the input.
     made: FxHashMap<Wanted, Option<NodeId>>,
     /// For copies of the links that the input had. When it runs out, a copy skips the rest of its old chain.
-    earlier_links: Budget,
+    earlier_links: Meter,
 }
 
 impl NewNodes {
     pub fn new(syntax: &Syntax, pool: &Pool, functions: &[Function], strips_debug: bool) -> Self {
         let nodes = Self { next: syntax.nodes.bound(), ..Self::default() };
-        let earlier_links = Budget::new(
+        let earlier_links = Meter::default().with_budget(
             syntax.nodes.bound().min(syntax.source.len() as u32) as usize
                 + LINKS_PER_LOCATION * pool.inlined_locations().count(),
         );

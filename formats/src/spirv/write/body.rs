@@ -4,7 +4,7 @@
 //! that it used. In any other, variables are hoisted, and lines and decorations come from its instructions.
 
 use super::debug::Position;
-use super::{Context, Heir, Piece, Placed};
+use super::{Context, Piece, Placed, RenamedId};
 use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Body, Marker, Repeat, Stage, Syntax};
 use crate::spirv::word::{InputId, Role, Word, close_instruction, push_instruction, template};
@@ -269,7 +269,7 @@ impl<'a> Speller<'a> {
     fn inherit(&mut self, name: Option<Name>, result: Word, takes_decorations: bool) {
         let named = name.map(|name| InputId::new(name.index()));
         if let Some(of) = named.filter(|&id| self.syntax.has_attachments.contains(id)) {
-            self.out.heirs.push(Heir { of, result, takes_decorations });
+            self.out.renamed.push(RenamedId { of, result, takes_decorations });
         }
     }
 

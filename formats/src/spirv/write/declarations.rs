@@ -103,10 +103,10 @@ impl<'a> Declarations<'a> {
 
     pub fn find_needed(&mut self, module: &Module, pieces: &[Piece]) -> Result<(), WriteError> {
         let (syntax, mut words) = (self.syntax, Vec::new());
-        for heir in pieces.iter().flat_map(|piece| &piece.heirs) {
-            match heir.takes_decorations {
-                true => self.need(&[heir.of.into()]),
-                false => self.set_state(heir.of.into(), State::Named),
+        for renamed in pieces.iter().flat_map(|piece| &piece.renamed) {
+            match renamed.takes_decorations {
+                true => self.need(&[renamed.of.into()]),
+                false => self.set_state(renamed.of.into(), State::Named),
             }
         }
         pieces.iter().for_each(|piece| self.need(&piece.needs));

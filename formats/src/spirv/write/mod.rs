@@ -78,13 +78,13 @@ pub(super) struct Piece {
     functions: Vec<(usize, u32)>,
     /// Each result in turn. The value of a `Role::Fresh` is its index here.
     results: Vec<Word>,
-    heirs: Vec<Heir>,
+    renamed: Vec<RenamedId>,
     error: Option<String>,
 }
 
 /// A result that takes over the names of an id of the input.
 #[derive(Clone, Copy)]
-struct Heir {
+struct RenamedId {
     of: InputId,
     result: Word,
     takes_decorations: bool,
@@ -254,7 +254,7 @@ impl Piece {
             needs: Vec::new(),
             functions: Vec::new(),
             results: Vec::with_capacity(insts),
-            heirs: Vec::new(),
+            renamed: Vec::new(),
             error: None,
         }
     }

@@ -44,8 +44,8 @@ impl Numbers {
         for (number, &result) in (first..).zip(&piece.results).filter(|(_, result)| result.role == Role::Local) {
             self.set(result, number);
         }
-        for heir in &piece.heirs {
-            self.set(heir.of.into(), self.of(heir.result, first));
+        for renamed in &piece.renamed {
+            self.set(renamed.of.into(), self.of(renamed.result, first));
         }
         self.first_fresh.push(first);
         self.bound += piece.results.len() as u32;

@@ -148,6 +148,30 @@ impl Constructs {
         self.places[block].inner
     }
 
+    pub fn into_order(self) -> Vec<Block> {
+        self.order
+    }
+
+    /// How many constructs are open at the block, its own included.
+    pub fn depth(&self, block: Block) -> u32 {
+        self[self.inside(block)].depth
+    }
+
+    pub fn max_depth(&self) -> u32 {
+        self.regions.values().iter().map(|region| region.depth).max().unwrap_or(0)
+    }
+
+    /// The header of the innermost loop around the block, which is never the block itself.
+    pub fn enclosing_loop(&self, block: Block) -> Option<Block> {
+        self[self.around(block)?].innermost_loop
+    }
+
+    /// Whether the reachable blocks have a cycle, declared as a loop or not.
+    pub fn has_cycle(&self, function: &Function) -> bool {
+        let leads_back = |from| function.successors(from).iter().any(|e| self.position(e.block) <= self.position(from));
+        self.order.iter().any(|&block| leads_back(block))
+    }
+
     /// Parents before their children.
     pub fn regions(&self) -> impl DoubleEndedIterator<Item = Region> + use<> {
         self.regions.ids()

@@ -3,7 +3,7 @@
 //! The function has no lists of users, so this keeps those that addresses depend on. An edit of any other value costs
 //! nothing here.
 
-use kernmill_engine::{Function, Id, Inst, Op, Value};
+use kernmill_engine::{Function, Id, Inst, Meter, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// It starts empty, and its first `catch_up` reads the function once.
@@ -13,7 +13,6 @@ pub(super) struct AddressUsers {
     users: FxHashMap<Inst, FxHashSet<Inst>>,
     /// Instructions with lower ids have been read.
     read: usize,
-    pub steps: usize,
 }
 
 /// Whether what is known of the result may follow from the operands. A load or a call gives an unknown value.
@@ -35,7 +34,6 @@ impl AddressUsers {
             let op = function.op(user);
             // A memory intrinsic's length counts too.
             let needs_all = matches!(op, Op::Intrinsic(_)) || (follows_operands(op) && self.users.contains_key(&user));
-            self.steps += 1 + function.operand_count(user);
             for used in function.operands(user).filter(|&value| value != Value::UNSET).filter_map(Value::as_inst) {
                 if needs_all || function.pool.address_space(function.pool.scalar_of(function.ty(used))).is_some() {
                     let users = self.users.entry(used).or_default();
@@ -53,14 +51,14 @@ impl AddressUsers {
     }
 
     /// The instructions whose operands changed, and those whose addresses depend on them, by rising id.
-    pub fn affected_by(&mut self, function: &Function, mut changed: Vec<Inst>) -> Vec<Inst> {
+    pub fn affected_by(&mut self, function: &Function, mut changed: Vec<Inst>, meter: &mut Meter) -> Vec<Inst> {
         self.catch_up(function);
         changed.sort_unstable();
         changed.dedup();
         changed.iter().for_each(|&inst| self.add_user(function, inst));
         let mut affected = FxHashSet::default();
         while let Some(inst) = changed.pop() {
-            self.steps += 1;
+            meter.count(1 + function.operand_count(inst));
             if affected.insert(inst) && follows_operands(function.op(inst)) {
                 changed.extend(self.users_of(inst));
             }

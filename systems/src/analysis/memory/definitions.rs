@@ -7,7 +7,7 @@
 use super::{Access, MemorySsa};
 use crate::analysis::alias::{Class, Classes, Touch};
 use crate::analysis::{Dominators, Frontiers, Tree};
-use kernmill_engine::{Block, Buckets, Budget, Column, Function, Tuning};
+use kernmill_engine::{Block, Buckets, Column, Function, Meter};
 
 /// An access's place in the order.
 type Position = u32;
@@ -40,14 +40,14 @@ pub(super) struct LastDefinitions<'a> {
     members: Vec<(Position, Access)>,
     /// The members that dominate the current one, each with the position at which that ends.
     open: Vec<(Position, Access)>,
-    phi_budget: Budget,
+    phi_budget: Meter,
 }
 
 impl<'a> LastDefinitions<'a> {
     /// Each store in a deep nest gives its class a phi at every level.
     const PHIS_PER_ACCESS: usize = 8;
 
-    pub fn new(function: &Function, memory: &MemorySsa, dominators: &'a Dominators, tuning: Tuning) -> Self {
+    pub fn new(function: &Function, memory: &MemorySsa, dominators: &'a Dominators, meter: &Meter) -> Self {
         let (tree, mut classes) = (dominators.tree(), memory.classes());
         let mut positions = Column::filled(memory.access_bound(), 0);
         let mut block_starts = Vec::with_capacity(tree.preorder().len() + 1);
@@ -64,9 +64,10 @@ impl<'a> LastDefinitions<'a> {
             }
         }
         block_starts.push(next);
+        meter.fork().count(positions.len());
         Self {
             tree,
-            frontiers: Frontiers::new(function, dominators),
+            frontiers: Frontiers::new(function, dominators, meter),
             positions,
             block_starts,
             definitions: Buckets::group(classes.bound(), filed.iter().copied()),
@@ -75,16 +76,8 @@ impl<'a> LastDefinitions<'a> {
             steps: Vec::new(),
             members: Vec::new(),
             open: Vec::new(),
-            phi_budget: tuning.budget(Self::PHIS_PER_ACCESS * memory.access_bound() + 4096),
+            phi_budget: meter.with_budget(Self::PHIS_PER_ACCESS * memory.access_bound() + 4096),
         }
-    }
-
-    pub fn work(&self) -> usize {
-        self.positions.len() + self.steps.len() + self.frontiers.steps()
-    }
-
-    pub fn ran_out(&self) -> bool {
-        self.phi_budget.ran_out()
     }
 
     #[inline]
@@ -124,7 +117,9 @@ impl<'a> LastDefinitions<'a> {
 
     fn build(&mut self, memory: &MemorySsa, class: Class) -> Steps {
         let definitions = self.definitions.of(class);
-        if self.ran_out() && !definitions.iter().all(|&access| self.frontiers.is_empty_for(memory.block(access))) {
+        if self.phi_budget.ran_out()
+            && !definitions.iter().all(|&access| self.frontiers.is_empty_for(memory.block(access)))
+        {
             return Steps::Refused;
         }
         self.members.clear();

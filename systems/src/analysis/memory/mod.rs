@@ -16,7 +16,7 @@ pub use walker::{WALK_LIMIT, Walker};
 use super::alias::{Aliases, Class, Classes, MemoryLocation, Touch, has_too_many_operands};
 use super::{Analysis, Cached, Dominators, Frontiers};
 use crate::edit::ssa::Renamer;
-use kernmill_engine::{Block, Column, Effects, Function, IdSet, Inst, Intrinsic, Op, Tuning, Value, entity};
+use kernmill_engine::{Block, Column, Effects, Function, IdSet, Inst, Intrinsic, Meter, Op, Tuning, Value, entity};
 
 entity! {
     /// A definition, a use or a phi of one function's memory.
@@ -138,7 +138,7 @@ impl MemorySsa {
         let mut defining = later_blocks.iter().copied().filter(|&b| self.states[b].last_def.is_some()).peekable();
         let mut joins = IdSet::default();
         if defining.peek().is_some() {
-            Frontiers::new(function, dominators).iterated(defining, |block| joins.insert(block));
+            Frontiers::new(function, dominators, &Meter::default()).iterated(defining, |block| joins.insert(block));
         }
         for &block in later_blocks {
             self.states[block].start = match dominators.idom(block) {

@@ -12,7 +12,7 @@
 use super::{Access, AccessKind, MemorySsa, States};
 use crate::analysis::alias::Aliases;
 use crate::edit::ssa::PhiGraph;
-use kernmill_engine::{Block, Edge, Function, IdSet, Inst, ids};
+use kernmill_engine::{Block, Edge, Function, IdSet, Inst, Meter, ids};
 use rustc_hash::FxHashSet;
 use std::iter::successors;
 
@@ -123,18 +123,19 @@ impl Updater {
         self.changed.extend(memory.address_users.users_of(inst));
     }
 
-    /// Applies the batch, and returns the steps that it took.
-    pub fn finish(mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+    /// Applies the batch.
+    pub fn finish(mut self, function: &Function, memory: &mut MemorySsa, meter: &mut Meter) {
         memory.version += 1;
         memory.states.grow(function.block_bound(), States::EMPTY);
-        let mut steps = self.refresh_addresses(function, memory) + self.refresh_reach(function, memory);
+        self.refresh_addresses(function, memory, meter);
+        self.refresh_reach(function, memory, meter);
         self.edited.sort_by_key(|&(block, _)| block);
         self.edited.retain(|&(block, _)| !function.is_block_removed(block));
         let mut seeds = std::mem::take(&mut self.rewired);
         for edits in self.edited.chunk_by(|first, second| first.0 == second.0) {
             let (block, edit) = edits[0];
             let before = memory.states[block].last_def;
-            steps += match edit {
+            let passed = match edit {
                 _ if edits.len() > 1 => memory.relink(function, block),
                 Edit::Arrival(inst) if function.block_of(inst) == block => memory.link(function, inst),
                 Edit::Departure { after } => memory.rename_after(
@@ -144,14 +145,15 @@ impl Updater {
                 ),
                 _ => memory.relink(function, block),
             };
+            meter.count(passed);
             if memory.states[block].last_def != before {
                 seeds.extend(function.successors(block).iter().map(|edge| edge.block));
             }
         }
-        steps + memory.rename_from(function, seeds, self.may_lose_phis)
+        memory.rename_from(function, seeds, self.may_lose_phis, meter);
     }
 
-    fn refresh_addresses(&mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+    fn refresh_addresses(&mut self, function: &Function, memory: &mut MemorySsa, meter: &mut Meter) {
         if self.has_new_addresses {
             memory.aliases = Aliases::new(function);
             memory.address_users = Default::default();
@@ -159,12 +161,12 @@ impl Updater {
                 memory.locations[access] =
                     memory.inst(access).and_then(|inst| memory.aliases.location_of(function, inst));
             }
-            return function.inst_count();
+            return meter.count(function.inst_count());
         }
         if self.changed.is_empty() {
             memory.aliases.catch_up(function);
         } else {
-            let affected = memory.address_users.affected_by(function, std::mem::take(&mut self.changed));
+            let affected = memory.address_users.affected_by(function, std::mem::take(&mut self.changed), meter);
             memory.aliases.survey_again(function, &affected);
             for inst in affected {
                 if let Some(access) = memory.access_of(inst) {
@@ -172,11 +174,10 @@ impl Updater {
                 }
             }
         }
-        std::mem::take(&mut memory.address_users.steps)
     }
 
     /// Finds the blocks that are now reached or no longer so, and counts their edges as changed.
-    fn refresh_reach(&mut self, function: &Function, memory: &mut MemorySsa) -> usize {
+    fn refresh_reach(&mut self, function: &Function, memory: &mut MemorySsa, meter: &mut Meter) {
         let targets = |block| function.successors(block).iter().map(|edge| edge.block);
         if !self.has_lost_edges {
             let is_entered =
@@ -188,7 +189,7 @@ impl Updater {
             unreached.retain(|&block| is_entered(block));
             let gained = reach(function, &mut memory.reached, unreached);
             self.rewired.extend(gained.iter().flat_map(|&block| targets(block)));
-            return gained.len();
+            return meter.count(gained.len());
         }
         let before = std::mem::take(&mut memory.reached);
         reach(function, &mut memory.reached, vec![Block::ENTRY]);
@@ -197,7 +198,7 @@ impl Updater {
         {
             self.rewired.extend(targets(block).chain([block]));
         }
-        function.block_bound()
+        meter.count(function.block_bound());
     }
 }
 
@@ -281,12 +282,12 @@ impl MemorySsa {
         passed
     }
 
-    /// Finds the states at the start of the seeds and of all blocks that those flow on to. Returns the steps taken.
-    fn rename_from(&mut self, function: &Function, mut pending: Vec<Block>, may_lose_phis: bool) -> usize {
-        let (mut region, mut members, mut steps) = (Vec::new(), FxHashSet::default(), 0);
+    /// Finds the states at the start of the seeds and of all blocks that those flow on to.
+    fn rename_from(&mut self, function: &Function, mut pending: Vec<Block>, may_lose_phis: bool, meter: &mut Meter) {
+        let (mut region, mut members) = (Vec::new(), FxHashSet::default());
         while let Some(block) = pending.pop() {
             if function.is_block_removed(block) || !self.reached.contains(block) {
-                steps += self.restart(function, block, Access::ENTRY);
+                meter.count(self.restart(function, block, Access::ENTRY));
                 continue;
             }
             // More definitions and more edges never make a phi trivial.
@@ -308,14 +309,13 @@ impl MemorySsa {
                 renamer.define(edge.block, self.state_at_end(edge.block));
             }
         }
-        let steps_before = renamer.steps();
+        let steps_before = renamer.meter.steps();
         for block in region {
             let start = renamer.value_at_start(&mut MemoryPhis { function, memory: self }, block);
-            steps += self.restart(function, block, start);
+            meter.count(self.restart(function, block, start));
         }
-        steps += renamer.steps() - steps_before;
+        meter.count(renamer.meter.steps() - steps_before);
         self.renamer = Some(renamer);
-        steps
     }
 }
 

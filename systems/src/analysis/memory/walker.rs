@@ -10,7 +10,7 @@ use super::{Access, AccessKind, MemorySsa};
 use crate::analysis::Dominators;
 use crate::analysis::alias::{Class, ClassList, MemoryLocation, Touch};
 use crate::{Job, OptionSpec};
-use kernmill_engine::{Block, Budget, Column, Function, Inst, Scratch, Tuning};
+use kernmill_engine::{Block, Column, Function, Inst, Meter, Scratch, Tuning};
 use rustc_hash::FxHashMap;
 
 /// The most accesses that one query looks at.
@@ -33,7 +33,6 @@ struct Walk<'w> {
     query: Query,
     /// The classes that hold its clobbers, if it may leap.
     classes: Option<ClassList>,
-    budget: Budget,
 }
 
 /// Answers queries on one function while its graph stays as it is. It forgets what it knew when an updater finishes.
@@ -48,27 +47,26 @@ pub struct Walker<'a> {
     walks: FxHashMap<Query, (Access, Access)>,
     seen: Scratch<Access, ()>,
     pending: Vec<Access>,
-    steps: usize,
-    cut_short: usize,
+    /// Each walk has `limit` as its budget.
+    meter: Meter,
 }
 
 impl<'a> Walker<'a> {
     /// With fewer accesses than this, walking costs less than sorting them into classes.
     const FEW_ACCESSES: usize = 96;
 
-    pub fn new(dominators: &'a Dominators, limit: usize, tuning: Tuning) -> Self {
+    pub fn new(dominators: &'a Dominators, limit: usize, job: &Job) -> Self {
         Self {
             dominators,
             limit,
-            tuning,
+            tuning: job.tuning,
             version: 0,
             definitions: None,
             clobbers: Column::default(),
             walks: FxHashMap::default(),
             seen: Scratch::default(),
             pending: Vec::new(),
-            steps: 0,
-            cut_short: 0,
+            meter: job.meter.fork(),
         }
     }
 
@@ -105,27 +103,18 @@ impl<'a> Walker<'a> {
         self.search(function, memory, Query::Location(*location), from)
     }
 
-    pub fn report(&self, job: &mut Job) {
-        job.work(self.steps + self.definitions.as_ref().map_or(0, LastDefinitions::work));
-        job.count("walks-cut-short", self.cut_short);
-        job.count("classes-out-of-budget", self.definitions.iter().filter(|known| known.ran_out()).count());
-    }
-
     #[inline]
     fn follow(&mut self, memory: &MemorySsa) {
         if self.version != memory.version {
-            let (steps, cut_short) = (self.steps, self.cut_short);
-            *self = Self {
-                version: memory.version,
-                steps,
-                cut_short,
-                ..Self::new(self.dominators, self.limit, self.tuning)
-            };
+            self.version = memory.version;
+            self.definitions = None;
+            self.clobbers = Column::default();
+            self.walks = FxHashMap::default();
         }
     }
 
     fn search(&mut self, function: &Function, memory: &MemorySsa, query: Query, from: Access) -> Access {
-        self.steps += 1;
+        self.meter.count(1);
         let is_settled = from == Access::ENTRY || !self.dominators.is_reachable(memory.block(from));
         if is_settled || self.limit == 0 || query.is_clobbered_by(function, memory, from) {
             return from;
@@ -137,14 +126,14 @@ impl<'a> Walker<'a> {
             }
             _ => None,
         };
-        let mut walk = Walk { function, memory, query, classes, budget: self.tuning.budget(self.limit) };
+        let walk = Walk { function, memory, query, classes };
+        self.meter.renew(self.limit);
         let (first, is_final) = self.leap(&walk, from);
         if is_final || query.is_clobbered_by(function, memory, first) {
             return first;
         }
         let earlier = is_large.then(|| self.walks.get(&query).copied()).flatten();
-        let clobber = self.climb(&mut walk, first, earlier);
-        self.cut_short += usize::from(walk.budget.ran_out());
+        let clobber = self.climb(&walk, first, earlier);
         if is_large && clobber != first {
             self.walks.insert(query, (first, clobber));
         }
@@ -154,7 +143,7 @@ impl<'a> Walker<'a> {
     fn classes_of(&mut self, function: &Function, memory: &MemorySsa, location: &MemoryLocation) -> ClassList {
         let definitions = self
             .definitions
-            .get_or_insert_with(|| LastDefinitions::new(function, memory, self.dominators, self.tuning));
+            .get_or_insert_with(|| LastDefinitions::new(function, memory, self.dominators, &self.meter));
         let mut classes = definitions.classes.look_up(memory.aliases(), location);
         classes.retain(|class| definitions.is_written(*class));
         classes
@@ -175,12 +164,11 @@ impl<'a> Walker<'a> {
     }
 
     /// Goes on from an access that is not known to be the answer.
-    fn climb(&mut self, walk: &mut Walk, mut at: Access, earlier: Option<(Access, Access)>) -> Access {
+    fn climb(&mut self, walk: &Walk, mut at: Access, earlier: Option<(Access, Access)>) -> Access {
         loop {
-            self.steps += 1;
             match earlier {
                 Some((began, ended)) if began == at => return ended,
-                _ if !walk.budget.spend(1) => return at,
+                _ if !self.meter.spend(1) => return at,
                 _ => {}
             }
             let above = match walk.memory.kind(at) {
@@ -197,10 +185,10 @@ impl<'a> Walker<'a> {
     }
 
     /// The access above the phi at which all paths from it arrive, unless one meets a clobber first.
-    fn pass_phi(&mut self, walk: &mut Walk, phi: Access) -> Option<Access> {
+    fn pass_phi(&mut self, walk: &Walk, phi: Access) -> Option<Access> {
         let (function, memory, dominators) = (walk.function, walk.memory, self.dominators);
         let join = memory.block(phi);
-        if !walk.budget.spend(function.predecessors(join).len()) {
+        if !self.meter.spend(function.predecessors(join).len()) {
             return None;
         }
         let query = walk.query.seen_from_before(function, memory, dominators, join);
@@ -210,7 +198,6 @@ impl<'a> Walker<'a> {
         self.pending.clear();
         self.enqueue_operands(function, memory, join);
         while let Some(state) = self.pending.pop() {
-            self.steps += 1;
             let (at, is_final) = self.leap(walk, state);
             if at == Access::ENTRY || dominators.strictly_dominates(memory.block(at), join) {
                 above = Some(at);
@@ -219,10 +206,10 @@ impl<'a> Walker<'a> {
             } else if is_final || query.is_clobbered_by(function, memory, at) {
                 return None;
             } else if memory.kind(at) == AccessKind::Phi {
-                walk.budget.spend(function.predecessors(memory.block(at)).len()).then_some(())?;
+                self.meter.spend(function.predecessors(memory.block(at)).len()).then_some(())?;
                 self.enqueue_operands(function, memory, memory.block(at));
             } else {
-                walk.budget.spend(1).then_some(())?;
+                self.meter.spend(1).then_some(())?;
                 self.pending.push(memory.defining(at));
             }
         }

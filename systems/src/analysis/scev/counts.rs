@@ -174,7 +174,7 @@ impl ScalarEvolution<'_> {
         let mut latches = self.loops.latches(function, l);
         let first = latches.next();
         let last_shared = latches.fold(first, |shared, latch| dominators.tree().common_ancestor(shared?, latch));
-        self.work += exits.len();
+        self.meter.count(exits.len());
         let mut is_complete = true;
         for &exit in exits {
             let terminator = function.terminator(exit.from);
@@ -226,7 +226,7 @@ impl ScalarEvolution<'_> {
     fn conduct(&mut self, l: Loop) -> Conduct {
         if self.conduct.is_empty() {
             self.conduct = self.survey_conduct();
-            self.work += self.function.inst_count();
+            self.meter.count(self.function.inst_count());
         }
         self.conduct[l]
     }

@@ -31,7 +31,7 @@ pub use report::{LoopReport, Names, Report, ValueReport, report};
 use super::{Dominators, Loop, Loops};
 use crate::facts::Sign;
 use crate::{Job, OptionSpec, Options};
-use kernmill_engine::{Block, Buckets, Column, Function, Inst, Tuning, Type, Value};
+use kernmill_engine::{Block, Buckets, Column, Function, Inst, Meter, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub const MAX_VALUES: OptionSpec = OptionSpec::number("max-values", 100);
@@ -106,8 +106,7 @@ pub struct ScalarEvolution<'a> {
     /// The conditions that each block assumes, once a guard was looked for.
     assumptions: Option<Buckets<Block, Value>>,
     questions: Vec<Question>,
-    work: usize,
-    over_budget: usize,
+    meter: Meter,
 }
 
 impl<'a> ScalarEvolution<'a> {
@@ -116,21 +115,20 @@ impl<'a> ScalarEvolution<'a> {
         dominators: &'a Dominators,
         loops: &'a Loops,
         MaxValues(max_values): MaxValues,
-        tuning: Tuning,
+        job: &Job,
     ) -> Self {
         Self {
             function,
             dominators,
             loops,
-            max_values: if tuning.tiny_budgets { max_values.min(4) } else { max_values },
+            max_values: if job.tuning.tiny_budgets { max_values.min(4) } else { max_values },
             exprs: Exprs::default(),
             values: FxHashMap::default(),
             counts: FxHashMap::default(),
             conduct: Column::default(),
             assumptions: None,
             questions: Vec::new(),
-            work: 0,
-            over_budget: 0,
+            meter: job.meter.fork(),
         }
     }
 
@@ -144,13 +142,6 @@ impl<'a> ScalarEvolution<'a> {
 
     pub fn loops(&self) -> &'a Loops {
         self.loops
-    }
-
-    /// Reports the work done, and hands over the expressions, which do not borrow the function.
-    pub fn finish(self, job: &mut Job) -> Exprs {
-        job.work(self.work);
-        job.count("over-budget", self.over_budget);
-        self.exprs
     }
 
     /// The expression of an integer or pointer as a user in that block sees it, so after any loops that it has left.
@@ -185,7 +176,7 @@ impl<'a> ScalarEvolution<'a> {
     }
 
     fn answer(&mut self, question: Question) -> Ready<()> {
-        self.work += 1;
+        self.meter.count(1);
         match question {
             Question::Value(inst, view) if !self.values.contains_key(&(inst, view)) => {
                 let found = self.recognize(inst, view)?.filter(|found| self.is_within_budget(found.expr));
@@ -202,9 +193,7 @@ impl<'a> ScalarEvolution<'a> {
     }
 
     fn is_within_budget(&mut self, expr: Expr) -> bool {
-        let is_within = self.exprs.size(expr) <= self.max_values;
-        self.over_budget += usize::from(!is_within);
-        is_within
+        self.exprs.size(expr) <= self.max_values || self.meter.give_up()
     }
 
     fn ask(&mut self, inst: Inst, view: View) -> Ready<Evolution> {

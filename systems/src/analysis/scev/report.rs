@@ -47,10 +47,10 @@ pub struct LoopReport {
     pub constant_max: Option<u64>,
 }
 
-pub fn report(function: &Function, options: &Options, names: Names<'_>, job: &mut Job) -> Report {
+pub fn report(function: &Function, options: &Options, names: Names<'_>, job: &Job) -> Report {
     let dominators = Dominators::new(function, job.tuning);
     let loops = Loops::new(function, &dominators);
-    let scev = ScalarEvolution::new(function, &dominators, &loops, MaxValues::of(options), job.tuning);
+    let scev = ScalarEvolution::new(function, &dominators, &loops, MaxValues::of(options), job);
     let mut printer = Printer { scev, names, labels: FxHashMap::default(), labelled: Vec::new() };
     let insts = dominators.order().iter().flat_map(|&block| function.insts(block));
     let values = insts.filter_map(|inst| printer.value(inst)).collect();
@@ -59,7 +59,6 @@ pub fn report(function: &Function, options: &Options, names: Names<'_>, job: &mu
     while let Some(&expr) = printer.labelled.get(shared.len()) {
         shared.push(printer.spell(expr, NoWrap::empty()));
     }
-    printer.scev.finish(job);
     Report { values, loops, shared }
 }
 

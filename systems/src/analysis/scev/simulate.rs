@@ -35,7 +35,7 @@ impl ScalarEvolution<'_> {
         let slice = self.slice(condition, l)?;
         let mut state = State::new();
         for iteration in 0..if slice.phis.is_empty() { 1 } else { MOST_ITERATIONS } {
-            self.work += slice.body.len();
+            self.meter.count(slice.body.len());
             let enter =
                 |&(phi, first, next)| Some((phi, self.number(if iteration == 0 { first } else { next }, &state)?));
             state = slice.phis.iter().filter_map(enter).collect();

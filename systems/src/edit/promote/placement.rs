@@ -48,7 +48,7 @@ pub(super) fn place_phis(
         return Vec::new();
     }
     searches.sort_by_key(|&(root, ..)| tree.subtree(root).start);
-    let (mut frontiers, horizons) = (Frontiers::new(function, dominators), horizons(function, dominators));
+    let (mut frontiers, horizons) = (Frontiers::new(function, dominators, &job.meter), horizons(function, dominators));
     let last_load = |variable| survey.exposing_blocks.of(variable).iter().map(|&block| dominators.rank(block)).max();
     let last_live: Column<Variable, u32> =
         survey.variables.ids().map(|variable| last_load(variable).map_or(0, |rank| horizons[rank])).collect();
@@ -72,7 +72,6 @@ pub(super) fn place_phis(
             may_be_live
         });
     }
-    job.work(frontiers.steps());
     if budget.ran_out() {
         job.count("left-in-memory", refused.count());
         refused.iter().for_each(|variable| survey.variables[variable].is_promotable = false);

@@ -7,7 +7,7 @@
 use super::nearest::Nearest;
 use super::{UseSite, only_input};
 use crate::analysis::{Dominators, Frontiers, Tree};
-use kernmill_engine::{Block, Buckets, Column, Function, Inst, Scratch, Type, Value, entity};
+use kernmill_engine::{Block, Buckets, Column, Function, Inst, Meter, Scratch, Type, Value, entity};
 use smallvec::SmallVec;
 
 entity! {
@@ -21,7 +21,6 @@ pub struct SsaBatch {
     types: Column<Variable, Type>,
     definitions: Vec<(Variable, (Block, Value))>,
     uses: Vec<(Variable, (Inst, u32))>,
-    steps: usize,
 }
 
 impl SsaBatch {
@@ -41,21 +40,15 @@ impl SsaBatch {
         self.uses.push((variable, (user, index as u32)));
     }
 
-    /// The steps taken so far, for work counters.
-    pub fn steps(&self) -> usize {
-        self.steps
-    }
-
     /// Rewrites all uses, empties the batch, and returns the phis that it made.
-    pub fn repair(&mut self, function: &mut Function, dominators: &Dominators) -> Vec<Inst> {
-        let Self { types, definitions, uses, steps } = std::mem::take(self);
-        self.steps = steps;
+    pub fn repair(&mut self, function: &mut Function, dominators: &Dominators, meter: &Meter) -> Vec<Inst> {
+        let Self { types, definitions, uses } = std::mem::take(self);
         if uses.is_empty() {
             return Vec::new();
         }
         let definitions = Buckets::group(types.len(), definitions.iter().copied());
         let uses = Buckets::group(types.len(), uses.iter().copied());
-        let mut repair = Repair::new(function, dominators);
+        let mut repair = Repair::new(function, dominators, meter);
         let tree = dominators.tree();
         let scoped = |variable| (scope_of(function, tree, definitions.of(variable), uses.of(variable)), variable);
         let mut order: Vec<_> = types.ids().filter(|&variable| !uses.of(variable).is_empty()).map(scoped).collect();
@@ -65,7 +58,7 @@ impl SsaBatch {
             repair.place(scope, definitions.of(variable));
             repair.rewrite(function, types[variable], uses.of(variable));
         }
-        self.steps += function.block_count() + repair.steps + repair.frontiers.steps();
+        repair.meter.count(function.block_count());
         repair.finish(function)
     }
 }
@@ -94,21 +87,21 @@ struct Repair<'a> {
     nearest: Nearest,
     pending: Vec<Use>,
     new_phis: Vec<Inst>,
-    steps: usize,
+    meter: Meter,
 }
 
 impl<'a> Repair<'a> {
-    fn new(function: &Function, dominators: &'a Dominators) -> Self {
+    fn new(function: &Function, dominators: &'a Dominators, meter: &Meter) -> Self {
         Self {
             tree: dominators.tree(),
-            frontiers: Frontiers::new(function, dominators),
+            frontiers: Frontiers::new(function, dominators, meter),
             definitions: Scratch::default(),
             joins: Scratch::default(),
             marked: Vec::new(),
             nearest: Nearest::default(),
             pending: Vec::new(),
             new_phis: Vec::new(),
-            steps: 0,
+            meter: meter.fork(),
         }
     }
 
@@ -133,7 +126,7 @@ impl<'a> Repair<'a> {
         joins.iter().for_each(|&block| _ = self.joins.insert(block, None));
         self.marked.extend(joins);
         self.nearest.mark(tree, &mut self.marked);
-        self.steps += self.marked.len();
+        self.meter.count(self.marked.len());
     }
 
     fn rewrite(&mut self, function: &mut Function, ty: Type, uses: &[Use]) {
@@ -145,7 +138,7 @@ impl<'a> Repair<'a> {
                 UseSite::Within(block) => self.value_at_end(function, ty, self.tree.parent(block)),
             };
             function.set_operand(user, index as usize, value);
-            self.steps += 1;
+            self.meter.count(1);
         }
     }
 

@@ -6,7 +6,7 @@
 //! Any other block has the value of its immediate dominator. So phis are minimal, also in irreducible cycles.
 
 use crate::analysis::{Node, Solver};
-use kernmill_engine::{Block, Budget, Column, Edge, Id, Scratch, entity};
+use kernmill_engine::{Block, Column, Edge, Id, Meter, Scratch, entity};
 
 const DEFAULT_SEARCH_LIMIT: usize = 80;
 
@@ -62,7 +62,7 @@ pub struct Renamer<V> {
     definitions: Scratch<Block, V>,
     starts: Scratch<Block, State<V>>,
     new_phis: Vec<V>,
-    steps: usize,
+    pub meter: Meter,
 
     nodes: Column<Node, NodeData<V>>,
     /// Each edge's target, and the previous edge with the same source.
@@ -95,7 +95,7 @@ impl<V: Copy + Ord> Renamer<V> {
             definitions: Scratch::default(),
             starts: Scratch::default(),
             new_phis: Vec::new(),
-            steps: 0,
+            meter: Meter::default(),
             nodes: Column::default(),
             links: Column::default(),
             inflows: Vec::new(),
@@ -128,14 +128,9 @@ impl<V: Copy + Ord> Renamer<V> {
         &self.new_phis
     }
 
-    /// The steps taken for all variables so far, for work counters.
-    pub fn steps(&self) -> usize {
-        self.steps
-    }
-
     /// The value before the block's own definition, if it has one.
     pub fn value_at_start(&mut self, graph: &mut impl PhiGraph<Value = V>, block: Block) -> V {
-        self.steps += 1;
+        self.meter.count(1);
         if !self.starts.contains(block) {
             self.gather(graph, block);
             self.find_sources();
@@ -187,7 +182,7 @@ impl<V: Copy + Ord> Renamer<V> {
                     State::Unreached => {}
                 }
             }
-            self.steps += 1 + graph.predecessors(block).len();
+            self.meter.count(1 + graph.predecessors(block).len());
             node = Node::new(node.index() + 1);
         }
     }
@@ -234,14 +229,14 @@ impl<V: Copy + Ord> Renamer<V> {
 
     fn reuse_phis(&mut self, graph: &impl PhiGraph<Value = V>) {
         // A large web may fail at its last phi, and be tried again from each of the others.
-        let mut budget = Budget::new(self.links.len().saturating_mul(self.search_limit));
+        self.meter.renew(self.links.len().saturating_mul(self.search_limit));
         for at in 0..self.joins.len() {
             let join = self.joins[at];
             for phi in graph.phis(self.block_of(join)).take(self.search_limit) {
-                if self.nodes[join].value.is_some() || budget.ran_out() {
+                if self.nodes[join].value.is_some() || self.meter.ran_out() {
                     break;
                 }
-                if !self.try_web(graph, join, phi, &mut budget) {
+                if !self.try_web(graph, join, phi) {
                     self.trial.iter().for_each(|&tried| self.nodes[tried].value = None);
                 }
             }
@@ -249,7 +244,7 @@ impl<V: Copy + Ord> Renamer<V> {
     }
 
     /// Supposes that the phi serves for the join, and checks all that follows from this.
-    fn try_web(&mut self, graph: &impl PhiGraph<Value = V>, join: Node, phi: V, budget: &mut Budget) -> bool {
+    fn try_web(&mut self, graph: &impl PhiGraph<Value = V>, join: Node, phi: V) -> bool {
         self.nodes[join].value = Some(phi);
         self.trial.clear();
         self.trial.push(join);
@@ -258,9 +253,8 @@ impl<V: Copy + Ord> Renamer<V> {
             let phi = self.nodes[join].value.expect("a join on trial has a phi");
             for (slot, edge) in graph.predecessors(self.block_of(join)).iter().enumerate() {
                 let operand = graph.phi_operand(phi, slot);
-                self.steps += 1;
                 match self.carried_from(edge.block) {
-                    _ if !budget.spend(1) => return false,
+                    _ if !self.meter.spend(1) => return false,
                     State::Known(value) if value != operand => return false,
                     State::Open(other) if graph.phi_block(operand) != self.nodes[other].block => return false,
                     State::Open(other) => {

@@ -1,7 +1,7 @@
 //! The updater for the values of instructions.
 
 use super::{PhiGraph, Renamer, UseSite};
-use kernmill_engine::{Block, Edge, Function, Inst, Op, Type, Value};
+use kernmill_engine::{Block, Edge, Function, Inst, Meter, Op, Type, Value};
 
 /// Repairs one variable at a time: `reset`, then every `define`, then the questions. The CFG must not change between
 /// the first question and the next `reset` or `define`.
@@ -60,9 +60,9 @@ impl SsaUpdater {
         self.renamer.new_phis().iter().map(|&phi| as_phi(phi))
     }
 
-    /// The steps taken for all variables so far, for work counters.
-    pub fn steps(&self) -> usize {
-        self.renamer.steps()
+    /// What counts its steps. A pass puts a fork of its own meter here.
+    pub fn meter(&mut self) -> &mut Meter {
+        &mut self.renamer.meter
     }
 }
 

@@ -41,11 +41,11 @@ fn remove_dead_stores(functions: Functions<(Uses<Dominators>, Uses<MemorySsa>)>)
         }
         let mut removal = Removal { function, memory, updater: Updater::default(), count: 0 };
         let timeline = Timeline::new(removal.function, removal.memory, dominators);
-        removal.remove_repeated(&timeline, Walker::new(dominators, walk_limit, job.tuning), job);
+        removal.remove_repeated(&timeline, Walker::new(dominators, walk_limit, job), job);
         removal.remove_unread(&timeline, Search::new(&timeline, dominators, scan_limit, job), job);
         job.work(removal.function.inst_count());
         if removal.count > 0 {
-            job.work(removal.updater.finish(removal.function, removal.memory));
+            removal.updater.finish(removal.function, removal.memory, &mut job.meter);
             cached.restamp(function);
         }
     });
@@ -78,7 +78,6 @@ impl Removal<'_> {
                 self.remove(inst);
             }
         }
-        walker.report(job);
         job.count("repeated-stores", self.count - before);
     }
 

@@ -3,7 +3,7 @@
 use super::is_plain_write;
 use crate::analysis::Dominators;
 use crate::analysis::memory::{Access, MemorySsa};
-use kernmill_engine::{Attributes, Block, Column, Effects, Function, Id, Inst, Op, Value, entity};
+use kernmill_engine::{Block, Column, Effects, Function, Id, Inst, Op, Value, entity};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -130,7 +130,7 @@ impl Timeline {
 fn only_writes_arguments(function: &Function, call: Inst) -> bool {
     let effects = function.effects(call);
     function.use_count(call) == 0
-        && !function.payload_data(call).result.attributes.contains(Attributes::HAS_BUNDLES)
+        && !function.has_bundles(call)
         && effects.contains(Effects::WRITES_ARGUMENTS)
         && !(effects - Effects::WRITES_ARGUMENTS).is_observable()
 }

@@ -3,14 +3,13 @@
 //!
 //! An entry point keeps its inputs and outputs even if it does not use them, since stages are matched by them.
 
-mod reach;
 mod strip;
 
-pub(crate) use reach::{Reach, edit_pool};
 pub use strip::{STRIP_DEBUG_PASS, STRIP_NONSEMANTIC_PASS, STRIP_REFLECT_PASS};
 
-use crate::{Job, OptionSpec, Pass, Scope, WholeModule, system};
-use kernmill_engine::{Function, GlobalData, GlobalKind, Linkage, Pool, Shared, SpaceKind};
+use crate::edit::unused_globals::remove_all_but;
+use crate::{OptionSpec, Pass, Scope, WholeModule, system};
+use kernmill_engine::{GlobalData, GlobalKind, Linkage, Pool, SpaceKind};
 
 pub const PASS: Pass = Pass {
     name: "globaldce",
@@ -42,24 +41,4 @@ fn remove_unused_globals(module: WholeModule) {
 fn is_interface(pool: &Pool, data: &GlobalData) -> bool {
     let kind = pool.address_space(data.address_type).map(|space| pool.target().space_kind(space));
     data.kind == GlobalKind::Variable && matches!(kind, Some(SpaceKind::Input | SpaceKind::Output | SpaceKind::Buffer))
-}
-
-/// Leaves variables and declarations alone, and the pools merged.
-pub(crate) fn remove_unused_functions(shared: &mut Shared, functions: &mut [&mut Function], job: &mut Job) -> Reach {
-    remove_all_but(shared, functions, job, |_, data| {
-        data.kind != GlobalKind::Function || !data.linkage.is_discardable()
-    })
-}
-
-fn remove_all_but(
-    shared: &mut Shared,
-    functions: &mut [&mut Function],
-    job: &mut Job,
-    is_root: impl Fn(&Pool, &GlobalData) -> bool,
-) -> Reach {
-    edit_pool(shared, functions, job, |_| {});
-    let reach = Reach::new(&shared.pool, functions, job, |data| is_root(&shared.pool, data));
-    let removed = reach.remove_rest(shared, functions, job);
-    job.count("removed", removed);
-    reach
 }

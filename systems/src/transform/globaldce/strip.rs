@@ -1,6 +1,6 @@
 //! The passes that remove what does not change what a module does.
 
-use super::edit_pool;
+use crate::edit::unused_globals::edit_pool;
 use crate::{Pass, Scope, WholeModule, system};
 use kernmill_engine::spirv::{Decoration, Interface, Operand};
 use kernmill_engine::{Op, ids};

@@ -6,8 +6,8 @@
 
 mod usage;
 
-use super::globaldce::{edit_pool, remove_unused_functions};
-use super::legalize;
+use crate::edit::propagate_spaces;
+use crate::edit::unused_globals::{edit_pool, remove_unused_functions};
 use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::{
     Attributes, Block, Column, Const, ConstFilter, ConstKind, Flags, Function, Global, GlobalData, GlobalKind, Inst,
@@ -144,7 +144,7 @@ fn apply(function: &mut Function, accesses: &[Access], fates: &Column<Global, Fa
         }
     }
     if !locals.is_empty() {
-        legalize::propagate_spaces(function);
+        propagate_spaces(function);
     }
 }
 

@@ -5,8 +5,7 @@
 use crate::analysis::scev::{Expr, Exprs, Kind, ScalarEvolution, Term};
 use crate::analysis::{Loop, Loops};
 use crate::edit::idle_loops::IdleLoop;
-use crate::facts::Sign;
-use crate::simplify::is_well_defined;
+use crate::facts::{Sign, is_well_defined};
 use kernmill_engine::{
     BinaryOp, Block, CastOp, Function, Inst, InstData, IntPredicate, Location, Op, Place, Target, Type, Value,
 };

@@ -33,15 +33,14 @@ fn simplify_induction(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
 
 /// Tells whether another round may find more.
 fn run_round(function: &mut Function, dominators: &Dominators, loops: &Loops, max: MaxValues, job: &mut Job) -> bool {
-    let mut scev = ScalarEvolution::new(function, dominators, loops, max, job.tuning);
+    let mut scev = ScalarEvolution::new(function, dominators, loops, max, job);
     let idle = find_idle_loops(&mut scev, job, ClosedForms::find);
     let doomed: IdSet<Loop> = idle.loops.iter().flat_map(|(idle, _)| loops.nest(idle.l)).map(Loop::new).collect();
     let mut findings = Findings::default();
     for l in loops.all().filter(|&l| !doomed.contains(l) && loops.is_reducible(l)) {
-        findings.search(&mut scev, l);
+        findings.search(&mut scev, l, job);
     }
-    let mut exprs = scev.finish(job);
-    job.work(findings.steps);
+    let mut exprs = scev.exprs;
     findings.replace_exit_values(function, loops, &exprs, job);
     for (idle, forms) in &idle.loops {
         forms.replace_loop(function, loops, *idle, &mut exprs);
@@ -60,11 +59,10 @@ struct Findings {
     /// Each a constant or an unknown.
     exit_values: Vec<(Inst, Expr)>,
     escapes: Escapes,
-    steps: usize,
 }
 
 impl Findings {
-    fn search(&mut self, scev: &mut ScalarEvolution<'_>, l: Loop) {
+    fn search(&mut self, scev: &mut ScalarEvolution<'_>, l: Loop, job: &mut Job) {
         let (function, loops) = (scev.function(), scev.loops());
         // The only test of a loop comes out both ways, unless it ends the first iteration.
         let only_test = match loops.exits(l) {
@@ -72,7 +70,7 @@ impl Findings {
             _ => None,
         };
         for inst in loops.own_blocks(l).iter().flat_map(|&block| function.insts(block)) {
-            self.steps += 1;
+            job.work(1);
             let is_worth_asking = matches!(function.op(inst), Op::ICmp(_))
                 && only_test != Some(inst.into())
                 && function.operands(inst).any(|side| comes_from_counter(function, loops, side, Step::Any));

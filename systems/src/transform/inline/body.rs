@@ -1,7 +1,7 @@
 //! What a caller needs to know about a callee, found once for all its calls.
 
 use super::graph::Node;
-use super::nesting::Nesting;
+use crate::analysis::Constructs;
 use kernmill_engine::{
     Block, Effects, Flags, Function, FunctionTraits, Inst, InstData, Op, Payload, Type, TypeTraits, Value,
 };
@@ -60,9 +60,9 @@ impl Clauses {
 
 impl Body {
     /// `None` if the function can be inlined nowhere.
-    pub fn of(function: &Function, nesting: Nesting) -> Option<Self> {
+    pub fn of(function: &Function, constructs: Constructs) -> Option<Self> {
         let mut shape = Shape::empty();
-        shape.set(Shape::HAS_CYCLE, nesting.has_cycle(function));
+        shape.set(Shape::HAS_CYCLE, constructs.has_cycle(function));
         let (mut clauses, mut pads_agree) = (None, true);
         let matters = |op| {
             use Op::*;
@@ -76,8 +76,9 @@ impl Body {
             }
         }
         let has_identity = function.blocks().any(|block| function.is_address_taken(block));
-        let extent = Extent { size: function.inst_count(), depth: nesting.depth, frames: 0, shape };
-        let body = Self { order: nesting.order, extent, sites: Vec::new(), clauses: clauses.filter(|_| pads_agree) };
+        let extent = Extent { size: function.inst_count(), depth: constructs.max_depth(), frames: 0, shape };
+        let body =
+            Self { order: constructs.into_order(), extent, sites: Vec::new(), clauses: clauses.filter(|_| pads_agree) };
         (!has_identity && !function.traits().contains(FunctionTraits::NEEDS_OWN_FRAME)).then_some(body)
     }
 }

@@ -7,8 +7,7 @@ use super::body::{Body, Site, is_static_variable};
 use super::schedule::Callees;
 use super::unwind::Handlers;
 use crate::Job;
-use crate::edit::unreachable;
-use crate::transform::legalize;
+use crate::edit::{propagate_spaces, unreachable};
 use kernmill_engine::{
     Block, Column, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic, Location, Meaning, Notes, Op,
     PayloadData, Place, Type, Value,
@@ -21,7 +20,7 @@ pub(super) fn inline_all(caller: &mut Function, sites: Vec<Site>, callees: &Call
         hoist_variables(caller, first.call);
     }
     let mut copier = Copier { pending: sites, ..Copier::default() };
-    let mut handlers = Handlers::default();
+    let (mut handlers, mut copied) = (Handlers::default(), 0);
     while let Some(site) = copier.pending.pop() {
         let (callee, body) = callees.get(site.callee);
         if caller.op(site.call) == Op::Invoke {
@@ -38,17 +37,17 @@ pub(super) fn inline_all(caller: &mut Function, sites: Vec<Site>, callees: &Call
         } else {
             copier.inline(caller, site.call, callee, body);
         }
-        copier.steps += callee.inst_count();
+        copied += callee.inst_count();
         job.work(callee.inst_bound());
     }
     if copier.may_leave_unreachable {
         unreachable::prune(caller);
     }
     if copier.mixes_spaces {
-        legalize::propagate_spaces(caller);
+        propagate_spaces(caller);
     }
     // Later passes are fastest when ids follow the order of the code.
-    if copier.steps * 8 > caller.inst_count() {
+    if copied * 8 > caller.inst_count() {
         caller.compact()
     } else {
         caller.settle()
@@ -73,7 +72,6 @@ struct Copier {
     operands: Vec<Value>,
     origin: Origin,
     copies: u32,
-    steps: usize,
     /// Whether some block may have lost its last way in.
     may_leave_unreachable: bool,
     /// Whether some pointer is in another space than its parameter said.

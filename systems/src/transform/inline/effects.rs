@@ -1,9 +1,9 @@
 //! Narrowing what the calls that stay may do, from their callees' bodies.
 
 use super::graph::CallGraph;
-use super::nesting::Nesting;
 use crate::Job;
-use crate::transform::globaldce::edit_pool;
+use crate::analysis::Constructs;
+use crate::edit::unused_globals::edit_pool;
 use kernmill_engine::{Column, Effects, Flags, Function, Global, Id, Inst, Linkage, Op, Shared, SpaceKind, Value};
 
 /// What a body can show to be absent.
@@ -64,7 +64,7 @@ fn of_body(function: &Function, known: &Column<Global, Effects>, job: &mut Job) 
         }
     }
     job.work(function.inst_count());
-    let may_loop = function.block_count() > 1 && Nesting::new(function).has_cycle(function);
+    let may_loop = function.block_count() > 1 && Constructs::new(function).has_cycle(function);
     Some(if may_loop { all | Effects::MAY_NOT_RETURN } else { all })
 }
 

@@ -11,14 +11,13 @@ mod copy;
 mod effects;
 mod frames;
 mod graph;
-mod nesting;
 mod returns;
 mod schedule;
 mod sites;
 mod unwind;
 
-use super::globaldce::remove_unused_functions;
-use crate::{OptionSpec, Pass, Scope, WholeModule, system};
+use crate::edit::unused_globals::remove_unused_functions;
+use crate::{OptionSpec, Pass, Scope, Simplify, WholeModule, system};
 use graph::CallGraph;
 
 pub const PASS: Pass = Pass {
@@ -29,17 +28,25 @@ pub const PASS: Pass = Pass {
     system: || system(inline_calls),
 };
 
+/// SPIR-V allows 1,023 levels of constructs, and validators differ in how they count the last.
+const MAX_DEPTH: u32 = 1020;
+
 #[derive(Clone, Copy)]
 struct Rules {
     /// The instructions that copies may add to a module of any size.
     max_growth: usize,
     /// Whether to inline even where that takes a phi of handles, in the hope that later passes fold it.
     legalizes: bool,
+    simplify: Simplify,
 }
 
 fn inline_calls(module: WholeModule) {
     let options = module.options();
-    let rules = Rules { max_growth: options.number("max-growth"), legalizes: options.switch("legalize") };
+    let rules = Rules {
+        max_growth: options.number("max-growth"),
+        legalizes: options.switch("legalize"),
+        simplify: module.simplify(),
+    };
     module.edit(|shared, functions, job| {
         if CallGraph::new(&shared.pool, functions, job, sites::wanted_callee).has_calls() {
             let reach = remove_unused_functions(shared, functions, job);

@@ -4,10 +4,9 @@
 //! whose sibling alone goes on, the rest of the function moves into that sibling. Otherwise the returns become breaks
 //! from a loop that runs once.
 
-use super::Rules;
-use super::nesting::{MAX_DEPTH, Nesting};
+use super::{MAX_DEPTH, Rules};
 use crate::Job;
-use crate::analysis::Dominators;
+use crate::analysis::{Constructs, Dominators};
 use crate::edit::ssa::{SsaBatch, UseSite};
 use crate::edit::unreachable;
 use kernmill_engine::{
@@ -17,54 +16,52 @@ use rustc_hash::FxHashMap;
 
 /// Each early return nests the rest one deeper and costs a merge block, so beyond this many a loop is better.
 const MAX_NESTED_ARMS: u32 = 12;
-/// Per instruction, the phi operands that returns may add: each gives one to every value that leaves its loop.
-const PHI_BUDGET: usize = 32;
 
-/// Tells whether the function is now fit to be inlined, and keeps `nesting` up to date.
-pub(super) fn merge(function: &mut Function, nesting: &mut Nesting, rules: Rules, job: &mut Job) -> bool {
-    let mut returns = returning_blocks(function, nesting);
-    let is_plain = returns.len() <= 1 && returns.iter().all(|&block| nesting.positions[block].depth == 0);
+/// Tells whether the function is now fit to be inlined, and keeps `constructs` up to date.
+pub(super) fn merge(function: &mut Function, constructs: &mut Constructs, rules: Rules, job: &mut Job) -> bool {
+    let mut returns = returning_blocks(function, constructs);
+    let is_plain = returns.len() <= 1 && returns.iter().all(|&block| constructs.depth(block) == 0);
     if is_plain || !function.pool.target().is_structured {
         return true;
     }
-    let loops = ReturningLoops::new(function, nesting, &returns);
-    let leaving = loops.leaving_uses(function, nesting);
+    let loops = ReturningLoops::new(function, constructs, &returns);
+    let leaving = loops.leaving_uses(function, constructs);
     let has_choice = common_result(function, &returns).is_none() || !loops.headers.is_empty();
     let mut carried = leaving.iter().map(|&value| function.ty(value)).chain(has_choice.then(|| function.result_type()));
     let forbidden = if rules.legalizes { TypeTraits::STORAGE_ONLY } else { TypeTraits::NO_PHI };
     let merges = loops.headers.iter().filter_map(|&header| function.construct(header)).map(|it| it.merge());
     let phis = leaving.len() + merges.map(|merge| function.phis(merge).count()).sum::<usize>();
-    let is_too_wide = phis * returns.len() > PHI_BUDGET * function.inst_count() + (1 << 12);
-    if (is_too_wide && !rules.legalizes)
+    // Each return gives an operand to every value that leaves its loop.
+    if (!rules.legalizes && !job.meter.for_phis(function).spend(phis * returns.len()))
         || carried.any(|ty| function.pool.type_traits(ty).intersects(forbidden))
-        || nesting.depth + MAX_NESTED_ARMS >= MAX_DEPTH
+        || constructs.max_depth() + MAX_NESTED_ARMS >= MAX_DEPTH
         || returns.len() > function.pool.target().max_fan
     {
         return false;
     }
     if !loops.headers.is_empty() {
-        loops.leave(function, nesting, &returns);
+        loops.leave(function, constructs, &returns);
         unreachable::prune(function);
         if !leaving.is_empty() {
             repair_uses(function, job);
         }
-        *nesting = Nesting::new(function);
-        returns = returning_blocks(function, nesting);
+        *constructs = Constructs::new(function);
+        returns = returning_blocks(function, constructs);
     }
     let result = Results { common: common_result(function, &returns), ty: function.result_type() };
-    match Arms::new(function, nesting, &returns) {
+    match Arms::new(function, constructs, &returns) {
         Some(arms) => arms.apply(function, result),
         None => wrap_in_loop(function, &returns, result),
     }
     unreachable::prune(function);
     function.settle();
-    *nesting = Nesting::new(function);
+    *constructs = Constructs::new(function);
     job.work(function.inst_count());
     true
 }
 
-fn returning_blocks(function: &Function, nesting: &Nesting) -> Vec<Block> {
-    nesting.order.iter().copied().filter(|&block| function.op(function.terminator(block)) == Op::Return).collect()
+fn returning_blocks(function: &Function, constructs: &Constructs) -> Vec<Block> {
+    constructs.order().iter().copied().filter(|&block| function.op(function.terminator(block)) == Op::Return).collect()
 }
 
 /// The operands that all returns have, if they agree.
@@ -131,8 +128,8 @@ struct Arms {
 }
 
 impl Arms {
-    fn new(function: &Function, nesting: &Nesting, returns: &[Block]) -> Option<Self> {
-        let before = |block| returns.partition_point(|&other| nesting.index(other) < nesting.index(block));
+    fn new(function: &Function, constructs: &Constructs, returns: &[Block]) -> Option<Self> {
+        let before = |block| returns.partition_point(|&other| constructs.position(other) < constructs.position(block));
         let mut arms = Self { selections: Vec::new(), returns: Vec::new() };
         let mut passed = IdSet::new(function.block_bound());
         let mut pending = vec![(Block::ENTRY, None, 0)];
@@ -189,44 +186,44 @@ struct ReturningLoops {
 }
 
 impl ReturningLoops {
-    fn new(function: &Function, nesting: &Nesting, returns: &[Block]) -> Self {
+    fn new(function: &Function, constructs: &Constructs, returns: &[Block]) -> Self {
         let mut members = IdSet::new(function.block_bound());
         for &block in returns {
             let mut inner = block;
-            while let Some(header) = nesting.positions[inner].enclosing_loop.filter(|&header| members.insert(header)) {
+            while let Some(header) = constructs.enclosing_loop(inner).filter(|&header| members.insert(header)) {
                 inner = header;
             }
         }
         Self {
-            headers: nesting.order.iter().rev().copied().filter(|&block| members.contains(block)).collect(),
+            headers: constructs.order().iter().rev().copied().filter(|&block| members.contains(block)).collect(),
             members,
         }
     }
 
     /// The values from these loops that are used past their merges, and so may need phis there.
-    fn leaving_uses(&self, function: &Function, nesting: &Nesting) -> Vec<Inst> {
+    fn leaving_uses(&self, function: &Function, constructs: &Constructs) -> Vec<Inst> {
         if self.headers.is_empty() {
             return Vec::new();
         }
         // For each block, the position at which the innermost of these loops around it ends.
         let mut ends = Column::filled(function.block_bound(), usize::MAX);
-        for &block in &nesting.order {
+        for &block in constructs.order() {
             ends[block] = match function.construct(block).filter(|_| self.members.contains(block)) {
-                Some(construct) => nesting.index(construct.merge()),
-                None => nesting.positions[block].enclosing_loop.map_or(usize::MAX, |header| ends[header]),
+                Some(construct) => constructs.position(construct.merge()),
+                None => constructs.enclosing_loop(block).map_or(usize::MAX, |header| ends[header]),
             };
         }
         let leaves = |&(user, index, value): &(Inst, usize, Inst)| {
-            nesting.index(UseSite::of(function, user, index).block()) >= ends[function.block_of(value)]
+            constructs.position(UseSite::of(function, user, index).block()) >= ends[function.block_of(value)]
         };
         uses(function).filter(leaves).map(|(.., value)| value).collect()
     }
 
     /// Leaves one return after each outermost loop, in a selection on whether the loop was left by a return.
-    fn leave(&self, function: &mut Function, nesting: &Nesting, returns: &[Block]) {
+    fn leave(&self, function: &mut Function, constructs: &Constructs, returns: &[Block]) {
         let exits: FxHashMap<Block, LoopExit> =
-            self.headers.iter().map(|&header| (header, LoopExit::new(function, nesting, header))).collect();
-        let exit_around = |block: Block| nesting.positions[block].enclosing_loop.map(|header| &exits[&header]);
+            self.headers.iter().map(|&header| (header, LoopExit::new(function, constructs, header))).collect();
+        let exit_around = |block: Block| constructs.enclosing_loop(block).map(|header| &exits[&header]);
         for &block in returns {
             if let Some(exit) = exit_around(block) {
                 divert(function, block, exit.block, &exit.returning(returned(function, block)));
@@ -247,7 +244,7 @@ struct LoopExit {
 }
 
 impl LoopExit {
-    fn new(function: &mut Function, nesting: &Nesting, header: Block) -> Self {
+    fn new(function: &mut Function, constructs: &Constructs, header: Block) -> Self {
         let construct = function.construct(header).expect("a loop has a construct");
         let (old_merge, block) = (construct.merge(), function.add_block());
         let result = Some(function.result_type()).filter(|&ty| ty != Type::VOID);
@@ -256,9 +253,9 @@ impl LoopExit {
             function.add_phi(block, ty, &[]);
         }
         let no_result = result.map(|ty| Value::from(function.pool.poison(ty)));
-        let inside = nesting.index(header)..nesting.index(old_merge);
+        let inside = constructs.position(header)..constructs.position(old_merge);
         let mut breaks = function.predecessors(old_merge).to_vec();
-        breaks.retain(|edge| inside.contains(&nesting.index(edge.block)));
+        breaks.retain(|edge| inside.contains(&constructs.position(edge.block)));
         for edge in &breaks {
             let old_values = function.phi_values(edge.block, edge.slot());
             let values: PhiValues = [Const::FALSE.into()].into_iter().chain(no_result).chain(old_values).collect();
@@ -318,6 +315,5 @@ fn repair_uses(function: &mut Function, job: &mut Job) {
             batch.add_use(variable, user, index);
         }
     }
-    batch.repair(function, &dominators);
-    job.work(batch.steps());
+    batch.repair(function, &dominators, &job.meter);
 }

@@ -6,16 +6,13 @@
 use super::body::{Body, Shape};
 use super::frames::{MAX_FRAMES, drop_middle_frames};
 use super::graph::{CallGraph, Node};
-use super::nesting::Nesting;
 use super::sites::{Plan, wanted_callee};
 use super::{Rules, copy, returns};
-use crate::Job;
-use crate::analysis::Cached;
+use crate::analysis::Constructs;
 use crate::edit::records;
-use crate::simplify::Memo;
-use crate::transform::globaldce::Reach;
-use crate::transform::legalize;
-use crate::transform::{instsimplify, simplifycfg, sroa};
+use crate::edit::unused_globals::Reach;
+use crate::facts::{is_illegal_call, uses_illegal_global};
+use crate::{Analyses, Job, blaming};
 use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
 
 /// A body this small costs about what its call does, so the budget does not count it.
@@ -122,9 +119,9 @@ fn levels(graph: &CallGraph, order: &[Node], roles: &Column<Node, Role>) -> (Buc
 }
 
 fn illegal_callees(graph: &CallGraph, functions: &[&mut Function]) -> IdSet<Node> {
-    let illegal = ids(functions.len()).zip(functions).flat_map(|(node, function)| {
-        graph.calls(node).iter().filter(|(call, _)| legalize::is_illegal_call(function, *call))
-    });
+    let illegal = ids(functions.len())
+        .zip(functions)
+        .flat_map(|(node, function)| graph.calls(node).iter().filter(|(call, _)| is_illegal_call(function, *call)));
     illegal.map(|&(_, callee)| callee).collect()
 }
 
@@ -144,9 +141,8 @@ impl Growth {
             self.left -= cost;
             return true;
         }
-        if !self.needed.contains(node) && !legalize::uses_illegal_global(function) {
-            job.count("over-budget", 1);
-            return false;
+        if !self.needed.contains(node) && !uses_illegal_global(function) {
+            return job.meter.give_up();
         }
         self.forced = self.forced.saturating_add(cost);
         if self.forced > MAX_FORCED {
@@ -190,7 +186,7 @@ impl Schedule<'_> {
         }
         let mut done = job.tuning.map(size, due, |(role, function)| {
             let mut piece = job.fork();
-            let outcome = process(function, role, &self.callees, self.rules, &mut piece);
+            let outcome = blaming(function, |function| process(function, role, &self.callees, self.rules, &mut piece));
             (function, outcome, piece)
         });
         let personalities: Vec<_> =
@@ -227,12 +223,12 @@ impl Schedule<'_> {
 
 fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules, job: &mut Job) -> Outcome {
     job.work(function.inst_count());
-    let mut nesting = Nesting::new(function);
-    let is_movable = role == Role::Moved && returns::merge(function, &mut nesting, rules, job);
-    let Plan { sites, extent, personality, refused, .. } = Plan::new(function, &nesting, callees);
+    let mut constructs = Constructs::new(function);
+    let is_movable = role == Role::Moved && returns::merge(function, &mut constructs, rules, job);
+    let Plan { sites, extent, personality, refused, .. } = Plan::new(function, &constructs, callees);
     job.count("refused", refused);
     let inlined = sites.iter().map(|site| site.callee).collect();
-    if is_movable && let Some(mut body) = Body::of(function, nesting) {
+    if is_movable && let Some(mut body) = Body::of(function, constructs) {
         body.extent.size += extent.size;
         body.extent.depth = body.extent.depth.max(extent.depth);
         body.extent.frames = extent.frames;
@@ -247,13 +243,7 @@ fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules,
 
 /// What is simplified here need not be simplified in every copy.
 fn prepare_for_copies(function: &mut Function, mut frames: u32, rules: Rules, job: &mut Job) -> Option<Body> {
-    let mut dominators = Cached::default();
-    sroa::split_and_promote(function, &mut dominators, job);
-    function.settle();
-    instsimplify::simplify_function(function, dominators.get(function, job.tuning), &mut Memo::default(), job);
-    function.settle();
-    simplifycfg::simplify_function(function, &simplifycfg::Rules::default(), job);
-    function.settle();
+    rules.simplify.0(function, &mut Analyses::default(), job);
     if frames > MAX_FRAMES {
         drop_middle_frames(function, job);
         frames = 1;
@@ -261,11 +251,11 @@ fn prepare_for_copies(function: &mut Function, mut frames: u32, rules: Rules, jo
     records::shed_excess(function, &function.blocks().collect::<Vec<_>>(), job);
     // Each copy clears a table with a row for each id, so no ids may be left over from what was simplified away.
     function.compact();
-    let mut nesting = Nesting::new(function);
-    if !returns::merge(function, &mut nesting, rules, job) {
+    let mut constructs = Constructs::new(function);
+    if !returns::merge(function, &mut constructs, rules, job) {
         return None;
     }
-    let mut body = Body::of(function, nesting)?;
+    let mut body = Body::of(function, constructs)?;
     body.extent.frames = frames;
     Some(body)
 }

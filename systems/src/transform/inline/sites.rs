@@ -1,8 +1,9 @@
 //! Which calls of a function are inlined.
 
+use super::MAX_DEPTH;
 use super::body::{Body, Clauses, Extent, Shape, Site, has_convergence_token};
-use super::nesting::{MAX_DEPTH, Nesting, Position};
 use super::schedule::Callees;
+use crate::analysis::{Constructs, RegionData};
 use kernmill_engine::{Attributes, Const, Flags, Function, FunctionTraits, Global, Inst, Op, TypeKind};
 
 /// The callee, if the call should be inlined as far as the call and the callee's declaration tell.
@@ -43,15 +44,17 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(caller: &Function, nesting: &Nesting, callees: &Callees) -> Self {
+    pub fn new(caller: &Function, constructs: &Constructs, callees: &Callees) -> Self {
         let personality = caller.pool.global(caller.global()).personality;
         let mut plan = Self { sites: Vec::new(), extent: Extent::default(), personality, refused: 0, has_tokens: None };
-        for &block in &nesting.order {
+        for &block in constructs.order() {
             for call in caller.insts(block).filter(|&inst| matches!(caller.op(inst), Op::Call | Op::Invoke)) {
                 let Some(global) = wanted_callee(caller, call) else { continue };
-                let position = nesting.positions[block];
-                match callees.offer(global).filter(|(_, body)| plan.accepts(caller, call, position, global, body)) {
-                    Some((callee, body)) => plan.add(Site { call, callee }, position, body.extent),
+                // A call in a header ends up inside its construct, but before its continue target.
+                let outer = constructs.around(block).and_then(|outer| constructs[outer].innermost_continue);
+                let region = &RegionData { innermost_continue: outer, ..constructs[constructs.inside(block)] };
+                match callees.offer(global).filter(|(_, body)| plan.accepts(caller, call, region, global, body)) {
+                    Some((callee, body)) => plan.add(Site { call, callee }, region, body.extent),
                     None => plan.refused += 1,
                 }
             }
@@ -59,20 +62,20 @@ impl Plan {
         plan
     }
 
-    fn add(&mut self, site: Site, position: Position, inlined: Extent) {
+    fn add(&mut self, site: Site, region: &RegionData, inlined: Extent) {
         self.sites.push(site);
         self.extent.size += inlined.size;
         self.extent.frames = self.extent.frames.max(inlined.frames + 1);
-        self.extent.depth = self.extent.depth.max(position.depth + inlined.depth);
+        self.extent.depth = self.extent.depth.max(region.depth + inlined.depth);
         self.extent.shape |= inlined.shape - Shape::HAS_MUST_TAIL_CALL;
     }
 
     /// If so, it takes on the personality that the callee needs.
-    fn accepts(&mut self, caller: &Function, call: Inst, position: Position, global: Global, body: &Body) -> bool {
+    fn accepts(&mut self, caller: &Function, call: Inst, region: &RegionData, global: Global, body: &Body) -> bool {
         let (callee, shape) = (caller.pool.global(global), body.extent.shape);
         // The back edge would no longer post-dominate the continue target.
-        let breaks_loop = position.is_in_continue && shape.contains(Shape::HAS_DEAD_END);
-        let is_too_deep = position.depth + body.extent.depth > MAX_DEPTH;
+        let breaks_loop = region.innermost_continue.is_some() && shape.contains(Shape::HAS_DEAD_END);
+        let is_too_deep = region.depth + body.extent.depth > MAX_DEPTH;
         let may_be_endless = shape.contains(Shape::HAS_CYCLE) && !callee.traits.contains(FunctionTraits::MUST_PROGRESS);
         let loses_loop = may_be_endless && caller.traits().contains(FunctionTraits::MUST_PROGRESS);
         let is_variadic = matches!(caller.pool.type_kind(callee.ty), TypeKind::Function { variadic: true, .. });

@@ -1,7 +1,8 @@
 //! Two operations that one can do. Integers wrap, so a rewrite drops the promises that they do not.
 
 use super::Combiner;
-use crate::simplify::{Plain, simplify};
+use crate::facts::Plain;
+use crate::simplify::simplify;
 use kernmill_engine::{
     BinaryOp, BinaryOp::*, CastOp, Flags, FloatPredicate, Inst, InstData, Int, Intrinsic, Meaning, Notes, Op, Payload,
     Place, UnaryOp, Value,

@@ -55,7 +55,7 @@ fn move_invariant_code(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses
         let mut motion = Motion { function, memory, loops, updater: Updater::default(), preheaders };
         motion.hoist(&hoists, job);
         promotions.apply(&mut motion, &mut cached_dominators, job);
-        job.work(motion.updater.finish(motion.function, motion.memory));
+        motion.updater.finish(motion.function, motion.memory, &mut job.meter);
         cached_memory.restamp(function);
     });
 }

@@ -179,13 +179,12 @@ impl Promotions {
         self.0.iter().for_each(|promotion| _ = motion.preheader(promotion.through));
         let mut rewrite = Rewrite { batch: SsaBatch::default(), added: Vec::new(), stand_ins: Vec::new() };
         self.0.iter_mut().for_each(|promotion| rewrite.promote(motion, promotion));
-        rewrite.batch.repair(motion.function, dominators.get(motion.function, job.tuning));
+        rewrite.batch.repair(motion.function, dominators.get(motion.function, job.tuning), &job.meter);
         for stand_in in rewrite.stand_ins {
             motion.function.replace(stand_in, motion.function.operand(stand_in, 0));
         }
         rewrite.added.into_iter().for_each(|inst| _ = motion.updater.inserted(motion.function, motion.memory, inst));
         motion.updater.addresses_changed();
-        job.work(rewrite.batch.steps());
         job.count("promoted", self.0.len());
     }
 }

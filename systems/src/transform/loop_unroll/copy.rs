@@ -10,9 +10,11 @@
 use super::region::Region;
 use crate::analysis::scev::CountedExit;
 use crate::edit::ssa::SsaUpdater;
-use crate::simplify::{Plain, simplify};
+use crate::facts::{Plain, edge_for_constant};
+use crate::simplify::simplify;
 use kernmill_engine::{
-    Block, Const, Construct, Edge, Function, Inst, InstData, Meaning, Notes, Op, PhiValues, Place, Scratch, Type, Value,
+    Block, Const, Construct, Edge, Function, Inst, InstData, Meaning, Meter, Notes, Op, PhiValues, Place, Scratch,
+    Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -34,7 +36,7 @@ pub struct Copier {
     copies: Scratch<Block, Block>,
     origins: Scratch<Block, Origin>,
     updater: SsaUpdater,
-    steps: usize,
+    meter: Meter,
 }
 
 /// The state of unrolling one loop.
@@ -68,8 +70,10 @@ struct Iteration {
 }
 
 impl Copier {
-    pub fn steps(&self) -> usize {
-        self.steps + self.updater.steps()
+    pub fn new(meter: &Meter) -> Self {
+        let mut copier = Self { meter: meter.fork(), ..Self::default() };
+        *copier.updater.meter() = meter.fork();
+        copier
     }
 
     /// Values may escape only if all exits lead to one block. Blocks may be left that nothing reaches.
@@ -187,7 +191,7 @@ impl Unrolling<'_> {
             }
             self.copy_body(block, copy);
         }
-        self.tables.steps += self.region.blocks.len();
+        self.tables.meter.count(self.region.blocks.len());
         self.finish_cyclic_phis();
         let continue_target = self.region.construct.and_then(Construct::continue_target);
         if let Some(end) = continue_target.and_then(|target| self.tables.copies.get(target))
@@ -231,7 +235,7 @@ impl Unrolling<'_> {
 
     /// The one value that the operands have, or else a new phi.
     fn copy_phi(&mut self, phi: Inst, copy: Block, operands: &[Value]) -> Value {
-        self.tables.steps += operands.len();
+        self.tables.meter.count(operands.len());
         let first = operands[0];
         if operands.iter().all(|&other| other == first) {
             return first;
@@ -272,7 +276,7 @@ impl Unrolling<'_> {
             if data.op == Op::Phi {
                 continue;
             }
-            self.tables.steps += usize::from(!data.op.is_debug());
+            self.tables.meter.count(usize::from(!data.op.is_debug()));
             if data.notes != Notes::NONE {
                 // A scope that begins in the loop holds within one iteration only.
                 let is_scope = |meaning| matches!(meaning, Meaning::InScopes(_) | Meaning::OutsideScopes(_));
@@ -300,7 +304,10 @@ impl Unrolling<'_> {
         if let Some(condition) = self.counted_condition(block) {
             operands[0] = condition.into();
         }
-        let taken = self.taken_edge(block, data.op, &operands).filter(|_| self.may_fold(block));
+        let taken = operands
+            .first()
+            .and_then(|&tested| edge_for_constant(self.function, block, tested))
+            .filter(|_| self.may_fold(block));
         let mut construct = self.function.construct(block).filter(|_| block != header);
         let repeats = self.function.successors(block).iter().any(|edge| edge.block == header);
         data.notes = self.function.pool.retain_notes(data.notes, |meaning| match meaning {
@@ -349,18 +356,6 @@ impl Unrolling<'_> {
             && self.function.op(self.function.terminator(block)) == Op::Branch
             && (leaves || is_exact);
         is_known.then(|| Const::of_bool(leaves == (exit.index == 0)))
-    }
-
-    fn taken_edge(&self, block: Block, op: Op, operands: &[Value]) -> Option<usize> {
-        let value = self.function.pool.as_int(*operands.first()?)?;
-        match op {
-            Op::Branch => Some(value.is_zero().into()),
-            Op::Switch => {
-                let case = |index: &usize| self.function.pool.as_int(operands[*index]) == Some(value);
-                Some((1..self.function.successors(block).len()).find(case).unwrap_or(0))
-            }
-            _ => None,
-        }
     }
 
     /// An inner construct keeps its back edge, and a selection stays if an unmerged branch needs it to leave.

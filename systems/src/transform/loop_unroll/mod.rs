@@ -14,7 +14,7 @@ use crate::edit::loop_closing::{DEFAULT_SEARCH_LIMIT, close_loops};
 use crate::edit::{Escapes, records, switches, unreachable};
 use crate::{Functions, Job, OptionSpec, Pass, Scope, Uses, system};
 use copy::Copier;
-use kernmill_engine::{Budget, Function, IdSet, MAX_INSTRUCTIONS};
+use kernmill_engine::{Function, IdSet, MAX_INSTRUCTIONS, Meter};
 use nested_counts::may_become_counted;
 use region::{Obstacle, Region, Surveyor};
 
@@ -57,20 +57,19 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
     let rules = Rules { max_size, unrolls_partial_nests: functions.options().switch(PARTIAL_NESTS.name) };
     functions.for_each(|function, (mut dominators, mut loops), job| {
         let growth = (function.inst_count() * GROWTH).min(MOST_GROWTH).saturating_add(max_size.saturating_mul(2));
-        let mut budget = job.tuning.budget(growth.min(MAX_INSTRUCTIONS / 4));
-        for round in 0.. {
+        let mut budget = job.meter.with_budget(growth.min(MAX_INSTRUCTIONS / 4));
+        let mut rounds = job.meter.rounds(MOST_ROUNDS);
+        loop {
             job.work(function.block_count());
-            if !function.blocks().any(|block| function.loop_hints(block, [block]).asks_to_unroll) {
+            if !function.blocks().any(|block| function.loop_hints(block, [block]).asks_to_unroll)
+                || rounds.next().is_none()
+            {
                 return;
-            }
-            if round == MOST_ROUNDS {
-                return job.count("out-of-rounds", 1);
             }
             let dominators = dominators.get(function, job.tuning);
             let loops = loops.get(function, dominators);
-            let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job.tuning);
+            let mut scev = ScalarEvolution::new(function, dominators, loops, max_values, job);
             let (plans, too_large) = choose(&mut scev, rules, &mut budget, job);
-            scev.finish(job);
             if !unroll(function, dominators, loops, &plans, job) {
                 return job.count("too-large", too_large);
             }
@@ -79,14 +78,14 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
 }
 
 /// The plans in preorder, and how many loops only their size kept out.
-fn choose(scev: &mut ScalarEvolution<'_>, rules: Rules, budget: &mut Budget, job: &mut Job) -> (Vec<Plan>, usize) {
+fn choose(scev: &mut ScalarEvolution<'_>, rules: Rules, budget: &mut Meter, job: &Job) -> (Vec<Plan>, usize) {
     let (function, loops) = (scev.function(), scev.loops());
     let is_hinted = |&l: &Loop| {
         let hints = function.loop_hints(loops.header(l), loops.latches(function, l));
         hints.asks_to_unroll && !hints.forbids_unrolling
     };
     let hinted: IdSet<Loop> = loops.all().filter(is_hinted).collect();
-    let mut surveyor = Surveyor::new(function, scev.dominators(), loops, job.tuning);
+    let mut surveyor = Surveyor::new(function, scev.dominators(), loops, &job.meter);
     // A loop waits for a later round if one inside it is unrolled in this one, or for good if one inside is stuck.
     let (mut plans, mut too_large, mut waiting) = (Vec::new(), 0, IdSet::<Loop>::default());
     for l in loops.all().rev() {
@@ -107,7 +106,6 @@ fn choose(scev: &mut ScalarEvolution<'_>, rules: Rules, budget: &mut Budget, job
             waiting.insert(parent);
         }
     }
-    job.work(surveyor.steps);
     plans.reverse();
     (plans, too_large)
 }
@@ -120,7 +118,7 @@ fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans
     if branching.count() > 0 {
         close_loops(function, dominators, loops, |l| branching.contains(l), DEFAULT_SEARCH_LIMIT, job);
     }
-    let (mut copier, mut escapes, mut unrolled) = (Copier::default(), Escapes::default(), 0);
+    let (mut copier, mut escapes, mut unrolled) = (Copier::new(&job.meter), Escapes::default(), 0);
     for Plan { region, counted, .. } in plans {
         let mut escaping = region.escaping(function, &mut escapes);
         if !escaping.is_empty() && region.dedicate_exit(function) {
@@ -137,7 +135,6 @@ fn unroll(function: &mut Function, dominators: &Dominators, loops: &Loops, plans
         unreachable::prune(function);
         switches::make_portable(function, job);
     }
-    job.work(copier.steps());
     job.count("unrolled-loops", unrolled);
     unrolled > 0
 }

@@ -5,9 +5,7 @@
 use crate::analysis::{Constructs, Dominators, Exit, Loop, Loops};
 use crate::edit::Escapes;
 use crate::edit::preheaders::{Entrance, Entrances, can_split, is_pad, split_with_roles};
-use kernmill_engine::{
-    Block, Budget, Construct, Effects, Function, IdSet, Inst, Op, Scratch, Tuning, Type, TypeTraits, Value,
-};
+use kernmill_engine::{Block, Construct, Effects, Function, IdSet, Inst, Meter, Op, Scratch, Type, TypeTraits, Value};
 use std::cell::OnceCell;
 
 pub struct Region {
@@ -69,12 +67,11 @@ pub struct Surveyor<'a> {
     members: Scratch<Block, ()>,
     escapes: Escapes,
     /// A nest whose loops all fail is surveyed once for each.
-    budget: Budget,
-    pub steps: usize,
+    meter: Meter,
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(function: &'a Function, dominators: &'a Dominators, loops: &'a Loops, tuning: Tuning) -> Self {
+    pub fn new(function: &'a Function, dominators: &'a Dominators, loops: &'a Loops, meter: &Meter) -> Self {
         Self {
             function,
             dominators,
@@ -83,13 +80,12 @@ impl<'a> Surveyor<'a> {
             claimed: IdSet::default(),
             members: Scratch::default(),
             escapes: Escapes::default(),
-            budget: tuning.budget(64 * function.inst_count()),
-            steps: 0,
+            meter: meter.with_budget(64 * function.inst_count()),
         }
     }
 
     /// The loop's region, if so many copies can be made of it. They are charged to `growth`.
-    pub fn claim(&mut self, l: Loop, copies: usize, max_size: usize, growth: &mut Budget) -> Result<Region, Obstacle> {
+    pub fn claim(&mut self, l: Loop, copies: usize, max_size: usize, growth: &mut Meter) -> Result<Region, Obstacle> {
         let region = self.survey(l, max_size / copies)?;
         let new_edges = region.exits.len().saturating_mul(copies);
         let exit_operands: usize = region.exits.iter().map(|exit| self.function.phis(exit.to).count()).sum();
@@ -161,8 +157,7 @@ impl<'a> Surveyor<'a> {
         }
         let mut size = 0;
         for inst in function.insts(block) {
-            self.steps += 1;
-            if !self.budget.spend(1) {
+            if !self.meter.spend(1) {
                 return Err(Obstacle::Size);
             }
             if !can_copy(function, inst) {

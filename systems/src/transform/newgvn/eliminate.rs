@@ -5,7 +5,6 @@
 
 use super::pieces::Piece;
 use super::solve::Solver;
-use crate::Job;
 use crate::edit::unreachable::prune;
 use crate::facts::constant_edge;
 use kernmill_engine::{Block, Const, Function, Inst, Intrinsic, Op, Value, ids};
@@ -31,9 +30,8 @@ pub(super) struct Plan {
 }
 
 impl Solver<'_> {
-    pub fn plan(mut self, job: &mut Job) -> Plan {
+    pub fn plan(mut self) -> Plan {
         let (order, mut plan) = (self.numbers.order, Plan::default());
-        self.memory.walker.report(job);
         for &block in
             self.numbers.dominators.tree().preorder().iter().filter(|&&block| self.live_blocks.contains(block))
         {

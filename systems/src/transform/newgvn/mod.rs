@@ -63,7 +63,7 @@ fn number_values(functions: Functions<Inputs>) {
         };
         let (ssa, (order, facts, nodes)) =
             job.tuning.join(function.inst_count(), || ssa.get(function, dominators, job.tuning), survey);
-        let memory = Memory::new(ssa, Walker::new(dominators, walk_limit, job.tuning));
+        let memory = Memory::new(ssa, Walker::new(dominators, walk_limit, job));
         let numbers = Numbers::new(nodes, &order, &facts, dominators);
         let mut solver = Solver::new(function, numbers, memory, memo, job);
         solver.solve(job);
@@ -72,6 +72,6 @@ fn number_values(functions: Functions<Inputs>) {
         {
             return job.fail(message);
         }
-        solver.plan(job).apply(function, job);
+        solver.plan().apply(function, job);
     });
 }

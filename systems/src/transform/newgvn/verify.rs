@@ -78,7 +78,7 @@ mod tests {
         let order = Order::new(&function, &dominators, &Loops::default());
         let facts = Facts::new(&function, &dominators, &order);
         let numbers = Numbers::new(Node::unvisited(&function, &order, &facts), &order, &facts, &dominators);
-        let (memory, memo) = (Memory::new(&mut ssa, Walker::new(&dominators, 0, job.tuning)), Memo::default());
+        let (memory, memo) = (Memory::new(&mut ssa, Walker::new(&dominators, 0, &job)), Memo::default());
         let mut solver = Solver::new(&mut function, numbers, memory, &memo, &job);
         solver.solve(&mut job);
         damage(&mut solver, twins);

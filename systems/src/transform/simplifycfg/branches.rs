@@ -2,7 +2,8 @@
 
 use super::edits::{ends_in, incoming, inner_insts};
 use super::worklist::Simplifier;
-use crate::simplify::{Plain, has_rules, implies, simplify, simplify_inst};
+use crate::facts::{self, Plain, implies};
+use crate::simplify::{has_rules, simplify, simplify_inst};
 use kernmill_engine::{Block, Const, Edge, Function, Inst, IntPredicate, Op, PhiValues, Type, Value};
 use smallvec::SmallVec;
 
@@ -82,12 +83,9 @@ impl Simplifier<'_> {
 
     /// The edge that the block takes if it tests this value, and that is a known constant.
     pub fn edge_for_constant(&mut self, block: Block, value: Value) -> Option<usize> {
-        let (end, is_false) = (self.function.terminator(block), self.function.pool.as_int(value)?.is_zero());
-        if self.function.op(end) == Op::Branch {
-            return Some(is_false.into());
-        }
-        self.spend(self.function.operand_count(end));
-        Some(self.function.operands(end).skip(1).position(|case| case == value).map_or(0, |at| at + 1))
+        let edge = facts::edge_for_constant(self.function, block, value)?;
+        self.spend(self.function.operand_count(self.function.terminator(block)) - 1);
+        Some(edge)
     }
 
     fn edge_by_earlier_tests(&mut self, block: Block, tested: Value) -> Option<usize> {

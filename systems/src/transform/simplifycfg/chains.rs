@@ -6,7 +6,8 @@ use super::branches::as_comparison;
 use super::edits::{ends_in, inner_insts};
 use super::flatten::is_arm;
 use super::worklist::{MAX_PHI_GROWTH, Simplifier, WIDE};
-use kernmill_engine::{BinaryOp, Block, Const, Function, IntPredicate, Notes, Op, PhiValues, Type, Value};
+use crate::facts::Lens;
+use kernmill_engine::{Block, Function, IntPredicate, Notes, Op, PhiValues, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A switch, or a branch on whether a value equals a constant.
@@ -132,13 +133,14 @@ impl Simplifier<'_> {
     pub fn disjunction_to_switch(&mut self, block: Block) -> bool {
         debug_assert!(ends_in(self.function, block, Op::Branch));
         let condition = self.tested(block);
-        let is_any = [true, false].into_iter().find(|&is_any| parts_of(self.function, condition, is_any).is_some());
+        let is_any =
+            [true, false].into_iter().find(|&is_any| Lens::plain(self.function).junction(condition, !is_any).is_some());
         let Some(is_any) = is_any.filter(|_| !self.is_structured) else { return false };
-        let steps = self.steps;
+        let steps = self.meter.steps();
         if self.switch_on_parts(block, condition, is_any) {
             return true;
         }
-        if self.steps - steps > WIDE {
+        if self.meter.steps() - steps > WIDE {
             condition.as_inst().inspect(|&condition| _ = self.mixed_conditions.insert(condition));
         }
         false
@@ -152,7 +154,7 @@ impl Simplifier<'_> {
             if !part.as_inst().is_some_and(is_own) || !self.spend(1) {
                 return false;
             }
-            match (parts_of(self.function, part, is_any), as_comparison(self.function, part)) {
+            match (Lens::plain(self.function).junction(part, !is_any), as_comparison(self.function, part)) {
                 (Some([first, second]), _) => pending.extend([second, first]),
                 (_, Some((predicate, value, constant)))
                     if predicate == wanted && *tested.get_or_insert(value) == value =>
@@ -175,18 +177,5 @@ impl Simplifier<'_> {
         }
         self.replace_by_switch(block, value, is_any.into(), &constants);
         self.did("chained-tests")
-    }
-}
-
-/// The two sides of an `or` if `is_any`, and else of an `and`. Either may be written as a select.
-#[inline]
-fn parts_of(function: &Function, value: Value, is_any: bool) -> Option<[Value; 2]> {
-    let (inst, op) = function.definition(value)?;
-    let operand = |index| function.operand(inst, index);
-    match op {
-        Op::Binary(op) if op == if is_any { BinaryOp::Or } else { BinaryOp::And } => Some([operand(0), operand(1)]),
-        Op::Select if is_any && operand(1) == Const::TRUE.into() => Some([operand(0), operand(2)]),
-        Op::Select if !is_any && operand(2) == Const::FALSE.into() => Some([operand(0), operand(1)]),
-        _ => None,
     }
 }

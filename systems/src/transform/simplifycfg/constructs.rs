@@ -6,6 +6,7 @@
 
 use super::edits::ends_in;
 use super::worklist::Simplifier;
+use crate::facts::depends_on_lanes;
 use kernmill_engine::{Block, Construct, Effects, Function, InstData, Op, Type};
 
 /// Whether an edge from a spine to this block leaves a construct. A loop of one block is its own continue target.
@@ -229,7 +230,8 @@ impl Simplifier<'_> {
         // Lanes rejoin before the head now. A call in a continue construct may be impossible to inline.
         let is_continue = function.continue_of(next).is_some();
         let must_stay = |inst| {
-            function.effects(inst).intersects(Effects::LANE_DEPENDENT | Effects::ORDERED | Effects::MAY_NOT_RETURN)
+            depends_on_lanes(function, inst)
+                || function.effects(inst).intersects(Effects::ORDERED | Effects::MAY_NOT_RETURN)
                 || (is_continue && function.op(inst) == Op::Call)
         };
         let stays = function.insts(head).any(must_stay);

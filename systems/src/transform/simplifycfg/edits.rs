@@ -1,7 +1,8 @@
 //! The edits that rules are made of. Each notes what may have died, and `clean_up` removes that after the rule.
 
 use super::worklist::{Simplifier, WIDE};
-use crate::simplify::{Plain, simplify};
+use crate::facts::Plain;
+use crate::simplify::simplify;
 use kernmill_engine::{Block, DebugKind, Function, Inst, InstData, Meaning, Notes, Op, PhiValues, Place, Type, Value};
 use smallvec::SmallVec;
 

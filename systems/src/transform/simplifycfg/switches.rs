@@ -4,7 +4,8 @@ use super::edits::{ends_in, is_passage};
 use super::exits::is_dead_end;
 use super::flatten::is_hinted;
 use super::worklist::Simplifier;
-use crate::simplify::{Plain, simplify};
+use crate::facts::Plain;
+use crate::simplify::simplify;
 use kernmill_engine::{
     BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, IntPredicate, Op, PhiValues, Type,
 };

@@ -7,9 +7,7 @@ use super::Rules;
 use crate::Job;
 use crate::analysis::alias::Aliases;
 use crate::edit::unreachable;
-use kernmill_engine::{
-    Block, Budget, Column, Effects, Function, IdSet, Inst, Op, Scratch, TypeTraits, Value, Worklist,
-};
+use kernmill_engine::{Block, Column, Effects, Function, IdSet, Inst, Meter, Op, Scratch, TypeTraits, Value, Worklist};
 use rustc_hash::FxHashMap;
 
 /// A block with more edges than this on one side is wide.
@@ -25,8 +23,7 @@ pub(super) struct Simplifier<'a> {
     pub job: &'a mut Job,
     pub is_structured: bool,
     pub aliases: Aliases,
-    budget: Budget,
-    pub steps: usize,
+    pub meter: Meter,
     depends_on_lanes: Option<bool>,
 
     /// Places in the first order. Every cycle has an edge that does not lead to a higher rank.
@@ -80,9 +77,8 @@ impl<'a> Simplifier<'a> {
         let size = function.inst_count() + phi_operands + 64;
         Self {
             is_structured: function.pool.target().is_structured,
-            budget: job.tuning.budget(size * STEPS_EACH),
+            meter: job.meter.with_budget(size * STEPS_EACH),
             aliases: Aliases::default(),
-            steps: 0,
             depends_on_lanes: None,
             ranks: Column::default(),
             headers: IdSet::default(),
@@ -109,7 +105,7 @@ impl<'a> Simplifier<'a> {
 
     pub fn run(mut self) {
         self.queue_all();
-        while !self.budget.ran_out() {
+        while !self.meter.ran_out() {
             if let Some(block) = self.narrow.pop().or_else(|| self.wide.pop()) {
                 self.visit(block);
             } else if !self.unmerged.is_empty() {
@@ -123,8 +119,6 @@ impl<'a> Simplifier<'a> {
             }
         }
         self.prune();
-        self.job.work(self.steps);
-        self.job.count("out-of-budget", self.budget.ran_out().into());
     }
 
     /// Removes the dead cycles that `remove_dead_cycle` missed, and gives loops that lost their back edge a stub.
@@ -254,8 +248,7 @@ impl<'a> Simplifier<'a> {
     /// Counts the steps, and tells whether the budget had them. A rule that has begun to edit finishes regardless.
     #[inline]
     pub fn spend(&mut self, steps: usize) -> bool {
-        self.steps += steps;
-        self.budget.spend(steps)
+        self.meter.spend(steps)
     }
 
     /// Counts one use of a rule. Always true, so that a rule can end with it.

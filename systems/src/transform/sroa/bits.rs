@@ -1,7 +1,7 @@
 //! Reading and writing some bytes of a value as another type, as memory would.
 
 use super::editor::Editor;
-use crate::simplify::is_never_poison;
+use crate::facts::is_never_poison;
 use kernmill_engine::{BinaryOp, CastOp, Inst, Int, Op, Pool, Type, TypeKind, Value};
 
 /// The integer type with the bits of a scalar or vector that may be turned into one and back.

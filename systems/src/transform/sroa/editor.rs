@@ -2,7 +2,8 @@
 
 use crate::Job;
 use crate::edit::promote::{candidates, forget_declaration};
-use crate::simplify::{Plain, simplify};
+use crate::facts::Plain;
+use crate::simplify::simplify;
 use kernmill_engine::{
     CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Meter, Op, Place, Type, Value, entity,
 };

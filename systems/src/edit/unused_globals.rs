@@ -1,9 +1,31 @@
-//! Which globals the module still needs.
+//! Finding the globals that the module still needs, and removing the others.
 
 use crate::Job;
 use kernmill_engine::spirv::StorageClass;
-use kernmill_engine::{Column, Const, ConstFilter, ConstKind, Function, Global, GlobalData, IdSet, Op, Pool, Shared};
+use kernmill_engine::{
+    Column, Const, ConstFilter, ConstKind, Function, Global, GlobalData, GlobalKind, IdSet, Op, Pool, Shared,
+};
 use smallvec::SmallVec;
+
+/// Leaves variables and declarations alone, and the pools merged.
+pub(crate) fn remove_unused_functions(shared: &mut Shared, functions: &mut [&mut Function], job: &mut Job) -> Reach {
+    remove_all_but(shared, functions, job, |_, data| {
+        data.kind != GlobalKind::Function || !data.linkage.is_discardable()
+    })
+}
+
+pub(crate) fn remove_all_but(
+    shared: &mut Shared,
+    functions: &mut [&mut Function],
+    job: &mut Job,
+    is_root: impl Fn(&Pool, &GlobalData) -> bool,
+) -> Reach {
+    edit_pool(shared, functions, job, |_| {});
+    let reach = Reach::new(&shared.pool, functions, job, |data| is_root(&shared.pool, data));
+    let removed = reach.remove_rest(shared, functions, job);
+    job.count("removed", removed);
+    reach
+}
 
 /// How often each global is named by what is needed.
 pub(crate) struct Reach {
