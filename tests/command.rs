@@ -344,3 +344,13 @@ fn a_module_of_comments_can_be_read_again() {
     folder.run("opt notes.ll -O -o notes.ll").text();
     assert!(folder.run("opt notes.ll -O -o -").text().starts_with(';'));
 }
+
+#[test]
+fn the_edits_of_one_pass_in_one_function_are_logged() {
+    let folder = Folder::new();
+    let function = |name| format!("define i8 @{name}(i8 %x) {{\n %y = add i8 %x, 0\n ret i8 %y\n}}\n");
+    folder.write("two.ll", function("f") + &function("g"));
+    let log = folder.run("opt two.ll -O -o out.ll --log-edits instsimplify:g").error;
+    assert!(log.starts_with("function g\nreplace") && !log.contains("function f"), "{log}");
+    folder.run("opt two.ll --passes=adce -o out.ll --log-edits licm").assert_fails(2, "no pass `licm`");
+}

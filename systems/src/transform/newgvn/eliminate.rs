@@ -5,6 +5,7 @@
 
 use super::pieces::Piece;
 use super::solve::Solver;
+use crate::Job;
 use crate::edit::unreachable::prune;
 use crate::facts::constant_edge;
 use kernmill_engine::{Block, Const, Function, Inst, Intrinsic, Op, Value, ids};
