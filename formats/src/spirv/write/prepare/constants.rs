@@ -7,48 +7,105 @@ use kernmill_engine::{
     Value, ids,
 };
 use rustc_hash::FxHashMap;
+use spirv::Decoration;
 use std::borrow::Cow;
 
-/// The composites that passes made of the address of a variable, which is no constant. `None` if there are none.
-pub(super) fn holding_addresses(pool: &Pool, syntax: &Syntax) -> Option<ConstFilter> {
-    let filter = ConstFilter::new(pool.const_bound(), |constant, holding| {
-        let ConstKind::Composite(parts) = pool.const_kind(constant) else { return false };
-        let is_declared = syntax.const_ids.get(constant).is_some_and(Option::is_some);
-        !is_declared && parts.iter().any(|&part| pool.as_global(part).is_some() || holding.contains(part))
-    });
-    ids::<Const>(pool.const_bound()).any(|constant| filter.contains(constant)).then_some(filter)
+/// The constants that a body must compute rather than name.
+pub(super) struct Computed {
+    /// The composites that passes made of a variable's address, which is no constant, or of the following.
+    constants: ConstFilter,
+    /// Each specializable part of the `WorkgroupSize` built-in, with the whole and its index there. A translator gives
+    /// it no name of its own, so it is extracted from the whole, as front ends do.
+    dimensions: FxHashMap<Const, (Const, u32)>,
 }
 
-/// Builds those constants at the start of the function.
-pub(super) fn construct_in_body(function: &mut Cow<Function>, holding: &ConstFilter) {
-    let mut uses = Vec::new();
-    for inst in function.blocks().flat_map(|block| function.insts_with_debug(block)) {
-        let held = function.operands(inst).enumerate().filter(|&(_, operand)| holding.contains(operand));
-        uses.extend(held.map(|(index, _)| (inst, index)));
+impl Computed {
+    /// `None` if there are none.
+    pub fn find(pool: &Pool, syntax: &Syntax) -> Option<Self> {
+        let dimensions = workgroup_dimensions(pool, syntax);
+        let constants = ConstFilter::new(pool.const_bound(), |constant, computed| {
+            let parts = match pool.const_kind(constant) {
+                kind @ (ConstKind::Composite(_) | ConstKind::Splat(_)) => kind.children(),
+                ConstKind::Specializable { .. } => return dimensions.contains_key(&constant),
+                _ => return false,
+            };
+            let is_declared = syntax.const_ids.get(constant).is_some_and(Option::is_some);
+            !is_declared && parts.iter().any(|&part| pool.as_global(part).is_some() || computed.contains(part))
+        });
+        let has_any = ids::<Const>(pool.const_bound()).any(|constant| constants.contains(constant));
+        has_any.then_some(Self { constants, dimensions })
     }
-    let Some(start) = function.insts_with_debug(Block::ENTRY).next().filter(|_| !uses.is_empty()) else { return };
-    let function = function.to_mut();
-    let mut built: FxHashMap<Const, Value> = FxHashMap::default();
-    for (user, index) in uses {
-        let Some(whole) = function.operand(user, index).as_const() else { continue };
+
+    /// Computes those that the function uses at its start.
+    pub fn build_in(&self, function: &mut Cow<Function>) {
+        let mut uses = Vec::new();
+        for inst in function.blocks().flat_map(|block| function.insts_with_debug(block)) {
+            for (index, operand) in function.operands(inst).enumerate() {
+                let Some(constant) = operand.as_const().filter(|&constant| self.constants.contains(constant)) else {
+                    continue;
+                };
+                if !(function.op(inst).is_debug() && self.dimensions.contains_key(&constant)) {
+                    uses.push((inst, index, constant));
+                }
+            }
+        }
+        let Some(start) = function.insts_with_debug(Block::ENTRY).next() else { return };
+        let mut built = FxHashMap::default();
+        for (user, index, constant) in uses {
+            let function = function.to_mut();
+            self.build(function, Place::Before(start), constant, &mut built);
+            function.set_operand(user, index, built[&constant]);
+        }
+    }
+
+    fn build(&self, function: &mut Function, place: Place, whole: Const, built: &mut FxHashMap<Const, Value>) {
         let mut pending = vec![(whole, false)];
         while let Some((constant, has_parts)) = pending.pop() {
             if built.contains_key(&constant) {
                 continue;
             }
-            let parts = function.pool.const_kind(constant).children();
+            let ty = function.pool.const_type(constant);
+            if let Some(&(size, index)) = self.dimensions.get(&constant) {
+                let operands = [size.into(), function.pool.index(index).into()];
+                built.insert(constant, function.insert(place, InstData::new(Op::Extract, ty), &operands).into());
+                continue;
+            }
+            let count = function.pool.part_count(ty).unwrap_or(0);
+            let parts: Vec<Const> = (0..count).filter_map(|index| function.pool.const_part(constant, index)).collect();
             if !has_parts {
                 pending.push((constant, true));
-                pending.extend(parts.iter().filter(|&&part| holding.contains(part)).map(|&part| (part, false)));
+                pending.extend(parts.iter().filter(|&&part| self.constants.contains(part)).map(|&part| (part, false)));
                 continue;
             }
             let parts: Vec<Value> =
                 parts.iter().map(|part| built.get(part).copied().unwrap_or((*part).into())).collect();
-            let data = InstData::new(Op::Construct, function.pool.const_type(constant));
-            built.insert(constant, function.insert(Place::Before(start), data, &parts).into());
+            built.insert(constant, function.insert(place, InstData::new(Op::Construct, ty), &parts).into());
         }
-        function.set_operand(user, index, built[&whole]);
     }
+}
+
+/// Apart from those that the input's own code names.
+fn workgroup_dimensions(pool: &Pool, syntax: &Syntax) -> FxHashMap<Const, (Const, u32)> {
+    let mut dimensions = FxHashMap::default();
+    for size in pool.interface().workgroup_sizes() {
+        if pool.interface().decoration(size, Decoration::BuiltIn).is_none() {
+            continue;
+        }
+        let (ConstKind::Composite(_) | ConstKind::Splat(_)) = pool.const_kind(size) else { continue };
+        for (index, &part) in (0..).zip(pool.const_kind(size).children()) {
+            if matches!(pool.const_kind(part), ConstKind::Specializable { .. }) {
+                dimensions.entry(part).or_insert((size, index));
+            }
+        }
+    }
+    if !dimensions.is_empty() {
+        for &offset in &syntax.inst_offsets {
+            for named in syntax.source_words(offset)[1..].iter().filter_map(|&word| syntax.def(word).constant()) {
+                dimensions.remove(&named);
+            }
+        }
+    }
+    dimensions
 }
 
 /// Replaces the constant indices that are out of bounds, as unrolling leaves them in code that never runs.

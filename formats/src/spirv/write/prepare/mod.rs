@@ -18,7 +18,7 @@ pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -
     if !module.functions.iter().any(is_edited) {
         return (module.pool().clone(), module.functions.iter().map(Cow::Borrowed).collect());
     }
-    let holding_addresses = constants::holding_addresses(module.pool(), syntax);
+    let computed = constants::Computed::find(module.pool(), syntax);
     // A kernel may have no signed type. A module that was built without one uses signed opcodes on purpose.
     let has_signs = !syntax.is_kernel && (Syntax::of(module).is_some() || signs::has_signed_types(module.pool()));
     let prepare_one = |function: &'a Function| {
@@ -29,8 +29,8 @@ pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -
         if syntax.has_read_only_locals {
             tables::keep_unwritten(&mut function);
         }
-        if let Some(holding_addresses) = &holding_addresses {
-            constants::construct_in_body(&mut function, holding_addresses);
+        if let Some(computed) = &computed {
+            computed.build_in(&mut function);
         }
         if function.pool.target().has_notional_layout {
             constants::bound_indices(&mut function);
