@@ -21,11 +21,13 @@ pub mod ir;
 mod module;
 mod optimizer;
 mod specialization;
+mod stages;
 
 pub use error::{Error, ErrorKind};
 pub use module::{Format, Module, Threading};
 pub use optimizer::{Optimizer, PassReport};
 pub use specialization::{SpecConstant, SpecValue};
+pub use stages::LiveInputs;
 
 /// Runs the passes of `-O` on a SPIR-V module.
 pub fn optimize_spirv(words: &[u32]) -> Result<Vec<u32>, Error> {

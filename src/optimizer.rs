@@ -122,6 +122,28 @@ impl Optimizer {
         self.spread_options();
     }
 
+    pub(crate) fn remove_passes(&mut self, name: &str) {
+        self.pipeline.0.retain(|step| step.name() != name);
+        self.scheduled = None;
+    }
+
+    /// Gives a specialization constant a new default before any pass runs. A module that lacks it stays as it is.
+    pub fn set_spec_default(&mut self, id: u32, value: SpecValue) -> &mut Self {
+        self.defaults.push((id, value));
+        self
+    }
+
+    /// Optimizers of at most one pass each, which do the work of this one if they run in turn.
+    pub fn split(&self) -> Vec<Self> {
+        let template = Self { pipeline: Pipeline::default(), ..self.clone() };
+        let mut parts = Vec::new();
+        for step in &self.pipeline.0 {
+            let part = if parts.is_empty() { template.clone() } else { Self::empty() };
+            parts.push(Self { pipeline: Pipeline(vec![step.clone()]), verifies_each: self.verifies_each, ..part });
+        }
+        if parts.is_empty() { vec![template] } else { parts }
+    }
+
     pub(crate) fn set_everywhere(&mut self, option: &str) {
         self.shared_options.push(option.into());
         self.spread_options();

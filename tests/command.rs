@@ -219,7 +219,16 @@ fn stands_in_for_spirv_opt() {
     let frozen = folder.run("spirv-opt -Oconfig=flags.cfg uber.spv -o -");
     assert!(frozen.status == 0 && frozen.out.len() < optimized.len(), "{}", frozen.error);
     assert!(folder.run("spirv-opt --version").text().contains("kernmill"));
-    folder.run("spirv-opt --graphics-robust-access uber.spv -o -").assert_fails(2, "--graphics-robust-access");
+    let refused = folder.run("spirv-opt --eliminate-dead-members uber.spv -o -");
+    refused.assert_fails(2, "--eliminate-dead-members");
+    assert!(refused.error.starts_with("error: line 0: "), "{}", refused.error);
+    let timed = folder.run("spirv-opt -O --time-report uber.spv -o -");
+    assert!(timed.out == optimized && timed.error.contains("\nnewgvn "), "{}", timed.error);
+    let printed = folder.run("spirv-opt --ssa-rewrite --print-all --strip-debug uber.spv -o -");
+    assert_eq!(printed.out, folder.run("spirv-opt --ssa-rewrite --strip-debug uber.spv -o -").out);
+    let listings: Vec<&str> = printed.error.split("; IR ").skip(1).collect();
+    assert_eq!(listings.iter().map(|text| text.contains("OpName")).collect::<Vec<_>>(), [true, true, false]);
+    assert!(listings[0].starts_with("before pass mem2reg\nOpCapability Shader\n"), "{}", listings[0]);
     folder.run("spirv-opt --target-env=vulkan1.0 uber.spv -o -").assert_fails(1, "at most 1.0");
     folder.run("spirv-opt --max-id-bound=5 uber.spv -o -").assert_fails(1, "--max-id-bound");
     folder.run("spirv-opt -O scale.ll -o -").assert_fails(1, "not SPIR-V");

@@ -27,8 +27,8 @@ int main(void) {
     char message[256] = "";
     KernmillOptimizer *optimizer = kernmill_create();
     kernmill_set_message_callback(optimizer, remember, message);
-    assert(kernmill_add_flag(optimizer, "--graphics-robust-access") == KERNMILL_STATUS_WRONG_CALL);
-    assert(strstr(message, "--graphics-robust-access"));
+    assert(kernmill_add_flag(optimizer, "--eliminate-dead-members") == KERNMILL_STATUS_WRONG_CALL);
+    assert(strstr(message, "--eliminate-dead-members"));
     assert(kernmill_add_flag(optimizer, NULL) == KERNMILL_STATUS_WRONG_CALL);
     assert(kernmill_add_flag(NULL, "-O") == KERNMILL_STATUS_WRONG_CALL);
     assert(kernmill_run(optimizer, NULL, 0, NULL) == KERNMILL_STATUS_WRONG_CALL);

@@ -40,6 +40,22 @@ pub struct OutputPlan {
     pub specialized: Vec<(Const, Const)>,
     /// Specializable constants, each with a new default.
     pub defaults: Vec<(Const, Const)>,
+    /// Write specializable arrays of data as constant ones.
+    pub freezes_constant_data: bool,
+    pub finishing: Finishing,
+}
+
+bitflags::bitflags! {
+    /// What the SPIR-V writer does to the finished module.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Finishing: u8 {
+        const FLATTEN_GROUPS = 1;
+        const UNIFY_CONSTANTS = 1 << 1;
+        const REMOVE_DUPLICATES = 1 << 2;
+        const FIX_FORWARD_REFERENCES = 1 << 3;
+        const TRIM_CAPABILITIES = 1 << 4;
+        const CANONICALIZE_IDS = 1 << 5;
+    }
 }
 
 impl Module {

@@ -63,6 +63,8 @@ fn main() -> ExitCode {
         words.next().is_some_and(|program| Path::new(&program).file_stem().is_some_and(|name| name == "spirv-opt"));
     let command =
         if is_stand_in { Command::SpirvOpt { arguments: words.collect() } } else { Arguments::parse().command };
+    // Programs that run spirv-opt look for this, and pass over a message that lacks the line.
+    let prefix = if matches!(command, Command::SpirvOpt { .. }) { "error: line 0" } else { "kernmill" };
     let outcome = match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
@@ -71,6 +73,6 @@ fn main() -> ExitCode {
         Command::SpirvOpt { arguments } => spirv_opt::run(arguments),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    files::report(format_args!("kernmill: {error:#}"));
+    files::report(format_args!("{prefix}: {error:#}"));
     ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
 }

@@ -1,13 +1,15 @@
 //! `kernmill spirv-opt`: the command line of `spirv-opt`, whose flags act in the order given.
 //! Those that choose passes are the library's; here are the ones about files and limits.
 
+use crate::opt::stats;
 use crate::threads::Threads;
 use crate::{WrongCall, files};
 use anyhow::{Result, bail};
-use kernmill::{Format, Module, Optimizer};
+use kernmill::{Format, Module, Optimizer, PassReport};
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 const HELP: &str = "\
 Usage: kernmill spirv-opt [FLAG...] [IN] -o OUT
@@ -36,6 +38,8 @@ struct Call {
     output: Option<PathBuf>,
     environment: Option<(String, u32)>,
     max_id_bound: u32,
+    reports_time: bool,
+    prints_all: bool,
     /// What to print instead of optimizing.
     answer: Option<String>,
 }
@@ -47,7 +51,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     }
     let output = call.output.ok_or_else(|| WrongCall::of("-o is required"))?;
     let input = call.input.unwrap_or_else(|| "-".into());
-    let in_input = |error| files::error_in(&input, error);
+    let (started, in_input) = (Instant::now(), |error| files::error_in(&input, error));
     let bytes = files::read_module(&input)?;
     let (threading, version) = (Threads::default().start(bytes.len())?, header_word(&bytes, 1));
     let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
@@ -58,8 +62,16 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     if let Some((name, most)) = call.environment.filter(|&(_, most)| minor > most) {
         return Err(files::fault_in(&input, format!("this is SPIR-V 1.{minor}, and {name} takes at most 1.{most}")));
     }
-    call.optimizer.run(&mut module).map_err(in_input)?;
+    let (read, size) = (started.elapsed(), module.instruction_count());
+    let reports = match call.prints_all {
+        true => run_and_print(&call.optimizer, &mut module, &input)?,
+        false => call.optimizer.run(&mut module).map_err(in_input)?,
+    };
+    let optimized = started.elapsed();
     let bytes = module.to_bytes().map_err(in_input)?;
+    if call.reports_time {
+        files::report(stats::table(size, &reports, [read, optimized, started.elapsed()]));
+    }
     if let Some(bound) = header_word(&bytes, 3).filter(|&bound| bound > call.max_id_bound) {
         bail!(
             "{}: the result needs an id bound of {bound}, past --max-id-bound={}",
@@ -69,6 +81,25 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     }
     std::mem::forget(module);
     files::write(&output, &[bytes])
+}
+
+/// Prints the module before each pass, and after the last.
+fn run_and_print(optimizer: &Optimizer, module: &mut Module, input: &Path) -> Result<Vec<PassReport>> {
+    let in_input = |error| files::error_in(input, error);
+    let print = |title: &str, module: &Module| -> Result<()> {
+        let text = kernmill_formats::spirv::disassemble(&module.to_bytes().map_err(in_input)?)?;
+        files::report(format_args!("; {title}\n{text}"));
+        Ok(())
+    };
+    let mut reports = Vec::new();
+    for mut pass in optimizer.split() {
+        if !pass.pipeline().is_empty() {
+            print(&format!("IR before pass {}", pass.pipeline()), module)?;
+        }
+        reports.extend(pass.run(module).map_err(in_input)?);
+    }
+    print("IR after last pass", module)?;
+    Ok(reports)
 }
 
 fn header_word(bytes: &[u8], index: usize) -> Option<u32> {
@@ -84,6 +115,8 @@ impl Call {
             output: None,
             environment: None,
             max_id_bound: u32::MAX,
+            reports_time: false,
+            prints_all: false,
             answer: None,
         };
         let mut words = VecDeque::from(arguments);
@@ -121,7 +154,9 @@ impl Call {
                 let bound = value()?.to_string_lossy().parse();
                 self.max_id_bound = bound.map_err(|_| WrongCall::of("--max-id-bound needs a 32-bit number"))?;
             }
-            "--set-spec-const-default-value" | "--spec" => {
+            _ if flag == "--time-report" => self.reports_time = true,
+            _ if flag == "--print-all" => self.prints_all = true,
+            "--set-spec-const-default-value" | "--spec" | "--convert-to-sampled-image" => {
                 self.optimizer.add_flag(&format!("{name}={}", value()?.display())).map_err(WrongCall::of)?;
             }
             _ => _ = self.optimizer.add_flag(flag).map_err(WrongCall::of)?,

@@ -56,7 +56,8 @@ fn code_of(text: &str) -> String {
     text.lines().filter(|line| !line.trim_start().starts_with(';')).flat_map(|line| [line, "\n"]).collect()
 }
 
-fn hold_to<'a>(comments: impl Iterator<Item = &'a str>, before: &str, after: &str) -> Result<(), String> {
+/// Checks the text after some passes against the directives among the comments.
+pub fn hold_to<'a>(comments: impl Iterator<Item = &'a str>, before: &str, after: &str) -> Result<(), String> {
     let (mut rest, mut banned, mut assertions) = (after, Vec::new(), 0);
     let check_bans = |banned: &mut Vec<&str>, stretch: &str| match banned.drain(..).find(|ban| stretch.contains(ban)) {
         Some(ban) => Err(format!("`{ban}` occurs")),

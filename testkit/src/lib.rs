@@ -7,7 +7,7 @@ mod properties;
 
 pub use assemble::{assemble, instructions_named};
 pub use debug_info::with_debug_info;
-pub use files::{file_inputs, run_files};
+pub use files::{file_inputs, hold_to, run_files};
 pub use properties::{check_program, grows_linearly, preserves_behaviour};
 
 use kernmill_engine::{Counters, Module, Tuning};

@@ -2,7 +2,7 @@
 
 use super::draft::renumber_columns;
 use super::{BlockData, Function, Head, Links};
-use crate::{Block, Column, Id, IdSet, Inst, Renumbering, Tuning, Value};
+use crate::{Block, Column, Id, IdSet, Inst, InstData, Op, Renumbering, Tuning, Value};
 
 impl Function {
     /// Compacts if most ids are tombstones. Debug records do not count, so that they change no pass's choices.
@@ -20,21 +20,44 @@ impl Function {
         self.compact_with(Tuning::SERIAL);
     }
 
+    /// Makes a parameter, which `set_params` must then put in its place.
+    pub fn add_param(&mut self, data: InstData) -> Inst {
+        debug_assert_eq!(data.op, Op::Param);
+        let param = self.create(data, &[]);
+        self.census.insts -= 1;
+        param
+    }
+
+    /// Gives the function these parameters, and compacts it. Those that it loses must have no users.
+    pub fn set_params(&mut self, params: &[Inst]) {
+        let kept: IdSet<Inst> = params.iter().copied().collect();
+        for lost in self.params().filter(|&param| !kept.contains(param)) {
+            self.ops[lost] = Op::Removed;
+        }
+        self.revision.insts += 1;
+        self.compact_after(params.to_vec(), Tuning::SERIAL);
+    }
+
     fn compact_with(&mut self, tuning: Tuning) {
+        self.compact_after(self.params().collect(), tuning);
+    }
+
+    fn compact_after(&mut self, params: Vec<Inst>, tuning: Tuning) {
         self.settle();
         let layout = self.layout();
-        self.compact_insts(&layout, tuning);
+        self.param_count = params.len();
+        self.compact_insts(params, &layout, tuning);
         if self.census.removed_blocks > layout.len() && !layout.iter().any(|&block| self.is_address_taken(block)) {
             self.compact_blocks(&layout);
         }
         self.census.settled_at = self.revision;
     }
 
-    fn compact_insts(&mut self, layout: &[Block], tuning: Tuning) {
+    fn compact_insts(&mut self, params: Vec<Inst>, layout: &[Block], tuning: Tuning) {
         let count = self.param_count + self.census.insts + self.census.debug_records;
         let mut order: Vec<Inst> = Vec::with_capacity(count);
         let mut links = Column::with_capacity(count);
-        order.extend(self.params());
+        order.extend(params);
         links.grow(order.len(), Links { block: Block::ENTRY, previous: None, next: None });
         for &block in layout {
             let start = order.len();

@@ -73,6 +73,8 @@ bitflags::bitflags! {
         const COROUTINE = 1 << 13;
         /// No switch in it may become a lookup in a table.
         const NO_JUMP_TABLES = 1 << 14;
+        /// Its `NO_INLINE` is more than a wish: inlining would lose something that it or its parameters declare.
+        const NEEDS_CALL = 1 << 24;
     }
 }
 

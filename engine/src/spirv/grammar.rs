@@ -40,14 +40,17 @@ const ID: LogicalOperand = operand(Kind::IdRef, Times::One);
 const MEMORY_OPERANDS: LogicalOperand = operand(Kind::MemoryAccess, Times::ZeroOrOne);
 const IMAGE_OPERANDS: LogicalOperand = operand(Kind::ImageOperands, Times::ZeroOrOne);
 
+pub const CONSTANT_DATA: u16 = 5147;
+pub const SPEC_CONSTANT_DATA: u16 = 5148;
+
 /// Opcodes that compilers emit and the grammar does not have yet.
 const NEWER: &[(u16, &str, Code, &[LogicalOperand])] = &[
     (4195, "BitcastExtractEXT", Code::BitFieldUExtract, &[TYPE, RESULT, ID, ID]),
     (4505, "BFloat16MulAddQCOM", Code::FmaKHR, &[TYPE, RESULT, ID, ID, ID]),
     (4545, "ImageGatherQCOM", Code::ImageGather, &[TYPE, RESULT, ID, ID, ID, ID, IMAGE_OPERANDS]),
     (5121, "AbortKHR", Code::TerminateRayKHR, &[IDS]),
-    (5147, "ConstantDataKHR", Code::ConstantSampler, &[TYPE, RESULT, LITERALS]),
-    (5148, "SpecConstantDataKHR", Code::SpecConstantTargetINTEL, &[TYPE, RESULT, LITERALS]),
+    (CONSTANT_DATA, "ConstantDataKHR", Code::ConstantSampler, &[TYPE, RESULT, LITERALS]),
+    (SPEC_CONSTANT_DATA, "SpecConstantDataKHR", Code::SpecConstantTargetINTEL, &[TYPE, RESULT, LITERALS]),
     (5158, "PoisonKHR", Code::ConstantSampler, &[TYPE, RESULT]),
     (5159, "FreezeKHR", Code::ArithmeticFenceEXT, &[TYPE, RESULT, IDS]),
     (5363, "CooperativeMatrixGetCoordinateEXT", Code::CooperativeMatrixConvertNV, &[TYPE, RESULT, ID, ID]),
@@ -149,6 +152,11 @@ impl Set {
 
     pub fn instruction_name(self, number: u32) -> Option<&'static str> {
         Some(self.table?.lookup_opcode(number)?.opname)
+    }
+
+    /// The capabilities of which an instruction needs one.
+    pub fn capabilities(self, number: u32) -> &'static [spirv::Capability] {
+        self.table.and_then(|table| table.lookup_opcode(number)).map_or(&[], |row| row.capabilities)
     }
 
     fn operands(self, number: u32) -> &'static [LogicalOperand] {

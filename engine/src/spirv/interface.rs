@@ -107,7 +107,7 @@ pub struct Named {
     pub position: Position,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decorated {
     pub member: Option<u32>,
     /// A `Decoration`.

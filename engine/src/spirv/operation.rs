@@ -135,7 +135,8 @@ impl Operation {
         Grammar::get().opcode(self.opcode).ok_or("its opcode is not known")
     }
 
-    fn set(&self, pool: &Pool) -> Option<Set> {
+    /// The set of an extended instruction.
+    pub fn set(&self, pool: &Pool) -> Option<Set> {
         match self.operands.first().filter(|_| self.is(Code::ExtInst) || self.is(Code::ExtInstWithForwardRefsKHR))? {
             Operand::Glsl => Some(Set::named(Set::GLSL_NAME)),
             Operand::Entity(Entity::Declared(id)) => pool.interface().sets.get(id).map(|name| Set::named(name)),

@@ -219,7 +219,7 @@ fn float(kind: FloatKind, bits: &Int) -> String {
     }
 }
 
-fn enumerant(kind: Kind, value: u32, set: Option<Set>) -> Option<String> {
+pub(super) fn enumerant(kind: Kind, value: u32, set: Option<Set>) -> Option<String> {
     match kind {
         Kind::LiteralExtInstInteger => set?.instruction_name(value).map(str::to_owned),
         Kind::StorageClass => spirv::StorageClass::from_u32(value).map(|class| format!("{class:?}")),
@@ -227,6 +227,7 @@ fn enumerant(kind: Kind, value: u32, set: Option<Set>) -> Option<String> {
         Kind::GroupOperation => spirv::GroupOperation::from_u32(value).map(|operation| format!("{operation:?}")),
         Kind::SelectionControl => mask::<spirv::SelectionControl>(value),
         Kind::LoopControl => mask::<spirv::LoopControl>(value),
+        Kind::FunctionControl => mask::<spirv::FunctionControl>(value),
         Kind::MemoryAccess => mask::<spirv::MemoryAccess>(value),
         Kind::ImageOperands => mask::<spirv::ImageOperands>(value),
         _ => None,

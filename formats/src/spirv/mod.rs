@@ -4,13 +4,16 @@
 //! constants and globals that it declares. The writer spells bodies in such words too, follows the marks to find what
 //! must be declared, and only then gives out numbers.
 
+mod assembly;
 mod descriptors;
+mod flat;
 mod list;
 mod opcodes;
 mod read;
 mod syntax;
 mod write;
 
+pub use assembly::disassemble;
 use kernmill_engine::spirv::{grammar, word};
 pub use list::list;
 pub(crate) use read::{locate, read};

@@ -1,7 +1,7 @@
 //! `kernmill opt`
 
 mod batch;
-mod stats;
+pub mod stats;
 
 use crate::passes::{self, Passes};
 use crate::threads::Threads;

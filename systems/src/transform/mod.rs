@@ -19,3 +19,4 @@ pub mod newgvn;
 pub mod simplifycfg;
 pub mod specialize;
 pub mod sroa;
+pub mod toolchain;

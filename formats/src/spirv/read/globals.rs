@@ -251,6 +251,7 @@ impl Reader<'_> {
         // What a decoration says of the function would be lost with it.
         let is_special = self.syntax.decorations(id).any(|found| found.decoration.is_none_or(sets_float_mode));
         data.traits.set(FunctionTraits::NO_INLINE, control.intersects(stays_a_call) || is_special);
+        data.traits.set(FunctionTraits::NEEDS_CALL, is_special);
         if self.syntax.decls[decl].section == Section::Imports {
             data.linkage = Linkage::Imported;
         }

@@ -209,7 +209,7 @@ impl Reader<'_> {
                 if decorations
                     .any(|found| found.decoration == Some(Decoration::FuncParamAttr) && found.parameters == by_value)
                 {
-                    progress.traits |= FunctionTraits::NO_INLINE;
+                    progress.traits |= FunctionTraits::NO_INLINE | FunctionTraits::NEEDS_CALL;
                 }
             }
             code if is_extended(code) && self.scan_debug(at, opcode, count, progress)? => return Ok(()),

@@ -39,6 +39,8 @@ pub(super) struct Declarations<'a> {
     pub specializable: (IdSet<Const>, usize),
     /// Where a `DebugInfoNone` can take its type and set from.
     pub debug_model: Option<Decl>,
+    /// Whether groups of decorations still say what the interface says.
+    pub keeps_groups: bool,
 }
 
 /// All but the bodies and their decorations.
@@ -72,6 +74,7 @@ impl<'a> Declarations<'a> {
             defaults: plan.defaults.iter().copied().collect(),
             specializable: Default::default(),
             debug_model: None,
+            keeps_groups: super::head::are_groups_intact(syntax, context.interface),
         }
     }
 
@@ -210,7 +213,7 @@ impl<'a> Declarations<'a> {
             _ if self.respell(decl, out)? => {}
             Keep::WithAnyTarget => {
                 let entries = words[2..].chunks(if declaration.code == Code::GroupDecorate { 1 } else { 2 });
-                let applies = |target| self.is_needed(target) && (self.keeps_groups() || !self.is_in_interface(target));
+                let applies = |target| self.is_needed(target) && (self.keeps_groups || !self.is_in_interface(target));
                 out.extend(words[..2].iter().chain(entries.filter(|entry| applies(entry[0])).flatten()));
                 if out.len() - start == 2 && words.len() > 2 {
                     out.truncate(start);

@@ -3,9 +3,9 @@
 use super::declarations::{Declarations, Outline, close};
 use crate::WriteError;
 use crate::spirv::grammar::Code;
-use crate::spirv::syntax::{Decl, Def, Keep, Section};
+use crate::spirv::syntax::{Decl, Def, Keep, Section, Syntax};
 use crate::spirv::word::{Word, string_words};
-use kernmill_engine::spirv::{Decorated, Entity, Operand, Position};
+use kernmill_engine::spirv::{Decorated, Entity, Interface, Operand, Position};
 use kernmill_engine::{Global, Id};
 use spirv::Decoration;
 use std::ops::Range;
@@ -118,11 +118,6 @@ impl Declarations<'_> {
         })
     }
 
-    /// Groups are written only as long as the interface is the one that was read.
-    pub(super) fn keeps_groups(&self) -> bool {
-        std::ptr::eq(self.context.interface, &*self.syntax.interface)
-    }
-
     /// Whether the interface holds the decorations of this id of the input.
     pub(super) fn is_in_interface(&self, word: Word) -> bool {
         matches!(self.syntax.def(word.value()), Def::Type(..) | Def::Const(..) | Def::Repeat(..))
@@ -207,9 +202,22 @@ impl Declarations<'_> {
     }
 
     fn is_applied_by_group(&self, decoration: &Decorated) -> bool {
-        let is_of_group = |position| self.syntax.decls[Decl::at(position)].keep != Keep::InInterface;
-        self.keeps_groups() && decoration.position.is_some_and(is_of_group)
+        self.keeps_groups && comes_from_group(self.syntax, decoration)
     }
+}
+
+fn comes_from_group(syntax: &Syntax, decoration: &Decorated) -> bool {
+    decoration.position.is_some_and(|position| syntax.decls[Decl::at(position)].keep != Keep::InInterface)
+}
+
+/// Whether no pass has changed, removed or copied a decoration that a group applies.
+pub(super) fn are_groups_intact(syntax: &Syntax, interface: &Interface) -> bool {
+    fn grouped<'a>(syntax: &'a Syntax, interface: &'a Interface) -> impl Iterator<Item = (Entity, &'a Decorated)> {
+        let all =
+            interface.annotated().flat_map(|(entity, found)| found.decorations.iter().map(move |one| (entity, one)));
+        all.filter(|(_, decoration)| comes_from_group(syntax, decoration))
+    }
+    std::ptr::eq(interface, &*syntax.interface) || grouped(syntax, interface).eq(grouped(syntax, &syntax.interface))
 }
 
 fn opcode_for(decoration: &Decorated) -> Code {

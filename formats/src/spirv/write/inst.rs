@@ -117,7 +117,14 @@ impl Speller<'_> {
         self.push_values(operands);
         let flags = self.function.flags(inst);
         if self.function.payload(inst) != Payload::NONE {
+            let mask_at = self.out.words.len();
             self.out.words.extend(self.template(inst));
+            let aligned = MemoryAccess::ALIGNED.bits();
+            if let Some(mask) = self.out.words.get(mask_at).map(|mask| mask.value()).filter(|mask| mask & aligned == 0)
+                && let Some(bytes) = self.required_alignment(operands[0])
+            {
+                self.out.words.splice(mask_at..=mask_at, [mask | aligned, bytes as u32].map(Word::literal));
+            }
         } else {
             let alignment = match flags.alignment() {
                 Some(claimed) => Some(claimed.min(self.alignment_limit(operands[0]).unwrap_or(claimed))),

@@ -3,7 +3,7 @@
 use super::declarations::{Declarations, close};
 use super::sites::Site;
 use crate::WriteError;
-use crate::spirv::grammar::{Code, Set, SetKind};
+use crate::spirv::grammar::{CONSTANT_DATA, Code, SPEC_CONSTANT_DATA, Set, SetKind};
 use crate::spirv::syntax::{DebugCode, Decl, Keep, extended};
 use crate::spirv::word::{Role, Word, string_words};
 use kernmill_engine::{ArrayLength, Const, ConstKind, FloatKind, Global, GlobalKind, Id, Int, Pool, Type, TypeKind};
@@ -59,6 +59,11 @@ impl Declarations<'_> {
             let initializer = words.get(4).and_then(|word| self.syntax.def(word.value()).constant());
             let is_changed = data.initializer != initializer || self.syntax.type_word(data.address_type) != words[1];
             return Ok(is_changed.then(|| self.spell_variable(global, out)).is_some());
+        }
+        if self.context.plan.freezes_constant_data && words[0].opcode() == u32::from(SPEC_CONSTANT_DATA) {
+            out.push(Word::literal(CONSTANT_DATA.into()));
+            out.extend(&words[1..]);
+            return Ok(true);
         }
         if let Some(&value) = self.specialized.get(&constant) {
             return self.spell_constant(value, id.into(), out).map(|()| true);

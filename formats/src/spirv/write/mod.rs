@@ -6,6 +6,7 @@
 mod body;
 mod debug;
 mod declarations;
+mod finish;
 mod head;
 mod inst;
 mod legalize;
@@ -103,6 +104,19 @@ enum Span<'a> {
 }
 
 pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
+    let steps = module.shared.output.finishing;
+    if steps.is_empty() {
+        return write_unfinished(module, tuning, sink);
+    }
+    let mut bytes = Vec::new();
+    write_unfinished(module, tuning, &mut |piece| {
+        bytes.extend_from_slice(&piece);
+        Ok(())
+    })?;
+    sink(finish::finish(&bytes, steps)?.into())
+}
+
+fn write_unfinished(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
     let invented;
     let (syntax, interface) = match Syntax::of(module) {
         Some(syntax) => (syntax, module.pool().interface()),

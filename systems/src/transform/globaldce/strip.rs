@@ -2,8 +2,8 @@
 
 use crate::edit::unused_globals::edit_pool;
 use crate::{Pass, Scope, WholeModule, system};
-use kernmill_engine::spirv::{Decoration, Interface, Operand};
-use kernmill_engine::{Op, ids};
+use kernmill_engine::spirv::{Decoration, Interface, Operand, Operation};
+use kernmill_engine::{Function, Inst, Op, ids};
 
 pub const STRIP_DEBUG_PASS: Pass = Pass {
     name: "strip-debug",
@@ -46,8 +46,21 @@ fn strip_debug(module: WholeModule) {
 fn strip_nonsemantic(module: WholeModule) {
     module.edit(|shared, functions, job| {
         shared.output.strips_nonsemantic = true;
+        functions.iter_mut().for_each(|function| remove_nonsemantic(function));
         edit_pool(shared, functions, job, |pool| pool.interface_mut().remove_extension("SPV_KHR_non_semantic_info"));
     });
+}
+
+/// Only another of its kind may use such an instruction, so each is unused once the later ones are gone.
+fn remove_nonsemantic(function: &mut Function) {
+    let insts: Vec<Inst> = function.layout().into_iter().flat_map(|block| function.insts(block)).collect();
+    for inst in insts.into_iter().rev() {
+        let is_nonsemantic =
+            |operation: Operation| operation.set(&function.pool).is_some_and(|set| set.kind.is_nonsemantic());
+        if function.use_count(inst) == 0 && function.operation(inst).is_some_and(is_nonsemantic) {
+            function.remove(inst);
+        }
+    }
 }
 
 fn strip_reflection(module: WholeModule) {

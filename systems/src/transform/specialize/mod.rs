@@ -5,12 +5,15 @@
 //! leaves what follows in the bodies to the pipeline. Declarations that only the writer sees, such as a workgroup
 //! size, follow through `OutputPlan::specialized`. An expression whose value is not defined stays an expression.
 
+mod literals;
 mod resolve;
 mod values;
 
 pub use values::{ScalarType, SpecValue};
 
+use crate::edit::unused_globals::edit_pool;
 use crate::{Job, Pass, Scope, WholeModule, system};
+use kernmill_engine::spirv::Decoration;
 use kernmill_engine::{Const, ConstKind, Function, Module, Pool, Shared, Tuning, ids};
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -97,11 +100,14 @@ pub fn apply(
     specialize(&mut module.shared, &mut functions, values, others, tuning)
 }
 
-/// Changes the defaults of the constants with these ids, which stay specializable.
+/// Changes the defaults of the constants with these ids, which stay specializable. One list of defaults often serves
+/// many shaders, so an id that no constant has is passed over.
 pub fn set_defaults(module: &mut Module, values: &[(u32, SpecValue)], tuning: Tuning) -> Result<(), SpecError> {
     let open = open_constants(&module.shared);
+    let is_known = |id: u32| open.binary_search_by_key(&Some(id), |constant| constant.id).is_ok();
+    let values: Vec<_> = values.iter().filter(|(id, _)| is_known(*id)).cloned().collect();
     let chosen = module.shared.edit_pool(module.functions.iter_mut().collect(), tuning, |pool| {
-        choose(pool, &open, values).map_err(|problem| SpecError { problem, constants: describe(pool, &open) })
+        choose(pool, &open, &values).map_err(|problem| SpecError { problem, constants: describe(pool, &open) })
     })?;
     let defaults = &mut module.shared.output.defaults;
     defaults.retain(|(constant, _)| !chosen.contains_key(constant));
@@ -114,6 +120,13 @@ fn freeze_constants(module: WholeModule) {
     module.edit(|shared, functions, job| {
         let result = specialize(shared, functions, &[], Others::TakeDefaults, job.tuning);
         report(job, result);
+        // What still has an id is an array of data, which the IR does not see into.
+        shared.output.freezes_constant_data = true;
+        edit_pool(shared, functions, job, |pool| {
+            for (_, annotations) in pool.interface_mut().annotated_mut() {
+                annotations.decorations.retain(|decoration| !decoration.is(Decoration::SpecId));
+            }
+        });
     });
 }
 

@@ -10,12 +10,14 @@ pub enum SpecValue {
     Text(String),
     /// The bits, as Vulkan takes them: any but zero is true, and a signed integer may be sign-extended.
     Bits(u64),
+    /// As `Text`, and also the literals of C: `010` is eight, and `0x1.8p1f` is three.
+    Literal(String),
 }
 
 impl fmt::Display for SpecValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Text(text) => f.write_str(text),
+            Self::Text(text) | Self::Literal(text) => f.write_str(text),
             Self::Bits(bits) => write!(f, "{bits:#x}"),
         }
     }
@@ -77,6 +79,10 @@ pub(super) fn intern(pool: &mut Pool, ty: Type, scalar: ScalarType, value: &Spec
             fitting(bits).or_else(|| signed(bits as i64)).or_else(from_word)?
         }
         (&SpecValue::Bits(bits), _) => fitting(bits)?,
+        (SpecValue::Literal(literal), _) => {
+            let text = super::literals::to_plain_text(literal, scalar)?;
+            return intern(pool, ty, scalar, &SpecValue::Text(text));
+        }
         (SpecValue::Text(text), _) => match (text.strip_prefix("0x").or(text.strip_prefix("0X")), scalar) {
             (Some(digits), _) => fitting(u64::from_str_radix(digits, 16).ok()?)?,
             (_, ScalarType::Bool) if let Ok(truth) = text.parse::<bool>() => Int::new(1, truth.into()),

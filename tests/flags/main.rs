@@ -1,4 +1,8 @@
-//! Flags that strip or preserve parts of a shader, and specializing its workgroup size, through the public API.
+//! The flags of `spirv-opt`, through the public API. Here are those that strip, preserve and specialize.
+
+mod cases;
+mod properties;
+mod stages;
 
 use kernmill::{Module, Optimizer};
 use kernmill_testkit::{assemble, instructions_named};
@@ -52,8 +56,29 @@ fn optimizing_alone_strips_nothing() {
 }
 
 #[test]
+fn either_strip_flag_removes_reflection_and_non_semantic_instructions() {
+    for flag in ["--strip-nonsemantic", "--strip-reflect"] {
+        assert_eq!(marks(&[flag]), ["target"], "{flag}");
+    }
+}
+
+#[test]
+fn freezing_covers_constant_data() {
+    // The assembler lacks these opcodes, and they take the operands that a constant has.
+    let (old, new) = (4u32 << 16 | 5148, 4u32 << 16 | 5147);
+    let source = "OpDecorate %data SpecId 3\n%bytes = OpTypeArray %uint %u1\n%data = OpSpecConstant %bytes 77";
+    let mut input = cases::complete(source);
+    let words = input.as_chunks_mut::<4>().0;
+    let value = words.iter().rposition(|&word| word == 77u32.to_le_bytes()).unwrap();
+    words[value - 3] = old.to_le_bytes();
+    let output = cases::apply(&input, "--freeze-spec-const").unwrap();
+    assert!(output.as_chunks().0.contains(&new.to_le_bytes()) && instructions_named(&output, "Decorate").is_empty());
+}
+
+#[test]
 fn non_semantic_instructions_go_with_their_set_and_extension() {
-    for flags in [&["--strip-nonsemantic"][..], &["--strip-nonsemantic", "-O"], &["-O", "--strip-nonsemantic"]] {
+    let strip = "--passes=strip-nonsemantic";
+    for flags in [&[strip][..], &[strip, "-O"], &["-O", strip]] {
         assert_eq!(marks(flags), ["hlsl_functionality1", "SV_Target", "target"], "{flags:?}");
         assert!(instructions_named(&after(HLSL, flags), "ExtInst").is_empty());
     }
@@ -61,8 +86,8 @@ fn non_semantic_instructions_go_with_their_set_and_extension() {
 
 #[test]
 fn reflection_goes_with_its_extension_and_other_decorations_stay() {
-    assert_eq!(marks(&["--strip-reflect"]), ["non_semantic_info", "DebugPrintf", "target"]);
-    assert_eq!(instructions_named(&after(HLSL, &["--strip-reflect"]), "Decorate").len(), 2);
+    assert_eq!(marks(&["--passes=strip-reflect"]), ["non_semantic_info", "DebugPrintf", "target"]);
+    assert_eq!(instructions_named(&after(HLSL, &["--passes=strip-reflect"]), "Decorate").len(), 2);
 }
 
 fn spec_ids(binary: Vec<u8>) -> Vec<u32> {
