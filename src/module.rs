@@ -80,6 +80,11 @@ impl Module {
         Self::parse(bytes)
     }
 
+    /// Changes where all later work on the module is done.
+    pub fn set_threading(&mut self, threading: Threading) {
+        self.threading = threading;
+    }
+
     /// The format that it was read from, and will be written in.
     pub fn format(&self) -> Format {
         match self.ir.format() {

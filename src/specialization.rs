@@ -38,7 +38,12 @@ impl SpecConstant {
 
     /// The value that it has unless it is given one.
     pub fn default_value(&self) -> SpecValue {
-        SpecValue::from_bits(self.0.default_bits)
+        SpecValue::from_bits(self.default_bits())
+    }
+
+    /// The bits of that value.
+    pub fn default_bits(&self) -> u64 {
+        self.0.default_bits
     }
 }
 

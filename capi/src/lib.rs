@@ -1,6 +1,11 @@
-//! The C API of kernmill. `include/kernmill.h` is generated from this file.
+//! The C API of kernmill. `include/kernmill.h` is generated from these files.
 
-use kernmill::{Error, ErrorKind, Module, Optimizer, Threading};
+mod module;
+mod reports;
+mod threads;
+
+use kernmill::{Error, ErrorKind, Module, Optimizer, SpecValue, Threading};
+use reports::Reports;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -9,6 +14,9 @@ use std::ptr;
 pub struct KernmillOptimizer {
     optimizer: Optimizer,
     threading: Threading,
+    reports: Reports,
+    /// What `kernmill_pipeline` last returned.
+    pipeline: CString,
     callback: KernmillMessageCallback,
     user_data: *mut c_void,
 }
@@ -50,10 +58,12 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self(
-            if error.kind() == ErrorKind::Usage { KernmillStatus::WrongCall } else { KernmillStatus::BadInput },
-            error.to_string(),
-        )
+        let status = match error.kind() {
+            ErrorKind::Usage => KernmillStatus::WrongCall,
+            ErrorKind::Pass if error.message().starts_with("internal error") => KernmillStatus::InternalError,
+            _ => KernmillStatus::BadInput,
+        };
+        Self(status, error.to_string())
     }
 }
 
@@ -69,11 +79,30 @@ fn guarded(
     });
     let Err(Failure(status, message)) = outcome else { return KernmillStatus::Ok };
     if let Some(callback) = optimizer.callback {
-        let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
+        let message = c_string(&message);
         // SAFETY: whoever set the callback vouched for it and for its data, and the message outlives the call.
         unsafe { callback(optimizer.user_data, message.as_ptr()) };
     }
     status
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).unwrap_or_default()
+}
+
+/// An array that C passes. It may be null if it is empty.
+///
+/// # Safety
+/// `items` must be null or point to `count` items that stay unchanged for `'a`.
+unsafe fn borrow_array<'a, T>(items: *const T, count: usize) -> Result<&'a [T], Failure> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if items.is_null() {
+        return Err(Failure::wrong_call("an array that is not empty is null"));
+    }
+    // SAFETY: it is not null, and the caller promises that many items.
+    Ok(unsafe { std::slice::from_raw_parts(items, count) })
 }
 
 /// The library's version, as in "0.1.0".
@@ -88,6 +117,8 @@ pub extern "C" fn kernmill_create() -> Box<KernmillOptimizer> {
     Box::new(KernmillOptimizer {
         optimizer: Optimizer::empty(),
         threading: Threading::Pool,
+        reports: Reports::default(),
+        pipeline: CString::default(),
         callback: None,
         user_data: ptr::null_mut(),
     })
@@ -116,7 +147,7 @@ pub unsafe extern "C" fn kernmill_set_message_callback(
 
 /// Adds what one flag asks for, such as "-O", "--passes=mem2reg,adce", "--spec=3=true" or "--strip-debug".
 ///
-/// A large module uses a thread pool that starts on first need and lasts as long as the process.
+/// A call on a module of 128 KiB or more starts threads, which end with the call.
 /// The flag "--threads=1" keeps all work on the calling thread instead.
 ///
 /// # Safety
@@ -139,6 +170,28 @@ pub unsafe extern "C" fn kernmill_add_flag(
     })
 }
 
+/// Gives the specialization constant with that id a new default, before any pass runs. It stays specializable.
+#[unsafe(no_mangle)]
+pub extern "C" fn kernmill_set_spec_default(
+    optimizer: Option<&mut KernmillOptimizer>,
+    id: u32,
+    bits: u64,
+) -> KernmillStatus {
+    guarded(optimizer, |this| {
+        this.optimizer.set_spec_default(id, SpecValue::from_bits(bits));
+        Ok(())
+    })
+}
+
+/// The passes with all their options, as text that "--passes=" takes.
+/// It is valid until this function is called again or the optimizer is freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn kernmill_pipeline(optimizer: Option<&mut KernmillOptimizer>) -> *const c_char {
+    let Some(this) = optimizer else { return c"".as_ptr() };
+    this.pipeline = c_string(&this.optimizer.pipeline());
+    this.pipeline.as_ptr()
+}
+
 /// Optimizes a SPIR-V module or textual LLVM IR of `size` bytes. The input is only read, and stays the caller's.
 /// On success `output` holds the result in the input's format; on failure it is empty.
 ///
@@ -153,14 +206,19 @@ pub unsafe extern "C" fn kernmill_run(
 ) -> KernmillStatus {
     let mut result = EMPTY;
     let status = guarded(optimizer, |this| {
+        this.reports = Reports::default();
         if input.is_null() || output.is_null() {
             return Err(Failure::wrong_call("the input or the output is null"));
         }
         // SAFETY: it is not null, and the caller promises that many bytes.
-        let bytes = unsafe { std::slice::from_raw_parts(input.cast::<u8>(), size) };
-        let mut module = Module::parse_with(bytes, this.threading)?;
-        this.optimizer.run(&mut module)?;
-        result = into_buffer(module.to_bytes()?);
+        let bytes = unsafe { borrow_array(input.cast::<u8>(), size) }?;
+        let (reports, optimized) = threads::run(this.threading, size, |threading| {
+            let mut module = Module::parse_with(bytes, threading)?;
+            let reports = this.optimizer.run(&mut module)?;
+            Ok((reports, module.to_bytes()?))
+        })?;
+        this.reports = Reports::new(reports);
+        result = into_buffer(optimized);
         Ok(())
     });
     if !output.is_null() {
@@ -180,7 +238,7 @@ fn into_buffer(mut bytes: Vec<u8>) -> KernmillBuffer {
 /// Frees a result and leaves the buffer empty. Null and an empty buffer are allowed.
 ///
 /// # Safety
-/// The buffer must be empty or be as `kernmill_run` left it.
+/// The buffer must be empty or be as kernmill left it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn kernmill_buffer_free(buffer: Option<&mut KernmillBuffer>) {
     let KernmillBuffer { data, size } = buffer.map_or(EMPTY, |buffer| std::mem::replace(buffer, EMPTY));

@@ -9,7 +9,7 @@ mod spirv_opt;
 mod threads;
 mod view;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -41,6 +41,8 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Print the script with which a shell completes this command
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The command was called wrongly, whatever its input holds.
@@ -52,6 +54,12 @@ impl WrongCall {
     fn of(cause: impl ToString) -> Self {
         Self(cause.to_string())
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "kernmill", &mut script);
+    files::print(|out| out.write_all(&script))
 }
 
 fn main() -> ExitCode {
@@ -71,6 +79,7 @@ fn main() -> ExitCode {
         Command::Scene(arguments) => scene::run(&arguments),
         Command::View(arguments) => view::run(&arguments),
         Command::SpirvOpt { arguments } => spirv_opt::run(arguments),
+        Command::Completions { shell } => print_completions(shell),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     files::report(format_args!("{prefix}: {error:#}"));

@@ -43,6 +43,7 @@ pub static PASSES: &[Pass] = &[
     toolchain::finishing::DUPLICATES_PASS,
     toolchain::stages::UNUSED_OUTPUTS_PASS,
     toolchain::descriptor_switch::PASS,
+    toolchain::invalid_opcodes::PASS,
     toolchain::split_samplers::PASS,
     toolchain::volatile::PASS,
     toolchain::bindings::PASS,

@@ -7,6 +7,7 @@ pub mod combine_samplers;
 pub mod descriptor_switch;
 pub mod finishing;
 pub mod inline_bans;
+pub mod invalid_opcodes;
 pub mod memory_model;
 pub mod precision;
 pub mod robust_access;
