@@ -12,6 +12,7 @@ use kernmill_scenes::Dialect;
 use kernmill_systems::analysis::memory::{MemorySsa, WALK_LIMIT, Walker};
 use kernmill_systems::analysis::scev::{self, MaxValues, ScalarEvolution};
 use kernmill_systems::analysis::{Dominators, Frontiers, Loops, PostDominators, alias::Aliases};
+use kernmill_systems::transform::toolchain;
 use kernmill_systems::{Job, Optimizer, Options, PASSES, Pipeline, Settings, Step};
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
@@ -166,7 +167,9 @@ fn time_steps(source: &Arc<Vec<u8>>, tuning: Tuning) -> Result<Steps> {
     steps.run(&"mem2reg".parse()?, &mut module, tuning)?;
     time_analyses(&module, tuning, &mut steps);
     let has_run = |name| name == "mem2reg" || optimize.0.iter().any(|step| step.name() == name);
-    let others = PASSES.iter().filter(|pass| !has_run(pass.name)).map(Step::new);
+    // Those for toolchains come last, and are about interfaces that scenes lack.
+    let general = PASSES.iter().take_while(|pass| pass.name != toolchain::finishing::CANONICALIZE_PASS.name);
+    let others = general.filter(|pass| !has_run(pass.name)).map(Step::new);
     steps.run(&Pipeline(others.collect()), &mut module, tuning)?;
     Ok(steps)
 }

@@ -203,13 +203,15 @@ impl Interface {
         self.annotations(ty).decorations.iter().find(|found| found.is(kind) && found.member == Some(member))
     }
 
-    /// Adds a decoration, in the place of one of the same kind on the same member.
+    /// Adds a decoration, in the place of any of the same kind on the same member.
     pub fn decorate(&mut self, entity: impl Into<Entity>, decoration: Decorated) {
         let decorations = &mut self.annotations_mut(entity).decorations;
-        match decorations.iter_mut().find(|old| (old.kind, old.member) == (decoration.kind, decoration.member)) {
-            Some(old) => old.operands = decoration.operands,
-            None => decorations.push(decoration),
+        let mut is_new = true;
+        for old in decorations.iter_mut().filter(|old| (old.kind, old.member) == (decoration.kind, decoration.member)) {
+            old.operands = decoration.operands.clone();
+            is_new = false;
         }
+        decorations.extend(is_new.then_some(decoration));
     }
 
     /// Removes the decorations of that kind from the entity and from its members.

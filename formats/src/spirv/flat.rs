@@ -3,7 +3,7 @@
 use super::grammar::{Code, Grammar, Opcode, Set, TOO_SHORT, classify, is_id};
 use crate::WriteError;
 use rspirv::grammar::OperandKind as Kind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 const HEADER_WORDS: usize = 5;
@@ -144,6 +144,12 @@ impl Flat {
             }
         }
         definitions
+    }
+
+    /// Keeps only the first of equal instructions of that sort.
+    pub fn remove_repeats(&mut self, is_of_sort: impl Fn(&Instruction) -> bool) {
+        let mut seen = FxHashSet::default();
+        self.insts.retain(|inst| !is_of_sort(inst) || seen.insert((inst.number, inst.operands.clone())));
     }
 
     /// Gives each id the number that the table has for it.

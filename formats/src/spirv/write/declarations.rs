@@ -61,7 +61,7 @@ impl Context<'_> {
 }
 
 impl<'a> Declarations<'a> {
-    pub fn new(context: &'a Context<'a>, pool: Pool) -> Self {
+    pub fn new(context: &'a Context<'a>, pool: Pool, keeps_groups: bool) -> Self {
         let (syntax, plan) = (context.syntax, context.plan);
         Self {
             context,
@@ -74,7 +74,7 @@ impl<'a> Declarations<'a> {
             defaults: plan.defaults.iter().copied().collect(),
             specializable: Default::default(),
             debug_model: None,
-            keeps_groups: super::head::are_groups_intact(syntax, context.interface),
+            keeps_groups,
         }
     }
 

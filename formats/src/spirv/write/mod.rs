@@ -26,7 +26,9 @@ use crate::relay::relay;
 use crate::{Sink, WriteError};
 use declarations::{Declarations, Outline};
 use kernmill_engine::spirv::Interface;
-use kernmill_engine::{AddressSpace, Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning, ids};
+use kernmill_engine::{
+    AddressSpace, Finishing, Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning, ids,
+};
 use numbers::Numbers;
 use sites::Sites;
 use std::borrow::Cow;
@@ -104,19 +106,22 @@ enum Span<'a> {
 }
 
 pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
-    let steps = module.shared.output.finishing;
+    let keeps_groups =
+        Syntax::of(module).is_none_or(|syntax| head::are_groups_intact(syntax, module.pool().interface()));
+    let steps =
+        module.shared.output.finishing | if keeps_groups { Finishing::empty() } else { Finishing::FLATTEN_GROUPS };
     if steps.is_empty() {
-        return write_unfinished(module, tuning, sink);
+        return write_unfinished(module, keeps_groups, tuning, sink);
     }
     let mut bytes = Vec::new();
-    write_unfinished(module, tuning, &mut |piece| {
+    write_unfinished(module, keeps_groups, tuning, &mut |piece| {
         bytes.extend_from_slice(&piece);
         Ok(())
     })?;
     sink(finish::finish(&bytes, steps)?.into())
 }
 
-fn write_unfinished(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
+fn write_unfinished(module: &Module, keeps_groups: bool, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
     let invented;
     let (syntax, interface) = match Syntax::of(module) {
         Some(syntax) => (syntax, module.pool().interface()),
@@ -144,7 +149,7 @@ fn write_unfinished(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(
             piece.renumber_pooled(&pool.absorb(&piece.pool));
         }
     }
-    let mut declarations = Declarations::new(&context, pool);
+    let mut declarations = Declarations::new(&context, pool, keeps_groups);
     declarations.find_needed(module, &pieces)?;
     let mut outline = declarations.arrange(module)?;
     let numbers = Numbers::new(std::mem::take(&mut outline.numbers), outline.bound, locals, &pieces)?;

@@ -4,7 +4,7 @@
 use super::{edit_spirv, in_order, module_pass};
 use crate::{Pass, WholeModule, system};
 use kernmill_engine::{
-    Attributes, Block, Function, IdSet, Inst, InstData, Op, Place, SpaceKind, Type, TypeKind, Value,
+    Attributes, Block, Flags, Function, IdSet, Inst, InstData, Op, Place, SpaceKind, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -53,16 +53,20 @@ fn copy_arguments(function: &mut Function, call: Inst, read_only: &IdSet<Inst>) 
         if !takes_local || pool.layout(held).is_none() {
             continue;
         }
+        // Memory that others can see may be coherent or volatile.
+        let space = pool.address_space(function.ty(part)).unwrap_or_default();
+        let is_shared = !pool.target().space_kind(space).is_private() && !read_only.contains(part);
+        let flags = if is_shared { Flags::ORDERED } else { Flags::empty() };
         let local = *locals.entry(part).or_insert_with(|| {
             let variable = InstData::new(Op::Alloca, parameter).with_payload(function.pool.type_payload(held));
             let local = function.insert(Place::Start(Block::ENTRY), variable, &[]);
             let load = InstData::new(Op::Load, held).located(location);
             let store = InstData::new(Op::Store, Type::VOID).located(location);
-            let given = function.insert(Place::Before(call), load, &[part.into()]);
+            let given = function.insert(Place::Before(call), load.with_flags(flags), &[part.into()]);
             function.insert(Place::Before(call), store, &[local.into(), given.into()]);
             if !read_only.contains(part) {
                 let left = function.insert(Place::After(call), load, &[local.into()]);
-                function.insert(Place::After(left), store, &[part.into(), left.into()]);
+                function.insert(Place::After(left), store.with_flags(flags), &[part.into(), left.into()]);
             }
             local
         });

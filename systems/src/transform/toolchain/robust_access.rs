@@ -115,7 +115,7 @@ impl Clamper<'_> {
             return Some(());
         }
         // An index is signed, so no greater one is in bounds.
-        let greatest = u64::MAX >> (65 - pool.int_width(ty)?);
+        let greatest = (1 << (pool.int_width(ty)? - 1)) - 1;
         let last = match (pool.part_count(within), pool.type_kind(within)) {
             (Some(count), _) => {
                 let last = (count - 1).min(greatest);

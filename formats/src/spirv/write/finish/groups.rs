@@ -28,6 +28,8 @@ pub(super) fn flatten(flat: &mut Flat) {
             flat.insts.extend(group.iter().map(|decoration| applied_to(target, decoration)));
         }
     }
+    // Groups may repeat what single decorations may not.
+    flat.remove_repeats(Instruction::is_decoration);
 }
 
 /// `target` is an id, or an id and a member.

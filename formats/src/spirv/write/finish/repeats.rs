@@ -18,11 +18,7 @@ pub(super) fn merge(flat: &mut Flat, merges_all: bool) {
     if !merges_all {
         return;
     }
-    let mut seen = FxHashSet::default();
-    flat.insts.retain(|inst| {
-        let is_statement = inst.is_decoration() || inst.is(Code::Capability) || inst.is(Code::Extension);
-        !is_statement || seen.insert((inst.number, inst.operands.clone()))
-    });
+    flat.remove_repeats(|inst| inst.is_decoration() || inst.is(Code::Capability) || inst.is(Code::Extension));
     mend_logical_copies(flat);
 }
 
@@ -30,7 +26,7 @@ fn is_constant(inst: &Instruction) -> bool {
     use Code::*;
     // Two specialization constants with one default are still set apart.
     let is_derived = matches!(inst.code(), Some(SpecConstantOp | SpecConstantComposite));
-    is_derived || inst.opcode.name.starts_with("Constant")
+    is_derived || (inst.opcode.name.starts_with("Constant") && !inst.is(ConstantPipeStorage))
 }
 
 /// For each id, the one that stands for it.
@@ -54,7 +50,7 @@ fn find_first_twins(flat: &Flat, merges_all: bool) -> Vec<u32> {
 
     let mut kept: Vec<u32> = (0..flat.bound).collect();
     let mut first = FxHashMap::default();
-    for inst in &flat.insts {
+    for inst in flat.insts.iter().take_while(|inst| !inst.is(Code::Function)) {
         let may_merge =
             is_constant(inst) || (merges_all && (inst.opcode.code.is_type() || inst.is(Code::ExtInstImport)));
         let Some(id) = inst.result().filter(|id| may_merge && !unique.contains(id)) else { continue };

@@ -47,6 +47,9 @@ fn upgrade(module: WholeModule) {
         if interface.memory_model != MemoryModel::GLSL450 as u32 {
             return Ok(());
         }
+        if interface.version < 0x1_0300 {
+            return Err("the Vulkan memory model needs SPIR-V 1.3 or later".into());
+        }
         let has_tessellation_control =
             interface.entry_points.iter().any(|entry| entry.has_stage(ExecutionModel::TessellationControl));
         functions.iter_mut().for_each(|function| expose_accesses(function));
