@@ -9,6 +9,7 @@ pub(crate) const PASS_FLAGS: &[(&str, &str)] = &[
     ("--canonicalize-ids", "canonicalize-ids"),
     ("--ccp", "newgvn"),
     ("--cfg-cleanup", "simplifycfg"),
+    ("--code-sink", "sink"),
     ("--combine-access-chains", "instcombine"),
     ("--convert-local-access-chains", "sroa"),
     ("--convert-relaxed-to-half", "convert-relaxed-to-half"),

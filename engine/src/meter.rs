@@ -106,6 +106,11 @@ impl Meter {
         true
     }
 
+    /// Runs out at once, for work that is known to be too much.
+    pub fn exhaust(&mut self) {
+        self.run_out();
+    }
+
     #[cold]
     fn run_out(&mut self) -> bool {
         self.out_of_budget += usize::from(!self.ran_out);

@@ -261,7 +261,7 @@ pub enum CastOp {
 }
 
 /// Where no operands are given, all have the shape of the result, and `arity` tells how many there are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum_macros::IntoStaticStr)]
 pub enum Intrinsic {
     SMin,
     SMax,

@@ -38,10 +38,20 @@ pub enum Format {
     Spirv,
 }
 
+/// Whose GPU a module of LLVM IR is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    Amd,
+    Nvidia,
+    Other,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     /// Only for readers, writers and the passes that are about one format. Other passes ask a property below.
     pub format: Format,
+    /// Only for what is known of intrinsics and calling conventions.
+    pub vendor: Vendor,
     pub layout: DataLayout,
     /// Spaces that are not listed are `Generic`.
     pub spaces: Vec<(AddressSpace, SpaceKind)>,
@@ -92,6 +102,7 @@ impl Default for Target {
     fn default() -> Self {
         Self {
             format: Format::Llvm,
+            vendor: Vendor::Other,
             layout: DataLayout::default(),
             spaces: Vec::new(),
             is_structured: false,
@@ -135,6 +146,7 @@ impl Target {
         ];
         Self {
             format: Format::Spirv,
+            vendor: Vendor::Other,
             layout: DataLayout { local_space: AddressSpace(7), ..DataLayout::default() },
             spaces: spaces.map(|(class, kind)| (AddressSpace(class), kind)).into(),
             is_structured: true,

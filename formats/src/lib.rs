@@ -4,11 +4,13 @@ mod error;
 mod listing;
 pub mod llvm;
 mod relay;
+mod sources;
 pub mod spirv;
 
 pub use error::{Position, ReadError, WriteError};
 pub use kernmill_engine::Format;
 pub use listing::{Line, Listing};
+pub use sources::{SourceLine, embedded_lines, source_line};
 
 use kernmill_engine::{Fault, Function, Module, Tuning};
 use std::borrow::Cow;

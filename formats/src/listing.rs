@@ -11,6 +11,14 @@ pub struct Listing {
     pub lines: Column<Inst, Line>,
 }
 
+impl Listing {
+    /// The name of the result, bare of its sigil and quotes.
+    pub fn value_name(&self, inst: Inst) -> &str {
+        let name = &self.lines[inst].name;
+        name.strip_prefix('%').unwrap_or(name).trim_matches('"')
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Line {
     /// The result as an operand names it, such as `%sum` or `%"a b"`, or empty if there is none.

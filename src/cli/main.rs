@@ -4,8 +4,10 @@ mod analyze;
 mod files;
 mod opt;
 mod passes;
+mod report;
 mod scene;
 mod spirv_opt;
+mod staged;
 mod threads;
 mod view;
 
@@ -31,6 +33,8 @@ enum Command {
     Opt(opt::Arguments),
     /// Print an analysis of each function
     Analyze(analyze::Arguments),
+    /// Tell what each entry point uses, where it diverges, what holds its registers, and what -O could not do
+    Report(report::Arguments),
     /// Write a generated kernel
     Scene(scene::Arguments),
     /// Write a web page that shows the code before and after each pass
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Opt(arguments) => opt::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Scene(arguments) => scene::run(&arguments),
         Command::View(arguments) => view::run(&arguments),
         Command::SpirvOpt { arguments } => spirv_opt::run(arguments),

@@ -3,7 +3,7 @@
 use crate::WrongCall;
 use kernmill::Optimizer;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Passes")]
 pub struct Passes {
     /// Run the standard pipeline
@@ -36,6 +36,11 @@ pub struct Passes {
 }
 
 impl Passes {
+    /// With `-O`, unless other passes are asked for.
+    pub fn or_standard(&self) -> Self {
+        Self { optimize: self.passes.is_none(), ..self.clone() }
+    }
+
     pub fn optimizer(&self) -> Result<Optimizer, WrongCall> {
         let switches = [
             (self.strip_debug, "--strip-debug"),

@@ -24,7 +24,7 @@ impl Function<'_> {
         self.flow.post_dominators.get_or_init(|| PostDominators::new(self.ir(), self.dominators()))
     }
 
-    fn loops(&self) -> &Loops {
+    pub(super) fn loops(&self) -> &Loops {
         self.flow.loops.get_or_init(|| Loops::new(self.ir(), self.dominators()))
     }
 
@@ -95,8 +95,7 @@ impl Function<'_> {
             |block| self.block_name(Block(block)).map_or_else(|| format!("%{block:?}"), |name| format!("%{name}"));
         let mut options = Options::defaults(scev::OPTIONS);
         options.set(&format!("max-values={max_values}"));
-        let report =
-            scev::report(self.ir(), &options, Names { value: &value, block: &block }, &mut Job::new(self.tuning));
+        let report = scev::report(self.ir(), &options, Names { value: &value, block: &block }, &Job::new(self.tuning));
         Evolution {
             values: report.values.into_iter().map(|value| (value.inst, (value.expression, value.at_exit))).collect(),
             loops: report.loops.into_iter().map(|l| (l.header, l)).collect(),

@@ -75,6 +75,7 @@ impl Editor<'_> {
     }
 
     pub(super) fn ssa_parts(&mut self) -> (&mut SsaUpdater, &mut engine::Function) {
+        self.view.values = Default::default();
         match &mut self.view.body {
             Body::Edited(function) => (&mut self.ssa, function),
             Body::Viewed(..) => unreachable!("an editor is only made with a body that it may change"),
@@ -150,6 +151,8 @@ impl Editor<'_> {
         right: impl Into<Value>,
     ) -> Inst {
         let operands = [left.into(), right.into()];
+        let is_spirv = self.ir().pool.target().format == engine::Format::Spirv;
+        self.require(is_spirv || !matches!(op, BinaryOp::SMod | BinaryOp::FMod), "only SPIR-V has `SMod` and `FMod`");
         self.insert(at.into(), InstData::new(Op::Binary(op.inner()), self.ir().type_of(operands[0].0)), &operands)
     }
 

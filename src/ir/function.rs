@@ -1,6 +1,7 @@
 //! The read-only view.
 
 use super::analyses::FlowAnalyses;
+use super::lanes::ValueAnalyses;
 use super::{Block, Inst, Opcode, Type, Value};
 use kernmill_engine::{self as engine, Tuning};
 use kernmill_formats::Listing;
@@ -15,6 +16,7 @@ pub struct Function<'a> {
     pub(super) body: Body<'a>,
     pub(super) tuning: Tuning,
     pub(super) flow: FlowAnalyses,
+    pub(super) values: ValueAnalyses,
     /// With the edits that it has yet to follow.
     pub(super) memory: RefCell<Option<(MemorySsa, Option<Updater>)>>,
     pub(super) custom: RefCell<CustomAnalyses>,
@@ -38,6 +40,7 @@ impl<'a> Function<'a> {
             body,
             tuning,
             flow: FlowAnalyses::default(),
+            values: ValueAnalyses::default(),
             memory: RefCell::default(),
             custom: RefCell::default(),
             listing: OnceCell::new(),
@@ -118,7 +121,7 @@ impl<'a> Function<'a> {
 
     /// What the instruction does.
     pub fn opcode(&self, inst: Inst) -> Opcode {
-        Opcode::of(self.ir().op(inst.0))
+        Opcode::of(self.ir(), inst.0)
     }
 
     /// The instruction's operands.

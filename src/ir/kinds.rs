@@ -1,6 +1,6 @@
-//! Ids, opcodes and types, as the public API shows them.
+//! Ids and types, as the public API shows them.
 
-use kernmill_engine::{self as engine, FloatKind, Op, Pool, TypeKind};
+use kernmill_engine::{self as engine, FloatKind, Pool, TypeKind};
 
 /// A basic block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,130 +24,6 @@ impl Value {
 impl From<Inst> for Value {
     fn from(inst: Inst) -> Self {
         Self(inst.0.into())
-    }
-}
-
-/// What an instruction does, with its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Opcode {
-    /// A parameter of the function.
-    Parameter,
-    /// One operand per predecessor of its block, in their order.
-    Phi,
-    /// `[left, right]`
-    Binary(BinaryOp),
-    /// `[left, right]`, integers or pointers.
-    Compare(Predicate),
-    /// `[condition, if true, if false]`
-    Select,
-    /// The address of a local variable.
-    Variable,
-    /// `[base, index...]`: `getelementptr` or an access chain.
-    Address,
-    /// `[address]`
-    Load,
-    /// `[address, value]`
-    Store,
-    /// `[argument..., callee]`
-    Call,
-    /// Has one successor.
-    Jump,
-    /// `[condition]`, with the successors for true and for false.
-    Branch,
-    /// `[selector, case value...]`, with the default and then each case as successors.
-    Switch,
-    /// `[]` or `[value]`
-    Return,
-    /// Control never comes here.
-    Unreachable,
-    /// Anything else.
-    Other,
-}
-
-impl Opcode {
-    pub(super) fn of(op: Op) -> Self {
-        match op {
-            Op::Param => Self::Parameter,
-            Op::Phi => Self::Phi,
-            Op::Binary(op) => BinaryOp::of(op).map_or(Self::Other, Self::Binary),
-            Op::ICmp(predicate) => Predicate::of(predicate).map_or(Self::Other, Self::Compare),
-            Op::Select => Self::Select,
-            Op::Alloca => Self::Variable,
-            Op::Offset | Op::AccessChain => Self::Address,
-            Op::Load => Self::Load,
-            Op::Store => Self::Store,
-            Op::Call => Self::Call,
-            Op::Jump => Self::Jump,
-            Op::Branch => Self::Branch,
-            Op::Switch => Self::Switch,
-            Op::Return => Self::Return,
-            Op::Unreachable => Self::Unreachable,
-            _ => Self::Other,
-        }
-    }
-}
-
-/// Declares a public enum whose variants are some of those of one of the engine's.
-macro_rules! mirror {
-    ($(#[$attribute:meta])* $name:ident of $inner:ident { $($variant:ident: $doc:literal,)* }) => {
-        $(#[$attribute])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum $name {
-            $(#[doc = $doc] $variant,)*
-        }
-
-        impl $name {
-            fn of(inner: engine::$inner) -> Option<Self> {
-                [$(Self::$variant),*].into_iter().find(|known| known.inner() == inner)
-            }
-
-            pub(super) fn inner(self) -> engine::$inner {
-                match self {
-                    $(Self::$variant => engine::$inner::$variant,)*
-                }
-            }
-        }
-    };
-}
-
-mirror! {
-    /// Arithmetic on two values of one type. Integers wrap.
-    BinaryOp of BinaryOp {
-        Add: "Integer sum.",
-        Sub: "Integer difference.",
-        Mul: "Integer product.",
-        UDiv: "Unsigned quotient.",
-        SDiv: "Signed quotient.",
-        URem: "Unsigned remainder.",
-        SRem: "Signed remainder, with the dividend's sign.",
-        Shl: "Shift left.",
-        LShr: "Shift right, filling with zeros.",
-        AShr: "Shift right, filling with the sign.",
-        And: "Bitwise or logical and.",
-        Or: "Bitwise or logical or.",
-        Xor: "Bitwise or logical exclusive or.",
-        FAdd: "Float sum.",
-        FSub: "Float difference.",
-        FMul: "Float product.",
-        FDiv: "Float quotient.",
-    }
-}
-
-mirror! {
-    /// How two integers or pointers are compared.
-    Predicate of IntPredicate {
-        Eq: "Equal.",
-        Ne: "Not equal.",
-        Ult: "Unsigned less.",
-        Ule: "Unsigned less or equal.",
-        Ugt: "Unsigned greater.",
-        Uge: "Unsigned greater or equal.",
-        Slt: "Signed less.",
-        Sle: "Signed less or equal.",
-        Sgt: "Signed greater.",
-        Sge: "Signed greater or equal.",
     }
 }
 

@@ -107,6 +107,13 @@ impl Function {
         self.revision.cfg += 1;
     }
 
+    /// Whether the selection that the block heads asks to lose its branch, or to keep it.
+    pub fn flatten_hint(&self, header: Block) -> Option<bool> {
+        let Construct::Selection { control, .. } = self.construct(header)? else { return None };
+        let mask = crate::spirv::word::template(self.pool.symbol(control)).next()?.value();
+        Some(mask == spirv::SelectionControl::FLATTEN.bits())
+    }
+
     /// What the input says about the loop with that header: on its construct, or on a branch back to it.
     pub fn loop_hints(&self, header: Block, latches: impl IntoIterator<Item = Block>) -> LoopHints {
         if let Some(Construct::Loop { hints, .. }) = self.construct(header) {
@@ -123,6 +130,7 @@ impl Function {
         let shared = each.reduce(|a, b| LoopHints {
             asks_to_unroll: a.asks_to_unroll && b.asks_to_unroll,
             forbids_unrolling: a.forbids_unrolling || b.forbids_unrolling,
+            unroll_factor: a.unroll_factor.min(b.unroll_factor),
             must_progress: a.must_progress && b.must_progress,
         });
         shared.unwrap_or_default()

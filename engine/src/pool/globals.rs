@@ -75,6 +75,8 @@ bitflags::bitflags! {
         const NO_JUMP_TABLES = 1 << 14;
         /// Its `NO_INLINE` is more than a wish: inlining would lose something that it or its parameters declare.
         const NEEDS_CALL = 1 << 24;
+        /// The host launches it, with the same arguments for all lanes. Unlike an entry point, it may be called too.
+        const KERNEL = 1 << 22;
     }
 }
 

@@ -72,8 +72,17 @@ impl Meaning {
 pub struct LoopHints {
     pub asks_to_unroll: bool,
     pub forbids_unrolling: bool,
+    /// How many trips it asks to have in each one, or zero.
+    pub unroll_factor: u16,
     /// The loop may be assumed to end unless it has effects.
     pub must_progress: bool,
+}
+
+impl LoopHints {
+    /// Whether it asks to be unrolled, in full or by a factor.
+    pub fn mentions_unrolling(self) -> bool {
+        (self.asks_to_unroll || self.unroll_factor > 1) && !self.forbids_unrolling
+    }
 }
 
 entity! {

@@ -95,6 +95,8 @@ bitflags::bitflags! {
         const ALWAYS_INLINE = 1 << 17;
         /// On a call's result: the call has operand bundles.
         const HAS_BUNDLES = 1 << 18;
+        /// It is passed in a register, which on AMDGPU is a scalar one.
+        const IN_REGISTER = 1 << 27;
     }
 }
 

@@ -131,6 +131,14 @@ impl Operation {
         Ok(kinds.split_off(opcode.first_operand() - 1))
     }
 
+    /// Without `Op`. An extended instruction has the name that it has in its set.
+    pub fn name(&self, pool: &Pool) -> Option<&'static str> {
+        match self.set(pool) {
+            Some(set) => set.instruction_name(self.operands.get(1)?.literal()?),
+            None => Some(self.grammar().ok()?.name),
+        }
+    }
+
     fn grammar(&self) -> Result<&'static Opcode, &'static str> {
         Grammar::get().opcode(self.opcode).ok_or("its opcode is not known")
     }

@@ -165,7 +165,7 @@ static FAMILIES: &[Family] = &[
         .with(Effects::ORDERED),
     // Those that may be invoked, or may not be moved or copied.
     family("wasm.throw wasm.rethrow experimental.guard", "", &[]),
-    family("experimental.deoptimize", "", &[]).with(Effects::ENDS_FRAME),
+    family("experimental.deoptimize*", "", &[]).with(Effects::ENDS_FRAME),
     family("eh.sjlj.setjmp", "nounwind returns_twice", &[]),
     family("experimental.convergence.*", "nounwind willreturn convergent memory(none)", &[]).with(Effects::PINNED),
     family(
@@ -257,7 +257,7 @@ fn fits(name: &[u8], pattern: &str) -> bool {
         return name.starts_with(prefix.as_bytes());
     }
     match name.strip_prefix(pattern.as_bytes()) {
-        Some([]) => true,
+        Some([] | b".isVoid") => true,
         // Types have digits, which tells `memcpy.p0` from `memcpy.inline.p0`. A typed pointer may name a struct.
         Some([b'.', b'p', b'0'..=b'9', ..]) => true,
         Some([b'.', types @ ..]) => types.split(|&byte| byte == b'.').all(|ty| ty.iter().any(u8::is_ascii_digit)),
@@ -283,7 +283,7 @@ pub fn family_of(name: &[u8]) -> &'static Family {
 /// Takes a name without `llvm.`.
 pub fn role_of(name: &[u8]) -> Role {
     const FRAME_USERS: &str = "va_start localescape returnaddress addressofreturnaddress frameaddress sponentry \
-        icall.branch.funnel experimental.deoptimize experimental.guard gcroot";
+        icall.branch.funnel experimental.deoptimize* experimental.guard gcroot";
     match name {
         b"dbg.declare" => Role::Debug(DebugKind::Declare),
         b"dbg.value" => Role::Debug(DebugKind::Value),

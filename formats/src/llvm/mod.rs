@@ -9,6 +9,7 @@ mod lexer;
 mod metadata;
 mod names;
 mod read;
+mod sources;
 mod syntax;
 mod template;
 mod window;
@@ -16,4 +17,5 @@ mod write;
 
 pub use read::locate;
 pub(crate) use read::read;
+pub(crate) use sources::source_line;
 pub(crate) use write::{list, write};

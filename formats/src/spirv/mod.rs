@@ -10,6 +10,7 @@ mod flat;
 mod list;
 mod opcodes;
 mod read;
+mod sources;
 mod syntax;
 mod write;
 
@@ -17,6 +18,7 @@ pub use assembly::disassemble;
 use kernmill_engine::spirv::{grammar, word};
 pub use list::list;
 pub(crate) use read::{locate, read};
+pub(crate) use sources::{embedded_sources, source_line};
 pub(crate) use write::write;
 
 /// The greatest id bound that every consumer must accept, and so the greatest that is read or written.

@@ -139,7 +139,7 @@ impl Generator {
 
     pub fn loop_hints(&mut self) -> LoopHints {
         let (hint, must_progress) = (self.b.below(6), self.b.is_llvm() && self.b.one_in(3));
-        LoopHints { asks_to_unroll: hint < 3, forbids_unrolling: hint == 3, must_progress }
+        LoopHints { asks_to_unroll: hint < 3, forbids_unrolling: hint == 3, must_progress, ..LoopHints::default() }
     }
 
     pub fn loop_body(&mut self, shape: Loop, depth: u32) {

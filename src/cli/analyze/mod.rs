@@ -1,24 +1,26 @@
 //! `kernmill analyze`
 
 mod flow;
+pub mod gpu;
 pub mod memory;
 mod scev;
 
+use crate::passes::Passes;
+use crate::staged::Staged;
 use crate::threads::Threads;
 use crate::{WrongCall, files};
 use anyhow::Result;
-use kernmill_engine::{Block, Function};
+use kernmill_engine::{Block, Function, FunctionTraits, Inst};
 use kernmill_formats::Listing;
-use kernmill_systems::analysis::{Cached, Dominators};
-use kernmill_systems::{OptionSpec, Options, verify_input};
+use kernmill_systems::analysis::{Dominators, ModuleResources, Resource};
+use kernmill_systems::{OptionSpec, Options, Pipeline};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// SPIR-V or textual LLVM IR, or - for standard input
     input: PathBuf,
-    /// One of rpo, dom, postdom, loops, memory and scev, with options as in 'scev<max-values=500>'
+    /// One of rpo, dom, postdom, loops, memory, scev, uniformity, liveness, pressure and resources, with options as in 'scev<max-values=500>'
     #[arg(long, value_name = "ANALYSIS")]
     print: String,
     /// Only this function
@@ -32,6 +34,8 @@ pub struct Arguments {
     dot: bool,
     #[command(flatten)]
     threads: Threads,
+    #[command(flatten)]
+    passes: Passes,
 }
 
 /// The function that a report is about.
@@ -40,11 +44,24 @@ pub struct Subject<'a> {
     pub dominators: &'a Dominators,
     pub listing: &'a Listing,
     pub options: &'a Options,
+    /// Only for the report on resources.
+    pub module_resources: Option<&'a ModuleResources>,
 }
 
 impl Subject<'_> {
     fn name(&self, block: Block) -> &str {
         &self.listing.block_names[block]
+    }
+
+    fn value_name(&self, inst: Inst) -> &str {
+        self.listing.value_name(inst)
+    }
+
+    /// `None` for a function that is called, unless it is a kernel.
+    fn resources(&self) -> Option<Vec<Resource>> {
+        let (function, all) = (self.function, self.module_resources?);
+        let is_root = function.traits().contains(FunctionTraits::KERNEL) || !all.is_called(function.global());
+        is_root.then(|| all.list(&function.pool, function.global()))
     }
 }
 
@@ -58,7 +75,18 @@ struct Printer {
     graph: fn(&Subject) -> Graph,
 }
 
-static PRINTERS: &[Printer] = &[flow::RPO, flow::DOM, flow::POSTDOM, flow::LOOPS, memory::MEMORY, scev::SCEV];
+static PRINTERS: &[Printer] = &[
+    flow::RPO,
+    flow::DOM,
+    flow::POSTDOM,
+    flow::LOOPS,
+    memory::MEMORY,
+    scev::SCEV,
+    gpu::UNIFORMITY,
+    gpu::LIVENESS,
+    gpu::PRESSURE,
+    gpu::RESOURCES,
+];
 
 /// Nodes have a name and a label.
 #[derive(Default)]
@@ -85,25 +113,23 @@ fn member(key: &str, value: &impl serde::Serialize) -> String {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (printer, options) = choose_printer(&arguments.print).map_err(WrongCall)?;
-    let bytes = files::read_module(&arguments.input)?;
-    let tuning = arguments.threads.start_tuned(bytes.len())?;
-    let in_input = |error| files::read_error_in(&arguments.input, error);
-    let module = kernmill_formats::read(Arc::new(bytes), tuning).map_err(in_input)?;
+    let pipeline: Pipeline = arguments.passes.optimizer()?.pipeline().parse()?;
+    let mut staged = Staged::read(&arguments.input, &arguments.threads, &arguments.passes)?;
+    staged.run(&pipeline)?;
+    let (module, tuning) = (&staged.module, staged.tuning);
     let functions = choose_functions(&module.functions, arguments.function.as_deref())?;
+    let resources = (printer.name == gpu::RESOURCES.name).then(|| ModuleResources::of(module, tuning));
 
     let reports = tuning.map(module.inst_count(), functions, |function| {
-        let mut dominators = Cached::default();
-        verify_input(function, &mut dominators, tuning)
-            .map_err(|fault| kernmill_formats::locate(&module, function, fault))?;
-        let (dominators, listing) = (dominators.get(function, tuning), &kernmill_formats::list(&module, function));
-        let (subject, name) = (Subject { function, dominators, listing, options: &options }, function.name());
-        Ok(match (arguments.json, arguments.dot) {
-            (true, _) => format!("{{{},{}}}", member("name", &name), (printer.json)(&subject)),
-            (_, true) => (printer.graph)(&subject).to_dot(&name),
-            _ => format!("function {name}\n{}", (printer.text)(&subject)),
-        })
+        let (dominators, listing) = (&Dominators::new(function, tuning), &kernmill_formats::list(module, function));
+        let subject =
+            Subject { function, dominators, listing, options: &options, module_resources: resources.as_ref() };
+        match (arguments.json, arguments.dot) {
+            (true, _) => format!("{{{},{}}}", member("name", &function.name()), (printer.json)(&subject)),
+            (_, true) => (printer.graph)(&subject).to_dot(&function.name()),
+            _ => format!("function {}\n{}", function.name(), (printer.text)(&subject)),
+        }
     });
-    let reports: Vec<String> = reports.into_iter().collect::<Result<_, _>>().map_err(in_input)?;
     files::print(|out| match arguments.json {
         true => writeln!(out, "{{\"functions\":[\n{}\n]}}", reports.join(",\n")),
         false => write!(out, "{}", reports.join("\n")),

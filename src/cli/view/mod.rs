@@ -3,17 +3,18 @@
 mod snapshot;
 
 use crate::analyze::choose_functions;
+use crate::files;
 use crate::passes::Passes;
+use crate::staged::Staged;
 use crate::threads::Threads;
-use crate::{WrongCall, files};
 use anyhow::Result;
-use kernmill_engine::{Module, Tuning};
-use kernmill_systems::transform::specialize::{self, Others, SpecValue};
-use kernmill_systems::{Failure, Optimizer, Pipeline, Settings};
+use kernmill_engine::{Function, FunctionTraits, Global, Module, Tuning};
+use kernmill_systems::Pipeline;
+use kernmill_systems::analysis::ModuleResources;
 use serde::Serialize;
-use snapshot::{History, Window};
+use snapshot::{History, Sources, Window};
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,6 +44,8 @@ struct Page {
     /// The first is the input.
     steps: Vec<StepRow>,
     functions: Vec<History>,
+    /// The lines of the source program that snapshots refer to.
+    sources: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -55,63 +58,38 @@ struct StepRow {
 pub fn run(arguments: &Arguments) -> Result<()> {
     const FUNCTIONS: usize = 12;
     let pipeline: Pipeline = arguments.passes.optimizer()?.pipeline().parse()?;
-    let bytes = files::read_module(&arguments.input)?;
-    let tuning = arguments.threads.start_tuned(bytes.len())?;
-    let mut module = kernmill_formats::read(Arc::new(bytes), tuning)
-        .map_err(|error| files::read_error_in(&arguments.input, error))?;
-    run_passes(arguments, &mut module, &Pipeline::default(), Settings { tuning, verifies_each: true })?;
-    freeze(&mut module, &arguments.passes.spec, tuning)?;
+    let mut staged = Staged::read(&arguments.input, &arguments.threads, &arguments.passes)?;
+    let mut chosen = choose_functions(&staged.module.functions, arguments.function.as_deref())?;
+    sort_by_interest(&mut chosen, &staged.module, staged.tuning);
+    let mut functions: Vec<History> = chosen.into_iter().take(FUNCTIONS).map(History::new).collect();
+    let mut steps = vec![StepRow { name: "input", milliseconds: 0.0, instructions: staged.module.inst_count() }];
 
-    let mut chosen = choose_functions(&module.functions, arguments.function.as_deref())?;
-    let is_entry =
-        |function: &kernmill_engine::Function| function.traits().contains(kernmill_engine::FunctionTraits::ENTRY_POINT);
-    chosen.sort_by_key(|function| std::cmp::Reverse((is_entry(function), function.inst_count())));
-    let mut page = Page {
-        title: files::input_name(&arguments.input),
-        steps: vec![StepRow { name: "input", milliseconds: 0.0, instructions: module.inst_count() }],
-        functions: chosen.into_iter().take(FUNCTIONS).map(History::new).collect(),
+    let (window, mut sources) =
+        (Window { lines: arguments.lines.max(1), percent: arguments.at.into() }, Sources::new(&staged.module));
+    let mut record = |staged: &Staged| {
+        functions.iter_mut().for_each(|history| history.record(&staged.module, window, &mut sources, staged.tuning));
     };
-    let window = Window { lines: arguments.lines.max(1), percent: arguments.at.into() };
-    page.functions.iter_mut().for_each(|history| history.record(&module, window, tuning));
+    record(&staged);
     for step in pipeline.0 {
-        let settings = Settings { tuning, verifies_each: arguments.passes.verify_each };
-        for stats in run_passes(arguments, &mut module, &Pipeline(vec![step]), settings)? {
-            page.steps.push(StepRow {
-                name: stats.name,
-                milliseconds: stats.time.as_secs_f64() * 1e3,
-                instructions: stats.instructions,
-            });
+        for stats in staged.run(&Pipeline(vec![step]))? {
+            let milliseconds = stats.time.as_secs_f64() * 1e3;
+            steps.push(StepRow { name: stats.name, milliseconds, instructions: stats.instructions });
         }
-        page.functions.iter_mut().for_each(|history| history.record(&module, window, tuning));
+        record(&staged);
     }
+    let page = Page { title: files::input_name(&arguments.input), steps, functions, sources: sources.lines };
     files::write(&arguments.output, &[page.to_html()?.into_bytes()])
 }
 
-fn run_passes(
-    arguments: &Arguments,
-    module: &mut Module,
-    pipeline: &Pipeline,
-    settings: Settings,
-) -> Result<Vec<kernmill_systems::PassStats>> {
-    Optimizer::new(pipeline, settings).run(module).map_err(|failure| match failure {
-        Failure::Input { function, fault } => {
-            files::read_error_in(&arguments.input, kernmill_formats::locate(module, &module.functions[function], fault))
-        }
-        failure => files::fault_in(&arguments.input, failure),
-    })
-}
-
-/// Takes pairs that the optimizer has accepted.
-fn freeze(module: &mut Module, pairs: &[String], tuning: Tuning) -> Result<(), WrongCall> {
-    let value = |pair: &String| {
-        pair.split_once('=').and_then(|(id, text)| Some((id.trim().parse().ok()?, SpecValue::Text(text.trim().into()))))
-    };
-    let values: Vec<_> = pairs.iter().filter_map(value).collect();
-    if values.is_empty() {
-        Ok(())
-    } else {
-        specialize::apply(module, &values, Others::StaySpecializable, tuning).map_err(WrongCall::of)
-    }
+/// Entry points come first, each as large as all that it calls. Then the other functions come by size.
+fn sort_by_interest(functions: &mut [&Function], module: &Module, tuning: Tuning) {
+    let calls = ModuleResources::of(module, tuning);
+    let sizes: HashMap<Global, usize> = module.functions.iter().map(|it| (it.global(), it.inst_count())).collect();
+    functions.sort_by_cached_key(|function| {
+        let is_entry = function.traits().intersects(FunctionTraits::ENTRY_POINT | FunctionTraits::KERNEL);
+        let parts = if is_entry { calls.reached_from(function.global()) } else { vec![function.global()] };
+        std::cmp::Reverse((is_entry, parts.iter().map(|part| sizes[part]).sum::<usize>()))
+    });
 }
 
 impl Page {

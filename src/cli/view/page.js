@@ -4,7 +4,7 @@
 const page = JSON.parse(document.getElementById("data").textContent);
 const WINDOW_LINES = 300, LINE_HEIGHT = 18, GUTTER = 96, LANE = 7;
 const byId = (id) => document.getElementById(id);
-const state = { step: Math.min(1, page.steps.length - 1), starts: { before: 0, after: 0 } };
+const state = { step: Math.min(1, page.steps.length - 1), starts: { before: 0, after: 0 }, changed: new Set() };
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -30,6 +30,46 @@ function withNames(text) {
   return parts.map((part, index) => (index % 2 ? nameSpan(part, part.slice(1).replaceAll('"', "")) : part));
 }
 
+/** The lines that only one of two snapshots has. Passes renumber values, so numbers in names do not count. */
+function difference(before, after) {
+  const [old, now] = [before, after].map((snapshot) => snapshot.blocks.flatMap((block) => block.lines));
+  const keys = new Map(), key = ({ text }) => {
+    const plain = text.replace(/([%!])\d+\b/g, "$1");
+    return keys.get(plain) ?? keys.set(plain, keys.size).get(plain);
+  };
+  const [a, b] = [old.map(key), now.map(key)], changed = new Set();
+  // Each step finds the longest common subsequence of the next lines of both, and keeps the first half of it.
+  const SPAN = 2000;
+  let i = 0, j = 0;
+  while (i < a.length && j < b.length) {
+    const [n, m] = [Math.min(a.length - i, SPAN), Math.min(b.length - j, SPAN)], common = new Uint16Array((n + 1) * (m + 1));
+    const at = (x, y) => x * (m + 1) + y;
+    for (let x = n - 1; x >= 0; x--) {
+      for (let y = m - 1; y >= 0; y--) {
+        common[at(x, y)] = a[i + x] === b[j + y] ? common[at(x + 1, y + 1)] + 1 : Math.max(common[at(x + 1, y)], common[at(x, y + 1)]);
+      }
+    }
+    let x = 0, y = 0;
+    while (x < Math.min(n, SPAN / 2) && y < Math.min(m, SPAN / 2)) {
+      if (a[i + x] === b[j + y]) x++, y++;
+      else if (common[at(x + 1, y)] >= common[at(x, y + 1)]) changed.add(old[i + x++]);
+      else changed.add(now[j + y++]);
+    }
+    i += x, j += y;
+  }
+  // What lies past the end of the other's window may well be there.
+  const isWhole = (snapshot) => snapshot.skipped + snapshot.shown === snapshot.instructions;
+  for (const line of [...(isWhole(after) ? old.slice(i) : []), ...(isWhole(before) ? now.slice(j) : [])]) changed.add(line);
+  return changed;
+}
+
+/** The divergent words as a bar, on the scale of the function's peak. */
+function pressureCell([divergent, uniform], [peak]) {
+  const cell = element("span", { className: "pressure", title: `${divergent} divergent and ${uniform} uniform words are live` }, `${divergent}`);
+  cell.style.setProperty("--share", `${(100 * divergent) / (peak || 1)}%`);
+  return cell;
+}
+
 /** The blocks that hold the instructions from `start` on, cut to the window. */
 function windowOf(snapshot, start) {
   const blocks = [];
@@ -43,15 +83,20 @@ function windowOf(snapshot, start) {
 }
 
 /** The code, and for each block the rows of its label and of its last line. */
-function drawCode(blocks) {
+function drawCode(blocks, peak, changeClass) {
   const rows = [], spans = new Map();
+  let source;
   const access = (text) => text && byId("memory").checked && rows.push(element("div", { className: "access" }, `  ; ${text}`));
   for (const block of blocks) {
     const first = rows.push(element("div", { className: "label" }, nameSpan(block.name, block.name), ":")) - 1;
     access(block.memory);
-    for (const [text, memory] of block.lines) {
-      access(memory);
-      rows.push(element("div", {}, "  ", ...withNames(text)));
+    for (const line of block.lines) {
+      if (line.source !== undefined && line.source !== source && byId("source").checked) {
+        rows.push(element("div", { className: "source" }, `  ${page.sources[source = line.source]}`));
+      }
+      access(line.memory);
+      const text = element("span", { className: line.diverges ? "divergent" : "" }, ...withNames(line.text));
+      rows.push(element("div", { className: state.changed.has(line) ? changeClass : "" }, pressureCell(line.words, peak), "  ", text));
     }
     spans.set(block.name, { first, last: rows.length - 1 });
   }
@@ -101,9 +146,9 @@ function drawPane(id, step) {
     onclick: () => { state.starts[id] = to; drawPane(id, step); },
   }, text);
   const cut = snapshot.shown < snapshot.instructions ? "; --at and --lines choose what the page holds" : "";
-  const extent = `instructions ${snapshot.skipped + start + 1}–${snapshot.skipped + end} of ${snapshot.instructions}${cut}`;
+  const extent = `instructions ${snapshot.skipped + start + 1}–${snapshot.skipped + end} of ${snapshot.instructions}; peak of ${snapshot.peak[0]} divergent words${cut}`;
   const buttons = lastStart ? [turn("Earlier", start - WINDOW_LINES), turn("Later", start + WINDOW_LINES)] : [];
-  const blocks = windowOf(snapshot, start), { code, spans, rowCount } = drawCode(blocks);
+  const blocks = windowOf(snapshot, start), { code, spans, rowCount } = drawCode(blocks, snapshot.peak, id === "before" ? "removed" : "added");
   byId(id).replaceChildren(
     element("header", {}, title, element("span", {}, extent), ...buttons),
     element("div", { className: "scroller" }, drawGraph(blocks, spans, rowCount), code),
@@ -127,6 +172,9 @@ function drawSteps() {
 
 function draw(step) {
   state.step = Math.max(0, Math.min(step, page.steps.length - 1));
+  const history = page.functions[byId("function").selectedIndex];
+  const [before, after] = [state.step - 1, state.step].map((index) => history?.snapshots[history.at_steps[index]]);
+  state.changed = before && after && before !== after ? difference(before, after) : new Set();
   drawSteps();
   drawPane("before", Math.max(state.step - 1, 0));
   drawPane("after", state.step);

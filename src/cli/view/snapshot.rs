@@ -1,11 +1,14 @@
 //! One function after each pass, as the page's script takes it.
 
+use crate::analyze::gpu::Lanes;
 use crate::analyze::{Subject, memory};
-use kernmill_engine::{Block, Function, Global, Module, Revision, Tuning};
+use kernmill_engine::{Block, Function, Global, Inst, Module, Revision, Tuning, Type};
+use kernmill_formats::SourceLine;
 use kernmill_systems::Options;
 use kernmill_systems::analysis::Dominators;
 use kernmill_systems::analysis::memory::WALK_LIMIT;
 use serde::Serialize;
+use std::collections::HashMap;
 
 /// The part of a long function that goes into the page.
 #[derive(Clone, Copy)]
@@ -32,6 +35,8 @@ struct Snapshot {
     /// The instructions before the window, and in it.
     skipped: usize,
     shown: usize,
+    /// The divergent and the uniform words at the peak of the whole function.
+    peak: [u32; 2],
     blocks: Vec<BlockRow>,
 }
 
@@ -42,8 +47,53 @@ struct BlockRow {
     successors: Vec<String>,
     /// Its memory phi.
     memory: Option<String>,
-    /// Each instruction's text and memory access.
-    lines: Vec<(String, Option<String>)>,
+    lines: Vec<LineRow>,
+}
+
+#[derive(Serialize)]
+struct LineRow {
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<String>,
+    /// An index into `Sources::lines`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<usize>,
+    /// Whether lanes may get different results, or go different ways.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    diverges: bool,
+    /// The divergent and the uniform words that are live after it.
+    words: [u32; 2],
+}
+
+/// The lines of the source program, each held once.
+pub struct Sources {
+    pub lines: Vec<String>,
+    indices: HashMap<SourceLine, usize>,
+    embedded: HashMap<SourceLine, String>,
+}
+
+impl Sources {
+    pub fn new(module: &Module) -> Self {
+        Self { lines: Vec::new(), indices: HashMap::new(), embedded: kernmill_formats::embedded_lines(module) }
+    }
+
+    fn index_of(&mut self, module: &Module, function: &Function, inst: Inst) -> Option<usize> {
+        let found = kernmill_formats::source_line(module, function.location(inst)?)?;
+        Some(*self.indices.entry(found).or_insert_with_key(|found| {
+            let text = self.embedded.get(found).map_or("", |text| text);
+            self.lines.push(clip(&format!("{}:{}  {text}", found.file, found.line)));
+            self.lines.len() - 1
+        }))
+    }
+}
+
+/// A wide phi or switch is cut short, so that a line's size is bounded too.
+fn clip(text: &str) -> String {
+    const LONGEST: usize = 400;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{} …", &text[..end]),
+        None => text.into(),
+    }
 }
 
 impl History {
@@ -52,28 +102,22 @@ impl History {
         Self { name, at_steps: Vec::new(), snapshots: Vec::new(), global, last_revision: None }
     }
 
-    pub fn record(&mut self, module: &Module, window: Window, tuning: Tuning) {
+    pub fn record(&mut self, module: &Module, window: Window, sources: &mut Sources, tuning: Tuning) {
         let function = module.functions.iter().find(|function| function.global() == self.global);
         if let Some(function) = function.filter(|function| self.last_revision != Some(function.revision())) {
             self.last_revision = Some(function.revision());
-            self.snapshots.push(Snapshot::new(module, function, window, tuning));
+            self.snapshots.push(Snapshot::new(module, function, window, sources, tuning));
         }
         self.at_steps.push(function.map(|_| self.snapshots.len() - 1));
     }
 }
 
 impl Snapshot {
-    fn new(module: &Module, function: &Function, window: Window, tuning: Tuning) -> Self {
-        // A wide phi or switch is cut short, so that a line's size is bounded too.
-        const LONGEST: usize = 400;
+    fn new(module: &Module, function: &Function, window: Window, sources: &mut Sources, tuning: Tuning) -> Self {
         const MOST_EDGES: usize = 64;
-        let clip = |text: &str| match text.char_indices().nth(LONGEST) {
-            Some((end, _)) => format!("{} …", &text[..end]),
-            None => text.into(),
-        };
         let (dominators, listing) = (&Dominators::new(function, tuning), &kernmill_formats::list(module, function));
-        let accesses =
-            memory::Report::new(&Subject { function, dominators, listing, options: &Options::defaults(&[WALK_LIMIT]) });
+        let (options, lanes) = (&Options::defaults(&[WALK_LIMIT]), Lanes::new(function, dominators));
+        let accesses = memory::Report::new(&Subject { function, dominators, listing, options, module_resources: None });
         let access = |row: &Option<memory::Row>| row.as_ref().map(|row| clip(&row.to_string()));
         let name = |block: Block| listing.block_names[block].clone();
 
@@ -82,20 +126,30 @@ impl Snapshot {
         let layout = function.layout();
         let all = layout.iter().flat_map(|&block| function.insts(block));
         let shown: Vec<_> = all.skip(skipped).take(window.lines).collect();
-        let block_row = |insts: &[kernmill_engine::Inst]| {
+        let mut line_row = |inst: Inst| {
+            let (words, block) = (lanes.pressure.after(inst), function.block_of(inst));
+            let parts_lanes =
+                inst == function.terminator(block) && lanes.uniformity.is_divergent_branch(function, block);
+            LineRow {
+                text: clip(&listing.lines[inst].text),
+                memory: access(&accesses.of_insts[inst]),
+                source: sources.index_of(module, function, inst),
+                diverges: parts_lanes || (function.ty(inst) != Type::VOID && lanes.uniformity.is_divergent(inst)),
+                words: [words.divergent, words.uniform],
+            }
+        };
+        let block_row = |insts: &[Inst]| {
             let block = function.block_of(insts[0]);
             BlockRow {
                 name: name(block),
                 idom: dominators.idom(block).map(name),
                 successors: function.successors(block).iter().take(MOST_EDGES).map(|edge| name(edge.block)).collect(),
                 memory: access(&accesses.of_blocks[block]),
-                lines: insts
-                    .iter()
-                    .map(|&inst| (clip(&listing.lines[inst].text), access(&accesses.of_insts[inst])))
-                    .collect(),
+                lines: insts.iter().map(|&inst| line_row(inst)).collect(),
             }
         };
         let blocks = shown.chunk_by(|&a, &b| function.block_of(a) == function.block_of(b)).map(block_row).collect();
-        Self { instructions, skipped, shown: shown.len(), blocks }
+        let peak = lanes.pressure.peak();
+        Self { instructions, skipped, shown: shown.len(), peak: [peak.divergent, peak.uniform], blocks }
     }
 }

@@ -91,6 +91,15 @@ impl<'a> Frontiers<'a> {
         self.search(Some(root), definitions, keep);
     }
 
+    /// Tells `found` of each block in the frontier of one.
+    pub fn of(&mut self, block: Block, mut found: impl FnMut(Block)) {
+        let mut from = 0;
+        while let Some(edge) = self.next_edge(block, from) {
+            from = edge + 1;
+            found(self.targets[edge]);
+        }
+    }
+
     /// Whether the block's frontier is empty, at the cost of one search however large it is.
     pub fn is_empty_for(&mut self, block: Block) -> bool {
         self.next_edge(block, 0).is_none()

@@ -4,11 +4,16 @@ pub mod alias;
 mod constructs;
 mod dominators;
 mod frontiers;
+mod levels;
+mod liveness;
 mod loops;
 pub mod memory;
 mod post_dominators;
+mod pressure;
+mod resources;
 pub mod scev;
 mod tree;
+mod uniformity;
 
 pub use constructs::{Constructs, Region, RegionData, RegionKind, verify_constructs};
 pub use dominators::{Dominators, Flow};
@@ -17,6 +22,11 @@ pub use frontiers::Frontiers;
 pub use loops::{Exit, Loop, Loops};
 pub use post_dominators::PostDominators;
 pub use tree::Tree;
+pub use levels::LoopLevels;
+pub use liveness::Liveness;
+pub use pressure::{Pressure, Words};
+pub use resources::{EntryPoint, ModuleResources, Resource, ResourceKind, Resources, Root, Usage, entry_points};
+pub use uniformity::{Caution, Uniformity, divergent_control};
 
 use bevy_ecs::prelude::*;
 use kernmill_engine::{Fault, Function, Revision};

@@ -1,7 +1,7 @@
 //! The components of a function's entity.
 
 use crate::analysis::memory::MemorySsa;
-use crate::analysis::{Cached, Dominators, Loops, PostDominators};
+use crate::analysis::{Cached, Dominators, Liveness, Loops, PostDominators, Pressure, Resources, Uniformity};
 use crate::simplify::Memo;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::{IterQueryData, QueryData};
@@ -52,6 +52,10 @@ analyses! {
         post_dominators: PostDominators,
         loops: Loops,
         memory: MemorySsa,
+        uniformity: Uniformity,
+        liveness: Liveness,
+        pressure: Pressure,
+        resources: Resources,
     }
     others: {
         memo: Memo,

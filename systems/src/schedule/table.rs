@@ -18,12 +18,14 @@ pub static PASSES: &[Pass] = &[
     lcssa::PASS,
     legalize::PASS,
     licm::PASS,
+    local_tables::PASS,
     loop_deletion::PASS,
     loop_simplify::PASS,
     loop_unroll::PASS,
     mem2reg::PASS,
     newgvn::PASS,
     simplifycfg::PASS,
+    sink::PASS,
     sroa::PASS,
     globaldce::STRIP_DEBUG_PASS,
     globaldce::STRIP_NONSEMANTIC_PASS,
@@ -70,6 +72,8 @@ pub(super) const OPTIMIZE: &[&str] = &[
     "sroa",
     // Takes apart the inserts and extracts that splitting left, and joins access chains for alias analysis.
     "instcombine",
+    // The arrays that are still in memory now have constant indices and values wherever they ever will.
+    "local-tables",
     // Before `newgvn`, which then merges what was hoisted from different loops, and reuses its MemorySSA.
     "licm",
     // The costliest pass, so it runs once, on code that is as small and as plain as it gets.

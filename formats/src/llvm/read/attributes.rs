@@ -249,6 +249,7 @@ impl Parser<'_> {
                 facts.attributes |= Attributes::MAY_BECOME_POISON;
                 return self.lexer.skip_group().map(|()| self.range = self.lexer.span_from(start));
             }
+            b"inreg" => Attributes::IN_REGISTER,
             b"returned" => Attributes::RETURNED,
             b"immarg" => Attributes::IMMEDIATE,
             b"swifterror" | b"inalloca" | b"preallocated" => Attributes::SPECIAL,

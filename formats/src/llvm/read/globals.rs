@@ -253,6 +253,9 @@ impl Parser<'_> {
             if matches!(convention, b"amdgpu_kernel" | b"ptx_kernel") {
                 header.data.traits |= FunctionTraits::ENTRY_POINT;
             }
+            if convention.ends_with(b"_kernel") {
+                header.data.traits |= FunctionTraits::KERNEL;
+            }
             self.value_attribute(&mut signature.result)?;
         }
         header.result_range = std::mem::take(&mut self.range);

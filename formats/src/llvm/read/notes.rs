@@ -161,7 +161,9 @@ impl<'a> Parser<'a> {
                 b"llvm.loop.unroll.full" | b"llvm.loop.unroll.enable" => hints.asks_to_unroll = true,
                 b"llvm.loop.unroll.disable" | b"llvm.loop.disable_nonforced" => hints.forbids_unrolling = true,
                 b"llvm.loop.unroll.count" => {
-                    hints.forbids_unrolling |= operands.next().and_then(int_operand) == Some(1)
+                    let factor = operands.next().and_then(int_operand).unwrap_or(0);
+                    hints.forbids_unrolling |= factor == 1;
+                    hints.unroll_factor = factor.try_into().unwrap_or(u16::MAX);
                 }
                 _ => {}
             }

@@ -2,7 +2,7 @@
 
 use crate::llvm::lexer::{Error, Lexer, Parsed, quoted};
 use crate::llvm::syntax::{Item, ItemKind};
-use kernmill_engine::{AddressSpace, DataLayout, PointerLayout, SpaceKind, Target};
+use kernmill_engine::{AddressSpace, DataLayout, PointerLayout, SpaceKind, Target, Vendor};
 
 /// The address spaces that a layout names besides that of local variables.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,7 +29,12 @@ pub fn read_target(text: &[u8], items: &[Item]) -> Parsed<(Target, NamedSpaces)>
     let architecture = architecture_of(triple);
     let has_lanes = matches!(architecture, "amdgcn" | "r600" | "nvptx" | "nvptx64" | "dxil" | "air" | "air64")
         || architecture.starts_with("spir");
-    let mut target = Target { spaces: space_kinds(architecture), has_lanes, ..Target::default() };
+    let vendor = match architecture {
+        "amdgcn" | "r600" => Vendor::Amd,
+        "nvptx" | "nvptx64" => Vendor::Nvidia,
+        _ => Vendor::Other,
+    };
+    let mut target = Target { spaces: space_kinds(architecture), vendor, has_lanes, ..Target::default() };
     let mut spaces = NamedSpaces::default();
     let rules = if layout.0.is_empty() { implied_layout(triple) } else { layout.0 };
     for rule in rules.split('-').filter(|rule| !rule.is_empty()) {

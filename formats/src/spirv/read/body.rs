@@ -375,6 +375,11 @@ impl<'a> Translator<'a> {
     fn merge(&mut self, is_loop: bool, operands: &[u32]) -> Result<Construct, Refusal> {
         let (targets, control) = operands.split_at_checked(1 + usize::from(is_loop)).ok_or(TOO_SHORT)?;
         let mask = LoopControl::from_bits_retain(*control.first().ok_or(TOO_SHORT)?);
+        // Each bit from `DependencyLength` on has one parameter, and they come in the order of the bits.
+        let earlier = mask.bits() & (LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits());
+        let factor =
+            control.get(1 + earlier.count_ones() as usize).filter(|_| mask.contains(LoopControl::PARTIAL_COUNT));
+        let unroll_factor = factor.map_or(0, |&factor| factor.try_into().unwrap_or(u16::MAX));
         let control = if control == [0] { Symbol::EMPTY } else { self.literals(control) };
         let merge = self.block(targets[0])?;
         if !is_loop {
@@ -383,6 +388,7 @@ impl<'a> Translator<'a> {
         let hints = LoopHints {
             asks_to_unroll: mask.contains(LoopControl::UNROLL),
             forbids_unrolling: mask.contains(LoopControl::DONT_UNROLL),
+            unroll_factor,
             must_progress: false,
         };
         Ok(Construct::Loop { merge, continue_target: self.block(targets[1])?, control, hints })

@@ -20,6 +20,8 @@ pub struct Counts {
     pub constant_max: Option<u64>,
     /// Of the exits that have a constant count, the one with the least.
     pub counted_exit: Option<CountedExit>,
+    /// The exit that gives `constant_max`.
+    pub bounding_exit: Option<CountedExit>,
 }
 
 /// An exit that is taken after that many back edges, if the loop gets that far.
@@ -88,7 +90,10 @@ impl ScalarEvolution<'_> {
                     None
                 }
             };
-            counts.constant_max = counts.constant_max.into_iter().chain(at_most).min();
+            if let Some(count) = at_most.filter(|&count| counts.constant_max.is_none_or(|other| count < other)) {
+                counts.constant_max = Some(count);
+                counts.bounding_exit = Some(CountedExit { exit: test.exit, count, is_exact: false });
+            }
         }
         if let Some(width) = known.iter().map(|&count| self.exprs.width(count)).max() {
             let widened: Operands =
@@ -125,7 +130,7 @@ impl ScalarEvolution<'_> {
         let count = (start + count * step <= sign.limits(width).greatest).then_some(count as u64)?;
         let (exact, counted_exit) =
             (Some(self.exprs.constant(width, count)), Some(CountedExit { exit, count, is_exact: true }));
-        Some(Counts { exact, symbolic_max: exact, constant_max: Some(count), counted_exit })
+        Some(Counts { exact, symbolic_max: exact, constant_max: Some(count), counted_exit, bounding_exit: counted_exit })
     }
 
     /// From `x` up to `x + 3` is three steps only if the sum does not wrap, which shows when both sides are extended.

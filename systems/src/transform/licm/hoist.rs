@@ -82,7 +82,7 @@ impl Hoists {
         let Some(inst) = value.as_inst() else { return 0 };
         let defined_in =
             self.left[inst].map_or_else(|| nest.loops.innermost(function.block_of(inst)), |l| nest.loops.parent(l));
-        nest.shared_depth(home, defined_in)
+        nest.levels.shared_depth(home, defined_in)
     }
 
     #[inline]
@@ -106,9 +106,9 @@ impl Hoists {
             depth = depth.max(site.sure_depth.map_or(own_depth, |sure| sure - 1));
         }
         if function.effects(inst).reads() && depth < own_depth {
-            depth = depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.ancestor(home, depth + 1)));
+            depth = depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.levels.ancestor(home, depth + 1)));
         }
-        let mut choices = (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.ancestor(home, depth));
+        let mut choices = (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.levels.ancestor(home, depth));
         // An operand that was hoisted for this instruction alone no longer has to live through the loop.
         let is_freed = |operand: &Inst| function.use_count(*operand) == 1 && self.left[*operand].is_some();
         let freed = function.operands(inst).filter_map(Value::as_inst).filter(is_freed);

@@ -1,18 +1,13 @@
-//! Questions about depth in the loop forest, and about which blocks are sure to run.
+//! Which blocks of a nest of loops are sure to run.
 
-use crate::analysis::{Dominators, Loop, Loops};
+use crate::analysis::{Dominators, Loop, LoopLevels, Loops};
 use crate::edit::preheaders::can_have_preheader;
-use kernmill_engine::{Block, Buckets, Column, Edge, Effects, Function, Id, IdSet, Inst, Op, Scratch, Value, entity};
-
-entity! {
-    /// How many loops lie around a place.
-    struct Depth = "depth";
-}
+use kernmill_engine::{Block, Column, Edge, Effects, Function, IdSet, Inst, Op, Scratch, Value};
 
 pub(super) struct Nest<'a> {
     pub dominators: &'a Dominators,
     pub loops: &'a Loops,
-    by_depth: Buckets<Depth, Loop>,
+    pub levels: LoopLevels<'a>,
     with_preheaders: IdSet<Loop>,
     /// The blocks that the first trip of their innermost loop is sure to reach.
     sure_blocks: IdSet<Block>,
@@ -29,7 +24,7 @@ impl<'a> Nest<'a> {
         let mut nest = Self {
             dominators,
             loops,
-            by_depth: Buckets::group(loops.len() + 1, loops.all().map(|l| (Depth::new(loops.depth(l)), l))),
+            levels: LoopLevels::new(loops),
             with_preheaders: loops.all().filter(|&l| can_have_preheader(function, loops, l)).collect(),
             sure_blocks: IdSet::new(function.block_bound()),
             sure_depths: loops.all().map(|l| loops.depth(l) as u32).collect(),
@@ -121,30 +116,6 @@ impl<'a> Nest<'a> {
     /// Whether code can go just before the loop.
     pub fn can_leave(&self, l: Loop) -> bool {
         self.with_preheaders.contains(l)
-    }
-
-    /// The loop around `l` that has that depth, from 1 to the loop's own.
-    pub fn ancestor(&self, l: Loop, depth: usize) -> Loop {
-        if depth == self.loops.depth(l) {
-            return l;
-        }
-        let level = self.by_depth.of(Depth::new(depth));
-        level[level.partition_point(|&other| other <= l) - 1]
-    }
-
-    /// How many loops lie around both.
-    #[inline]
-    pub fn shared_depth(&self, l: Loop, other: Option<Loop>) -> usize {
-        let Some(other) = other else { return 0 };
-        if self.loops.encloses(other, l) {
-            return self.loops.depth(other);
-        }
-        let (mut shared, mut most) = (0, self.loops.depth(l).min(self.loops.depth(other)));
-        while shared < most {
-            let middle = (shared + most).div_ceil(2);
-            if self.loops.encloses(self.ancestor(l, middle), other) { shared = middle } else { most = middle - 1 }
-        }
-        shared
     }
 }
 

@@ -145,7 +145,7 @@ impl<'a> Traffic<'a> {
         for set in sets {
             let after = set.range(own.start..all.end).map(at).find(&mut disturbs);
             let before = set.range(all.start..own.start).rev().map(at).find(&mut disturbs);
-            let shared = |writer| nest.shared_depth(home, loops.innermost(memory.block(writer)));
+            let shared = |writer| nest.levels.shared_depth(home, loops.innermost(memory.block(writer)));
             depth = after.into_iter().chain(before).map(shared).fold(depth, usize::max);
         }
         depth

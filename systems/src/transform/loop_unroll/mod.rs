@@ -1,4 +1,4 @@
-//! The pass `loop-unroll`: a loop that asks for it and has an exit with a constant count is unrolled in full.
+//! The pass `loop-unroll`: a loop that asks for it, and has a constant count or a small bound, is unrolled in full.
 //!
 //! A round unrolls loops that do not overlap, inner ones first, each at a cost in proportion to its copies. Copies are
 //! folded as they are made, so an inner loop whose count depended on an outer counter has a constant one in the next
@@ -23,7 +23,7 @@ const PARTIAL_NESTS: OptionSpec = OptionSpec::switch("partial-nests", false);
 
 pub const PASS: Pass = Pass {
     name: "loop-unroll",
-    summary: "Unroll in full the loops that ask for it and have a constant count",
+    summary: "Unroll in full the loops that ask for it and have a constant count or a small bound",
     options: &[MAX_SIZE, PARTIAL_NESTS, scev::MAX_VALUES],
     scope: Scope::Function,
     system: || system(unroll_loops),
@@ -31,6 +31,8 @@ pub const PASS: Pass = Pass {
 
 /// A nest loses a level each round.
 const MOST_ROUNDS: usize = 16;
+/// Where only a bound is known, each copy keeps its test and the later ones may never run.
+const MOST_BOUNDED_TRIPS: u64 = 16;
 /// All the copies in one function may have this many times its instructions, and as many as two loops may besides.
 const GROWTH: usize = 32;
 /// More would soon take a module past the ids that SPIR-V has. A `max-size` above the default raises it.
@@ -61,7 +63,7 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
         let mut rounds = job.meter.rounds(MOST_ROUNDS);
         loop {
             job.work(function.block_count());
-            if !function.blocks().any(|block| function.loop_hints(block, [block]).asks_to_unroll)
+            if !function.blocks().any(|block| function.loop_hints(block, [block]).mentions_unrolling())
                 || rounds.next().is_none()
             {
                 return;
@@ -80,17 +82,13 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
 /// The plans in preorder, and how many loops only their size kept out.
 fn choose(scev: &mut ScalarEvolution<'_>, rules: Rules, budget: &mut Meter, job: &Job) -> (Vec<Plan>, usize) {
     let (function, loops) = (scev.function(), scev.loops());
-    let is_hinted = |&l: &Loop| {
-        let hints = function.loop_hints(loops.header(l), loops.latches(function, l));
-        hints.asks_to_unroll && !hints.forbids_unrolling
-    };
-    let hinted: IdSet<Loop> = loops.all().filter(is_hinted).collect();
+    let hinted: IdSet<Loop> = loops.all().filter(|&l| asks_for_full_unrolling(scev, l)).collect();
     let mut surveyor = Surveyor::new(function, scev.dominators(), loops, &job.meter);
     // A loop waits for a later round if one inside it is unrolled in this one, or for good if one inside is stuck.
     let (mut plans, mut too_large, mut waiting) = (Vec::new(), 0, IdSet::<Loop>::default());
     for l in loops.all().rev() {
         let is_due = hinted.contains(l) && !waiting.contains(l);
-        let holds_up_parent = match is_due.then(|| scev.counts(l).counted_exit) {
+        let holds_up_parent = match is_due.then(|| last_exit(scev, l)) {
             None => waiting.contains(l),
             Some(None) => !rules.unrolls_partial_nests && !may_become_counted(function, loops, l, &hinted),
             Some(Some(counted)) => {
@@ -108,6 +106,23 @@ fn choose(scev: &mut ScalarEvolution<'_>, rules: Rules, budget: &mut Meter, job:
     }
     plans.reverse();
     (plans, too_large)
+}
+
+/// A factor asks for it too, if it covers every trip.
+fn asks_for_full_unrolling(scev: &mut ScalarEvolution<'_>, l: Loop) -> bool {
+    let (function, loops) = (scev.function(), scev.loops());
+    let hints = function.loop_hints(loops.header(l), loops.latches(function, l));
+    let is_covered = |CountedExit { exit, count, .. }| {
+        let tests_last = loops.latches(function, l).any(|latch| latch == exit.from);
+        count.saturating_add(tests_last.into()) <= hints.unroll_factor.into()
+    };
+    hints.mentions_unrolling() && (hints.asks_to_unroll || last_exit(scev, l).is_some_and(is_covered))
+}
+
+/// The exit that the last copy takes.
+fn last_exit(scev: &mut ScalarEvolution<'_>, l: Loop) -> Option<CountedExit> {
+    let counts = scev.counts(l);
+    counts.counted_exit.or(counts.bounding_exit.filter(|bound| bound.count <= MOST_BOUNDED_TRIPS))
 }
 
 /// Tells whether any loop was unrolled.

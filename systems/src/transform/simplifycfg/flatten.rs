@@ -5,7 +5,7 @@ use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
 use crate::facts::{is_never_poison, may_run_in_vain};
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Symbol, Type,
+    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Type,
     Value,
 };
 use smallvec::SmallVec;
@@ -14,6 +14,8 @@ use smallvec::SmallVec;
 const LIMIT: usize = 4;
 /// The same on a GPU, whose lanes wait for both arms anyway whenever they disagree.
 const LIMIT_WITH_LANES: usize = 8;
+/// The same where the selection asks to be flattened.
+const LIMIT_ON_REQUEST: usize = 128;
 /// How many instructions that cost nothing may come on top.
 const FREE_INSTS: usize = 6;
 
@@ -50,9 +52,9 @@ pub(super) fn is_arm(function: &Function, block: Block) -> bool {
         && !function.is_construct_target(block)
 }
 
-/// A hint on a selection may ask that it stay a branch.
+/// Whether a selection has a hint, which joining it with another would lose.
 pub(super) fn is_hinted(function: &Function, block: Block) -> bool {
-    matches!(function.construct(block), Some(Construct::Selection { control, .. }) if control != Symbol::EMPTY)
+    function.flatten_hint(block).is_some()
 }
 
 impl Simplifier<'_> {
@@ -73,7 +75,11 @@ impl Simplifier<'_> {
             _ => return false,
         };
         let arms = ends.iter().map(|&(from, _)| from).filter(|&from| from != head);
-        let limit = if function.pool.target().has_lanes { LIMIT_WITH_LANES } else { LIMIT };
+        let limit = match function.flatten_hint(head) {
+Some(true) => LIMIT_ON_REQUEST,
+_ if function.pool.target().has_lanes => LIMIT_WITH_LANES,
+_ => LIMIT,
+};
         if arms
             .clone()
             .try_fold(limit, |left, arm| Some(left - cost_within(function, &mut self.aliases, arm, left)?))
@@ -83,7 +89,7 @@ impl Simplifier<'_> {
         }
         // Where the phis stay, each select is one more instruction.
         let most_selects = if function.predecessors(join).len() == 2 { limit } else { arms.clone().count() };
-        let most_selects = if is_hinted(function, head) { 0 } else { most_selects };
+        let most_selects = if function.flatten_hint(head) == Some(false) { 0 } else { most_selects };
         let [yes, no] = ends.map(|(from, index)| function.phi_values(from, index));
         let differing = || yes.iter().zip(&no).filter(|(yes, no)| yes != no);
         let may_select = differing().count() <= most_selects
