@@ -264,6 +264,10 @@ fn the_page_draws_names_as_text_and_marks_uses() {
     let drawn = &dom[dom.find("<section id=\"after\"").unwrap()..dom.find("</main>").unwrap()];
     assert!(drawn.contains("&lt;img src=x&gt;") && !drawn.contains("<img src=\"x\""), "{drawn}");
     assert_eq!(drawn.matches("name marked").count(), 2);
+    assert!(
+        drawn.contains("class=\"pressure\"") && !drawn.contains("class=\"added\""),
+        "`inline` changes nothing here"
+    );
     assert!(drawn.contains("<path class=\"back\"") && drawn.contains("= use("));
 }
 
@@ -362,4 +366,68 @@ fn the_edits_of_one_pass_in_one_function_are_logged() {
     let log = folder.run("opt two.ll -O -o out.ll --log-edits instsimplify:g").error;
     assert!(log.starts_with("function g\nreplace") && !log.contains("function f"), "{log}");
     folder.run("opt two.ll --passes=adce -o out.ll --log-edits licm").assert_fails(2, "no pass `licm`");
+}
+
+#[test]
+fn the_report_names_what_was_left_undone_and_why() {
+    let folder = Folder::new();
+    folder.write("kernel.ll", include_str!("files/report/kernel.ll"));
+    let report: serde_json::Value = serde_json::from_str(&folder.run("report kernel.ll --json").text()).unwrap();
+    let entry = &report["entry_points"][0];
+    let first = |list: &str| entry[list]["worst"][0].clone();
+    let story =
+        |row: serde_json::Value| (row["at"]["line"].as_u64(), row["reason"].to_string(), row["cause"]["line"].as_u64());
+    assert_eq!(story(first("loads_in_loops")), (Some(5), "\"pinned\"".into(), Some(7)));
+    assert_eq!(story(first("loops_not_unrolled")), (Some(9), "\"count_not_constant\"".into(), None));
+    // The barrier that only the first workgroup reaches is right.
+    assert_eq!(story(first("warnings")), (Some(8), "\"barrier\"".into(), Some(9)));
+    assert_eq!((&entry["warnings"]["total"], &entry["divergent_loops"]["total"]), (&1.into(), &1.into()));
+    assert_eq!(
+        (&first("locals_in_memory")["variable"], &first("locals_in_memory")["cause"]["line"]),
+        (&"history".into(), &6.into())
+    );
+    assert_eq!(entry["callees"], serde_json::json!([{ "name": "mix", "instructions": 2, "own": 2 }]));
+    assert!(folder.run("report kernel.ll").text().contains("sum.cu:5 in sum (depth 1): it may be written at sum.cu:7"));
+}
+
+#[test]
+fn the_report_warns_of_derivatives_and_descriptors_and_lists_unused_bindings() {
+    let (folder, text) = (Folder::new(), include_str!("files/report/images.spvasm"));
+    let report = |text: &str| {
+        folder.write("in.spv", kernmill_testkit::write(&kernmill_testkit::parse(text)));
+        folder.run("report in.spv").text()
+    };
+    let warned = report(text);
+    assert!(
+        warned.contains("shade.frag:2 in shade: a derivative may") && warned.contains("is not NonUniform"),
+        "{warned}"
+    );
+    assert!(warned.ends_with("no entry point uses\n    set 0 binding 3 `spare`\n"), "{warned}");
+    let page = folder.run("view in.spv -O -o -").text();
+    assert!(page.contains("shade.frag:1  void shade() {") && page.contains("\"diverges\":true"));
+
+    // A discard parts no lanes that go on, and the index is now declared.
+    let mended = text
+        .replace("OpCapability ImageQuery", "OpCapability ImageQuery\nOpCapability ShaderNonUniform")
+        .replace("OpDecorate %place", "OpDecorate %texture NonUniform\nOpDecorate %place")
+        .replace("%known %end\n", "%known %gone\n%gone = OpLabel\nOpKill\n");
+    assert!(!report(&mended).contains("Warnings"), "{}", report(&mended));
+}
+
+#[test]
+fn the_analyses_of_a_gpu_print_in_every_form_after_passes() {
+    let folder = Folder::new();
+    folder.write("kernel.ll", include_str!("files/report/kernel.ll"));
+    let json = |analysis: &str| {
+        for form in ["", " --dot"] {
+            assert!(folder.run(&format!("analyze kernel.ll -O --print {analysis}{form}")).text().contains("sum"));
+        }
+        let text = folder.run(&format!("analyze kernel.ll -O --print {analysis} --json")).text();
+        serde_json::from_str::<serde_json::Value>(&text).unwrap()["functions"][0].clone()
+    };
+    assert_eq!(json("uniformity<precise>")["divergent"]["branches"], serde_json::json!(["loop"]));
+    assert_eq!(json("uniformity")["divergent"]["branches"], serde_json::json!(["entry", "loop"]));
+    assert_eq!(json("liveness<max-values=1>")["liveness"][1]["cut"], true);
+    assert_eq!(json("pressure")["pressure"]["peak"]["divergent"], 2);
+    assert_eq!(json("resources")["resources"][0]["kind"], "argument");
 }

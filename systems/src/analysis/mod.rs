@@ -19,13 +19,13 @@ pub use constructs::{Constructs, Region, RegionData, RegionKind, verify_construc
 pub use dominators::{Dominators, Flow};
 pub(crate) use dominators::{Node, Solver};
 pub use frontiers::Frontiers;
-pub use loops::{Exit, Loop, Loops};
-pub use post_dominators::PostDominators;
-pub use tree::Tree;
 pub use levels::LoopLevels;
 pub use liveness::Liveness;
+pub use loops::{Exit, Loop, Loops};
+pub use post_dominators::PostDominators;
 pub use pressure::{Pressure, Words};
 pub use resources::{EntryPoint, ModuleResources, Resource, ResourceKind, Resources, Root, Usage, entry_points};
+pub use tree::Tree;
 pub use uniformity::{Caution, Uniformity, divergent_control};
 
 use bevy_ecs::prelude::*;

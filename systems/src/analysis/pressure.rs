@@ -19,7 +19,10 @@ impl Add for Words {
 
     #[inline]
     fn add(self, other: Self) -> Self {
-        Self { divergent: self.divergent.saturating_add(other.divergent), uniform: self.uniform.saturating_add(other.uniform) }
+        Self {
+            divergent: self.divergent.saturating_add(other.divergent),
+            uniform: self.uniform.saturating_add(other.uniform),
+        }
     }
 }
 
@@ -28,7 +31,10 @@ impl Sub for Words {
 
     #[inline]
     fn sub(self, other: Self) -> Self {
-        Self { divergent: self.divergent.saturating_sub(other.divergent), uniform: self.uniform.saturating_sub(other.uniform) }
+        Self {
+            divergent: self.divergent.saturating_sub(other.divergent),
+            uniform: self.uniform.saturating_sub(other.uniform),
+        }
     }
 }
 
@@ -65,7 +71,13 @@ pub struct Pressure {
 }
 
 impl Pressure {
-    pub fn new(function: &Function, dominators: &Dominators, loops: &Loops, uniformity: &Uniformity, liveness: &Liveness) -> Self {
+    pub fn new(
+        function: &Function,
+        dominators: &Dominators,
+        loops: &Loops,
+        uniformity: &Uniformity,
+        liveness: &Liveness,
+    ) -> Self {
         let weight = |value| Words::of(function, uniformity, value);
         let at_ends = liveness.weigh_ends(weight);
         let mut pressure = Self {

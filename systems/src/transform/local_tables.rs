@@ -41,7 +41,9 @@ fn fold_tables(function: &mut Function, job: &mut Job) {
         let Some(mut table) = Table::survey(function, &users, variable) else { continue };
         let (ty, most_parts) = (function.allocated_type(variable), PARTS_PER_STORE * table.stores.len());
         let mut contents = Contents { entries: std::mem::take(&mut table.entries), parts_left: most_parts };
-        if let Some(constant) = contents.build(&mut function.pool, ty, 0, MOST_LEVELS).filter(|_| contents.entries.is_empty()) {
+        if let Some(constant) =
+            contents.build(&mut function.pool, ty, 0, MOST_LEVELS).filter(|_| contents.entries.is_empty())
+        {
             table.replace(function, variable, constant);
             job.count("tables", 1);
         }
@@ -90,11 +92,13 @@ impl Table {
                 match function.op(user) {
                     Op::Load => table.loads.push(user),
                     Op::AccessChain | Op::Offset => {
-                        let step = function.constant_offset(user).filter(|_| function.has_constant_indices_in_bounds(user));
+                        let step =
+                            function.constant_offset(user).filter(|_| function.has_constant_indices_in_bounds(user));
                         pending.push((user, offset.zip(step).and_then(|(offset, step)| offset.checked_add(step))));
                     }
                     Op::Store => {
-                        let constant = function.operand(user, 1).as_const().filter(|&it| is_plain(&function.pool, it))?;
+                        let constant =
+                            function.operand(user, 1).as_const().filter(|&it| is_plain(&function.pool, it))?;
                         if *table.entries.entry(offset?.try_into().ok()?).or_insert(constant) != constant {
                             return None;
                         }

@@ -131,4 +131,3 @@ fn sink(function: &mut Function, dominators: &Dominators, targets: &Targets, gai
     }
     job.count("sunk", sunk);
 }
-}

@@ -58,7 +58,8 @@ impl Liveness {
                 changes.extend(self.members[inst].map(|member| (member, false)));
                 for used in function.operands(inst).filter(|_| function.op(inst) != Op::Phi) {
                     let is_from_outside = used.as_inst().is_some_and(|used| function.block_of(used) != block);
-                    changes.extend(member(&self.members, used).filter(|_| is_from_outside).map(|member| (member, true)));
+                    changes
+                        .extend(member(&self.members, used).filter(|_| is_from_outside).map(|member| (member, true)));
                 }
             }
             if block == Block::ENTRY {
@@ -121,7 +122,8 @@ impl Liveness {
         let block = function.block_of(inst);
         let mut live: IdSet<Inst> = self.live_out(block).collect();
         // The phis of a block all take their values at once.
-        for later in function.insts_backward(block).take_while(|&later| later != inst && function.op(later) != Op::Phi) {
+        for later in function.insts_backward(block).take_while(|&later| later != inst && function.op(later) != Op::Phi)
+        {
             live.remove(later);
             for used in function.operands(later).filter_map(Value::as_inst) {
                 live.insert(used);

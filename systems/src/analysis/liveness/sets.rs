@@ -103,7 +103,8 @@ impl Sets {
             return Some(known);
         }
         let (our_children, their_children) = (self.branches[ours], self.branches[theirs]);
-        let node = match std::array::from_fn(|child| self.unite(our_children[child], their_children[child], height - 1)) {
+        let node = match std::array::from_fn(|child| self.unite(our_children[child], their_children[child], height - 1))
+        {
             children if children == our_children => ours,
             children if children == their_children => theirs,
             children => self.branches.push(children),

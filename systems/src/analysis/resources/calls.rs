@@ -13,7 +13,8 @@ pub struct ModuleResources {
 
 impl ModuleResources {
     pub fn of(module: &Module, tuning: Tuning) -> Self {
-        let functions = tuning.map(module.inst_count(), module.functions.iter().collect(), |it| (it.global(), Resources::new(it)));
+        let functions =
+            tuning.map(module.inst_count(), module.functions.iter().collect(), |it| (it.global(), Resources::new(it)));
         let mut bodies = Column::filled(module.pool().globals().len(), None);
         let (mut called, mut calls, mut pending) = (IdSet::default(), Vec::new(), Vec::new());
         for (caller, resources) in functions {
@@ -63,12 +64,15 @@ impl ModuleResources {
             for (&root, &usage) in self.bodies[reached].iter().flat_map(|body| &body.usage) {
                 let may_write = match root {
                     Root::Parameter(_) if reached == function => true,
-                    Root::Global(global) if pool.global(global).kind == GlobalKind::Variable => is_writable(pool, global),
+                    Root::Global(global) if pool.global(global).kind == GlobalKind::Variable => {
+                        is_writable(pool, global)
+                    }
                     _ => continue,
                 };
                 let mut usage = usage;
                 if usage.contains(Usage::ESCAPE) {
-                    usage = (usage - Usage::ESCAPE) | Usage::READ | if may_write { Usage::WRITE } else { Usage::empty() };
+                    usage =
+                        (usage - Usage::ESCAPE) | Usage::READ | if may_write { Usage::WRITE } else { Usage::empty() };
                 }
                 *used.entry(root).or_default() |= usage;
             }

@@ -84,7 +84,8 @@ impl Resource {
             _ => ResourceKind::Global,
         };
         let literal = |decoration| interface.decoration(variable, decoration)?.literal();
-        let given = |name: Option<&[u8]>| name.filter(|name| !name.is_empty()).map(|name| String::from_utf8_lossy(name).into());
+        let given =
+            |name: Option<&[u8]>| name.filter(|name| !name.is_empty()).map(|name| String::from_utf8_lossy(name).into());
         let name = given(interface.name(variable, None))
             .or_else(|| Some(format!("{:?}", BuiltIn::from_u32(literal(Decoration::BuiltIn)?)?)))
             .or_else(|| given(interface.name(data.ty, None)))

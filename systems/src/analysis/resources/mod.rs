@@ -12,8 +12,7 @@ pub use interface::{EntryPoint, Resource, ResourceKind, entry_points};
 use super::{Analysis, Cached};
 use kernmill_engine::spirv::Code;
 use kernmill_engine::{
-    Attributes, Column, ConstKind, Effects, Function, Global, Id, Inst, Intrinsic, Op, Pool,
-    Type, TypeTraits, Value,
+    Attributes, Column, ConstKind, Effects, Function, Global, Id, Inst, Intrinsic, Op, Pool, Type, TypeTraits, Value,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -135,7 +134,9 @@ fn root_of(function: &Function, mut value: Value) -> Option<Root> {
     const MOST_STEPS: usize = 16;
     for _ in 0..MOST_STEPS {
         match function.definition(value) {
-            Some((inst, Op::AccessChain | Op::Offset | Op::Copy | Op::Cast(_) | Op::Load)) if derives(function, inst) => {
+            Some((inst, Op::AccessChain | Op::Offset | Op::Copy | Op::Cast(_) | Op::Load))
+                if derives(function, inst) =>
+            {
                 value = function.operand(inst, 0)
             }
             _ => return as_root(function, value),
@@ -196,4 +197,3 @@ impl Cached<Resources> {
         self.get_or_build(function, || Resources::new(function))
     }
 }
-

@@ -130,7 +130,13 @@ impl ScalarEvolution<'_> {
         let count = (start + count * step <= sign.limits(width).greatest).then_some(count as u64)?;
         let (exact, counted_exit) =
             (Some(self.exprs.constant(width, count)), Some(CountedExit { exit, count, is_exact: true }));
-        Some(Counts { exact, symbolic_max: exact, constant_max: Some(count), counted_exit, bounding_exit: counted_exit })
+        Some(Counts {
+            exact,
+            symbolic_max: exact,
+            constant_max: Some(count),
+            counted_exit,
+            bounding_exit: counted_exit,
+        })
     }
 
     /// From `x` up to `x + 3` is three steps only if the sum does not wrap, which shows when both sides are extended.

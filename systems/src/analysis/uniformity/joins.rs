@@ -84,7 +84,14 @@ impl<'a> Joins<'a> {
         self.search(self.loops.parent(l), self.loops.header(l), &targets, meter, findings);
     }
 
-    fn search(&mut self, within: Option<Loop>, origin: Block, targets: &[Block], meter: &mut Meter, findings: &mut Vec<Finding>) {
+    fn search(
+        &mut self,
+        within: Option<Loop>,
+        origin: Block,
+        targets: &[Block],
+        meter: &mut Meter,
+        findings: &mut Vec<Finding>,
+    ) {
         if !meter.spend(targets.len()) {
             return;
         }
@@ -138,7 +145,8 @@ impl<'a> Joins<'a> {
             }
             Some(other) if other != label => {
                 self.labels.insert(block, trip.new_label());
-                findings.push(inner.filter(|&it| !loops.is_reducible(it)).map_or(Finding::Join(block), Finding::Unordered));
+                findings
+                    .push(inner.filter(|&it| !loops.is_reducible(it)).map_or(Finding::Join(block), Finding::Unordered));
             }
             Some(_) => {}
         }

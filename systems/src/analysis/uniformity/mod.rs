@@ -230,7 +230,8 @@ impl Analysis for Uniformity {
 
     fn is_accurate(&self, function: &Function) -> bool {
         let dominators = Dominators::new(function, Tuning::default());
-        let fresh = Self::new(function, &dominators, &Loops::new(function, &dominators), Caution::Sound, &Meter::default());
+        let fresh =
+            Self::new(function, &dominators, &Loops::new(function, &dominators), Caution::Sound, &Meter::default());
         // One that ran out of a smaller budget calls more values divergent.
         fresh.divergent.iter().all(|inst| self.divergent.contains(inst))
     }

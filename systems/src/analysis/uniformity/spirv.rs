@@ -10,7 +10,8 @@ pub(super) fn lanes_of(function: &Function, inst: Inst) -> Option<Lanes> {
     const REDUCE: u32 = 0;
     let code = function.opcode(inst)?;
     let within = |first: Code, last: Code| (first as u32..=last as u32).contains(&(code as u32));
-    let is_reduction = || function.operation(inst).is_some_and(|it| it.operands.get(1).and_then(|it| it.literal()) == Some(REDUCE));
+    let is_reduction =
+        || function.operation(inst).is_some_and(|it| it.operands.get(1).and_then(|it| it.literal()) == Some(REDUCE));
     let is_arithmetic = within(GroupNonUniformIAdd, GroupNonUniformLogicalXor)
         || within(GroupIAdd, GroupSMax)
         || within(GroupIAddNonUniformAMD, GroupSMaxNonUniformAMD)
@@ -51,7 +52,8 @@ pub(super) fn lanes_of_memory(function: &Function, space: AddressSpace, address:
         Some(Input) if is_common_built_in(function, variable_of(function, address)) => Some(Lanes::FollowOperands),
         Some(Function | Private | Generic) => {
             let variable = variable_of(function, address);
-            let is_constant = variable.is_const() && function.variable_attributes(variable).contains(Attributes::NOT_WRITTEN);
+            let is_constant =
+                variable.is_const() && function.variable_attributes(variable).contains(Attributes::NOT_WRITTEN);
             is_constant.then_some(Lanes::FollowOperands)
         }
         _ => Some(Lanes::Differ),

@@ -106,9 +106,11 @@ impl Hoists {
             depth = depth.max(site.sure_depth.map_or(own_depth, |sure| sure - 1));
         }
         if function.effects(inst).reads() && depth < own_depth {
-            depth = depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.levels.ancestor(home, depth + 1)));
+            depth =
+                depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.levels.ancestor(home, depth + 1)));
         }
-        let mut choices = (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.levels.ancestor(home, depth));
+        let mut choices =
+            (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.levels.ancestor(home, depth));
         // An operand that was hoisted for this instruction alone no longer has to live through the loop.
         let is_freed = |operand: &Inst| function.use_count(*operand) == 1 && self.left[*operand].is_some();
         let freed = function.operands(inst).filter_map(Value::as_inst).filter(is_freed);

@@ -5,8 +5,7 @@ use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
 use crate::facts::{is_never_poison, may_run_in_vain};
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Type,
-    Value,
+    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -76,10 +75,10 @@ impl Simplifier<'_> {
         };
         let arms = ends.iter().map(|&(from, _)| from).filter(|&from| from != head);
         let limit = match function.flatten_hint(head) {
-Some(true) => LIMIT_ON_REQUEST,
-_ if function.pool.target().has_lanes => LIMIT_WITH_LANES,
-_ => LIMIT,
-};
+            Some(true) => LIMIT_ON_REQUEST,
+            _ if function.pool.target().has_lanes => LIMIT_WITH_LANES,
+            _ => LIMIT,
+        };
         if arms
             .clone()
             .try_fold(limit, |left, arm| Some(left - cost_within(function, &mut self.aliases, arm, left)?))
