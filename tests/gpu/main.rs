@@ -35,7 +35,7 @@ fn sink_preserves_behaviour() {
 
 #[test]
 fn sink_grows_linearly() {
-    on_small_stack(|| grows_linearly("sroa,sink", &["ubershader", "deep-expression", "switch-variables"]));
+    on_small_stack(|| grows_linearly("sroa,sink", &["ubershader", "diamonds", "switch-variables"]));
 }
 
 #[test]

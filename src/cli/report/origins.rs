@@ -37,13 +37,17 @@ pub struct Site {
 
 impl std::fmt::Display for Site {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        // glslang adds the types of the parameters to a function's name.
-        let function = self.function.split('(').next().unwrap_or_default().escape_debug();
+        let function = plain_name(&self.function);
         match self.file.as_ref().zip(self.line) {
             Some((file, line)) => write!(f, "{}:{line} in {function}", file.escape_debug()),
             None => write!(f, "%{} in {function}", self.name.escape_debug()),
         }
     }
+}
+
+/// glslang adds the types of the parameters to a function's name.
+pub fn plain_name(function: &str) -> impl std::fmt::Display {
+    function.split('(').next().unwrap_or_default().escape_debug()
 }
 
 pub struct Origins {

@@ -1,6 +1,7 @@
 //! The report for people.
 
 use super::Report;
+use super::origins::plain_name;
 use super::summary::{Entry, PressureRow, Worst};
 use crate::analyze::gpu::{resource_label, resource_text};
 use std::io::{Result, Write};
@@ -53,7 +54,7 @@ fn write_entry(out: &mut dyn Write, entry: &Entry, top: usize) -> Result<()> {
     let callees = entry.callees.iter().map(|row| {
         format!(
             "{}: {}, of which {} are its own",
-            row.name.escape_debug(),
+            plain_name(&row.name),
             count(row.instructions, "instruction"),
             row.own
         )

@@ -1,7 +1,7 @@
-; Only a greatest count is known, so each copy but the last keeps its test.
+; Only a greatest count is known, so the copies keep the tests that it does not decide.
 ; passes: loop-unroll
 ; count 4: store volatile
-; count 4: br i1
+; count 3: br i1
 ; not: phi
 define void @f(ptr %p, i32 %x) {
 entry:

@@ -1,6 +1,7 @@
 //! What the names of LLVM's GPU intrinsics say about lanes. Any other intrinsic is judged by its effects.
 
 use super::sources::Lanes;
+use kernmill_engine::{Function, Inst, Op};
 
 /// They have no effects, and yet tell lanes apart.
 const PER_LANE: &str = "amdgcn.workitem.id. amdgcn.mbcnt. r600.read.tidig. nvvm.read.ptx.sreg.tid. \
@@ -35,4 +36,12 @@ pub(super) fn lanes_of(name: &[u8]) -> Option<Lanes> {
 /// Whether LLVM's code generators know that all lanes get one result.
 pub(super) fn is_known_to_back_end(name: &[u8]) -> bool {
     name.strip_prefix(b"llvm.").is_some_and(|name| is_among(name, SCALAR))
+}
+
+/// AMDGPU's `if` and `else` give each lane a flag, and then the mask of all lanes.
+pub(super) fn extracts_lane_mask(function: &Function, extract: Inst) -> bool {
+    let Some((call, Op::Call)) = function.definition(function.operand(extract, 0)) else { return false };
+    let name = function.callee(call).map(|callee| function.pool.symbol(function.pool.global(callee).name));
+    name.is_some_and(|name| is_among(name, "llvm.amdgcn.if.i llvm.amdgcn.else.i"))
+        && function.operands(extract).skip(1).map(|index| function.pool.as_u64(index)).eq([Some(1)])
 }

@@ -123,14 +123,10 @@ impl<'a> Joins<'a> {
             if !loops.contains(l, target) {
                 return trip.leave(label);
             }
-            // Without one header, only what the branch dominates is sure to be reached in the same trip.
-            if !loops.is_reducible(l) && !self.dominators.strictly_dominates(trip.origin, target) {
-                findings.push(Finding::Unordered(l));
-            }
             if target == loops.header(l) {
                 if *trip.going_round.get_or_insert(label) != label {
                     trip.going_round = Some(trip.new_label());
-                    findings.push(Finding::Join(target));
+                    findings.push(self.join(trip, target, meter));
                 }
                 return;
             }
@@ -150,6 +146,15 @@ impl<'a> Joins<'a> {
             }
             Some(_) => {}
         }
+    }
+
+    /// Where a cycle has no one header, only what the branch dominates is sure to be reached in the same trip.
+    fn join(&self, trip: &Trip, block: Block, meter: &mut Meter) -> Finding {
+        let Some(l) = trip.within.filter(|_| !self.dominators.strictly_dominates(trip.origin, block)) else {
+            return Finding::Join(block);
+        };
+        let cycles = self.loops.enclosing(l).take_while(|&l| !self.loops.is_reducible(l) && meter.spend(1));
+        cycles.last().map_or(Finding::Join(block), Finding::Unordered)
     }
 
     /// The outermost loop around the block that the trip's own loop holds.

@@ -19,7 +19,7 @@ pub use control::divergent_control;
 
 use super::{Analysis, Cached, Dominators, Loop, Loops};
 use joins::{Finding, Joins};
-use kernmill_engine::{Block, Buckets, Function, IdSet, Inst, Meter, Op, Tuning, Value};
+use kernmill_engine::{Block, Buckets, Function, IdSet, Inst, Meter, Tuning, Type, Value};
 use sources::{Lanes, Sources};
 
 /// What to assume of the values whose sources the analysis cannot see.
@@ -198,7 +198,7 @@ impl Spread<'_> {
 
     fn taint_block(&mut self, block: Block) {
         let function = self.function;
-        for inst in function.insts(block).filter(|&inst| function.op(inst) != Op::Jump) {
+        for inst in function.insts(block).filter(|&inst| function.ty(inst) != Type::VOID) {
             self.meter.count(1);
             self.mark(inst);
         }

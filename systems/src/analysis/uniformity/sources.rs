@@ -40,6 +40,7 @@ impl<'a> Sources<'a> {
             Op::Load => self.lanes_of_memory(function.operand(inst, 0)),
             Op::Call | Op::Invoke | Op::Intrinsic(_) if doubts_calls() => Lanes::Differ,
             Op::Call | Op::Invoke => self.lanes_of_call(inst),
+            Op::Extract if intrinsics::extracts_lane_mask(function, inst) => Lanes::Agree,
             Op::Opaque => spirv::lanes_of(function, inst).or_else(|| self.by_effects(inst)).unwrap_or(Lanes::Differ),
             Op::OpaqueTerminator if function.ty(inst) != kernmill_engine::Type::VOID => Lanes::Differ,
             _ => Lanes::FollowOperands,
