@@ -79,6 +79,11 @@ impl<'a> Joins<'a> {
     }
 
     pub fn of_loop(&mut self, l: Loop, meter: &mut Meter, findings: &mut Vec<Finding>) {
+        // In a cycle with no one header, the lanes that left may come back while others are still there.
+        if let Some(cycle) = self.loops.parent(l).and_then(|parent| self.irreducible_nest(parent, meter)) {
+            let is_reducible = self.loops.is_reducible(l);
+            findings.push(if is_reducible { Finding::Join(self.loops.header(l)) } else { Finding::Unordered(cycle) });
+        }
         let Some(exits) = self.loops.exits(l) else { return meter.exhaust() };
         let targets: Vec<Block> = exits.iter().map(|exit| exit.to).collect();
         self.search(self.loops.parent(l), self.loops.header(l), &targets, meter, findings);
@@ -141,20 +146,22 @@ impl<'a> Joins<'a> {
             }
             Some(other) if other != label => {
                 self.labels.insert(block, trip.new_label());
-                findings
-                    .push(inner.filter(|&it| !loops.is_reducible(it)).map_or(Finding::Join(block), Finding::Unordered));
-            }
-            Some(_) => {}
+findings.push(self.join(trip, block, meter));
+findings.extend(inner.filter(|&inner| !loops.is_reducible(inner)).map(Finding::Unordered));
+}
+Some(_) => {}
         }
     }
 
     /// Where a cycle has no one header, only what the branch dominates is sure to be reached in the same trip.
     fn join(&self, trip: &Trip, block: Block, meter: &mut Meter) -> Finding {
-        let Some(l) = trip.within.filter(|_| !self.dominators.strictly_dominates(trip.origin, block)) else {
-            return Finding::Join(block);
-        };
-        let cycles = self.loops.enclosing(l).take_while(|&l| !self.loops.is_reducible(l) && meter.spend(1));
-        cycles.last().map_or(Finding::Join(block), Finding::Unordered)
+        let within = trip.within.filter(|_| !self.dominators.strictly_dominates(trip.origin, block));
+        within.and_then(|l| self.irreducible_nest(l, meter)).map_or(Finding::Join(block), Finding::Unordered)
+    }
+
+    /// The outermost of the irreducible cycles that follow one another from this one outwards.
+    fn irreducible_nest(&self, l: Loop, meter: &mut Meter) -> Option<Loop> {
+        self.loops.enclosing(l).take_while(|&l| !self.loops.is_reducible(l) && meter.spend(1)).last()
     }
 
     /// The outermost loop around the block that the trip's own loop holds.
