@@ -225,3 +225,26 @@ fn built_ins_and_subgroup_operations_of_spirv() {
     );
     check_names(&parse(&text), Caution::Sound);
 }
+
+#[test]
+fn lanes_that_leave_an_irreducible_cycle_may_come_back_by_its_other_entry() {
+    let text = r#"target triple = "amdgcn--"
+        define void @f(i1 inreg %u_flag, i1 %d_flag) {
+        entry:
+          br i1 %u_flag, label %top, label %side
+        top:
+          %d_top = phi i32 [ 0, %entry ], [ 1, %last ]
+          br i1 %u_flag, label %side, label %first
+        side:
+          br label %second
+        first:
+          br label %second
+        second:
+          br i1 %d_flag, label %last, label %first
+        last:
+          br i1 %u_flag, label %end, label %top
+        end:
+          ret void
+        }"#;
+    check_names(&parse(text), Caution::Sound);
+}

@@ -146,10 +146,10 @@ impl<'a> Joins<'a> {
             }
             Some(other) if other != label => {
                 self.labels.insert(block, trip.new_label());
-findings.push(self.join(trip, block, meter));
-findings.extend(inner.filter(|&inner| !loops.is_reducible(inner)).map(Finding::Unordered));
-}
-Some(_) => {}
+                findings.push(self.join(trip, block, meter));
+                findings.extend(inner.filter(|&inner| !loops.is_reducible(inner)).map(Finding::Unordered));
+            }
+            Some(_) => {}
         }
     }
 
