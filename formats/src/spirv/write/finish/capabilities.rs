@@ -72,8 +72,9 @@ const PROMOTED: [(&str, u32); 4] = [
 
 #[derive(Default)]
 struct Needs {
-    capabilities: BTreeSet<Capability>,
-    /// Lists of which one is needed, where an operand or a mode usually says which.
+    /// Lists of which any one will do.
+    lists: BTreeSet<Vec<Capability>>,
+    /// The same, where an operand or a mode usually says which.
     choices: Vec<Vec<Capability>>,
     extensions: BTreeSet<String>,
 }
@@ -88,20 +89,26 @@ pub(super) fn trim(flat: &mut Flat) {
     needs.note_grammar(flat);
     needs.note_types(flat);
     let available = with_implied(&declared);
-    for choice in &needs.choices {
-        if !choice.iter().any(|one| available.contains(one) && needs.capabilities.contains(one)) {
-            needs.capabilities.extend(choice);
+    let mut wanted: BTreeSet<Capability> = needs.lists.iter().flatten().copied().collect();
+    for choice in needs.choices {
+        if !choice.iter().any(|one| available.contains(one) && wanted.contains(one)) {
+            wanted.extend(&choice);
+            needs.lists.insert(choice);
         }
     }
 
-    let stays = |capability: &Capability| !TRIMMED.contains(capability) || needs.capabilities.contains(capability);
+    let stays = |capability: &Capability| !TRIMMED.contains(capability) || wanted.contains(capability);
     let mut kept: Vec<Capability> = declared.into_iter().filter(stays).collect();
     flat.insts.retain(|inst| declared_capability(inst).is_none_or(|capability| stays(&capability)));
-    // One that only a removed capability implied is now declared itself.
-    for &needed in needs.capabilities.intersection(&available) {
-        if !with_implied(&kept).contains(&needed) {
-            kept.push(needed);
-            flat.insts.insert(0, Instruction::new(Code::Capability, [(needed as u32, Kind::Capability)]));
+    // A need that was only met through a removed capability gets the one which that implied.
+    let mut left = with_implied(&kept);
+    for list in &needs.lists {
+        if let Some(&implied) = list.iter().find(|one| available.contains(one))
+            && !list.iter().any(|one| left.contains(one))
+        {
+            kept.push(implied);
+            left = with_implied(&kept);
+            flat.insts.insert(0, Instruction::new(Code::Capability, [(implied as u32, Kind::Capability)]));
         }
     }
 
@@ -133,6 +140,12 @@ fn with_implied(declared: &[Capability]) -> BTreeSet<Capability> {
 }
 
 impl Needs {
+    fn need(&mut self, any_of: &[Capability]) {
+        if !self.lists.contains(any_of) {
+            self.lists.insert(any_of.to_vec());
+        }
+    }
+
     fn note_grammar(&mut self, flat: &Flat) {
         // The tables are slow to ask, so each question is asked once.
         let (mut opcodes, mut enumerants, mut extended) = (BTreeSet::new(), FxHashSet::default(), BTreeSet::new());
@@ -148,10 +161,13 @@ impl Needs {
                     Kind::LiteralSpecConstantOpInteger => _ = opcodes.insert(word),
                     Kind::LiteralExtInstInteger => _ = extended.insert((inst.operands[2], word)),
                     Kind::IdScope if has_vulkan_model => {
-                        self.capabilities.insert(Capability::VulkanMemoryModelDeviceScope);
+                        self.need(&[Capability::VulkanMemoryModelDeviceScope]);
                     }
                     Kind::Decoration if word == Decoration::BuiltIn as u32 => {
                         enumerants.extend(inst.operands.get(at + 1).map(|&built_in| (Kind::BuiltIn, built_in)))
+                    }
+                    Kind::ImageOperands | Kind::MemoryAccess => {
+                        enumerants.extend((0..32).map(|bit| (kind, word & 1 << bit)))
                     }
                     _ => _ = enumerants.insert((kind, word)),
                 }
@@ -163,16 +179,16 @@ impl Needs {
             if row.capabilities.len() > 1 && (is_reduction || row.opname.contains("InvocationInterlock")) {
                 self.choices.push(row.capabilities.to_vec());
             } else {
-                self.capabilities.extend(row.capabilities);
+                self.need(row.capabilities);
                 self.extensions.extend(row.extensions.iter().map(|&name| name.into()));
             }
         }
         for operand in enumerants.into_iter().filter_map(|(kind, value)| enumerant_operand(kind, value)) {
-            self.capabilities.extend(operand.required_capabilities());
+            self.need(&operand.required_capabilities());
             self.extensions.extend(operand.required_extensions().into_iter().map(String::from));
         }
         for (set, number) in extended {
-            self.capabilities.extend(flat.sets[&set].capabilities(number));
+            self.need(flat.sets[&set].capabilities(number));
         }
     }
 
@@ -188,12 +204,12 @@ impl Needs {
                 (Code::Decorate, &[id, kind]) if kind == Decoration::BufferBlock as u32 => _ = buffer_blocks.insert(id),
                 (Code::TypeInt | Code::TypeFloat, &[id, 16, ..]) => {
                     let arithmetic = if code == Code::TypeInt { Int16 } else { Float16 };
-                    self.capabilities.insert(arithmetic);
+                    self.need(&[arithmetic]);
                     self.choices.push([arithmetic].into_iter().chain(STORAGE_OF_16_BITS).collect());
                     has_16_bits.insert(id);
                 }
-                (Code::TypeInt, &[_, 64, ..]) => _ = self.capabilities.insert(Int64),
-                (Code::TypeFloat, &[_, 64, ..]) => _ = self.capabilities.insert(Float64),
+                (Code::TypeInt, &[_, 64, ..]) => self.need(&[Int64]),
+                (Code::TypeFloat, &[_, 64, ..]) => self.need(&[Float64]),
                 (Code::TypeVector | Code::TypeMatrix | Code::TypeArray | Code::TypeRuntimeArray, &[id, part, ..]) => {
                     has_16_bits.extend(has_16_bits.contains(&part).then_some(id));
                     buffer_blocks.extend(buffer_blocks.contains(&part).then_some(id));
@@ -202,22 +218,22 @@ impl Needs {
                     has_16_bits.extend(fields.iter().any(|field| has_16_bits.contains(field)).then_some(id))
                 }
                 (Code::TypePointer, &[_, class, pointee]) if has_16_bits.contains(&pointee) => {
-                    self.capabilities.extend(storage_of_16_bits(class, buffer_blocks.contains(&pointee)))
+                    self.need(storage_of_16_bits(class, buffer_blocks.contains(&pointee)).as_slice())
                 }
                 (Code::TypeUntypedPointerKHR, _) => has_untyped_pointers = true,
                 // Arrayed, multisampled, and for storage.
-                (Code::TypeImage, &[_, _, _, _, 1, 1, 2, ..]) => _ = self.capabilities.insert(ImageMSArray),
+                (Code::TypeImage, &[_, _, _, _, 1, 1, 2, ..]) => self.need(&[ImageMSArray]),
                 (Code::ImageRead | Code::ImageSparseRead, &[_, _, image, ..]) if lacks_format(image) => {
-                    self.capabilities.insert(StorageImageReadWithoutFormat);
+                    self.need(&[StorageImageReadWithoutFormat]);
                 }
                 (Code::ImageWrite, &[image, ..]) if lacks_format(image) => {
-                    self.capabilities.insert(StorageImageWriteWithoutFormat);
+                    self.need(&[StorageImageWriteWithoutFormat]);
                 }
                 _ => {}
             }
         }
         if has_untyped_pointers && !has_16_bits.is_empty() {
-            self.capabilities.extend(STORAGE_OF_16_BITS);
+            STORAGE_OF_16_BITS.into_iter().for_each(|capability| self.need(&[capability]));
         }
     }
 }
