@@ -1,4 +1,4 @@
-# Builds and installs what cargo alone cannot, on Linux and other ELF systems. It needs binutils and a C++17 compiler.
+# Builds and installs what cargo alone cannot, on Linux. It needs binutils and a C++17 compiler.
 #
 #     make                            target/release/libkernmill_spvtools.so and .a
 #     make install PREFIX=/usr/local  those, the command, the C library, headers, package files and shell completions
@@ -44,18 +44,16 @@ $(WORK)/%.o: spvtools/src/%.cpp $(HEADERS) Makefile
 
 # Each library is first one object in which only its interface is global. So even the static one cannot clash with a
 # host's own Rust code or C++ templates.
-define hide_all_but
-	$(OBJCOPY) --strip-debug -R .llvmbc -R .llvmcmd --wildcard --keep-global-symbols=$(1) $@
-endef
+HIDE := $(OBJCOPY) --strip-debug -R .llvmbc -R .llvmcmd --wildcard
 
 $(WORK)/kernmill_spvtools.o: $(OBJECTS) $(ARCHIVE) spvtools/exports.txt
 	$(LD) -r --force-group-allocation $(OBJECTS) $(ARCHIVE) -o $@
-	$(call hide_all_but,spvtools/exports.txt)
+	$(HIDE) --keep-global-symbols=spvtools/exports.txt $@
 
 $(WORK)/kernmill_c.o: $(ARCHIVE) capi/exports.txt
 	@mkdir -p $(@D)
 	$(LD) -r --force-group-allocation $$(grep -o 'kernmill_[a-z_]*(' capi/include/kernmill.h | sed 's/^/-u /; s/(//') $< -o $@
-	$(call hide_all_but,capi/exports.txt)
+	$(HIDE) --keep-global-symbols=capi/exports.txt $@
 
 # A thread may still be running its destructors when a call returns, so the code is never unloaded.
 SHARED = -shared -Wl,-soname,$(@F),--gc-sections,-z,nodelete,-z,noexecstack,-Bsymbolic-functions $(LDFLAGS)
@@ -73,7 +71,8 @@ $(WORK)/libkernmill_c.a: $(WORK)/kernmill_c.o
 	$(AR) rcs $@ $<
 
 # No installed file names the prefix, so the tree can be moved.
-install: export ROOT = $(DESTDIR)$(PREFIX)
+# Some shells leave a tilde in the prefix as it is.
+install: export ROOT = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 install: $(OUT)/kernmill $(LIBRARIES)
 	install -D -t "$$ROOT/bin" $(OUT)/kernmill
 	install -D -m 644 -t "$$ROOT/lib" $(LIBRARIES)
