@@ -30,7 +30,7 @@ pub(crate) const PASS_FLAGS: &[(&str, &str)] = &[
     ("--eliminate-local-single-store", "mem2reg"),
     ("--fix-func-call-param", "fix-func-call-param"),
     ("--fix-opextinst-opcodes", "fix-opextinst-opcodes"),
-    ("--fix-storage-class", "inline<legalize>"),
+    ("--fix-storage-class", "inline<legalize>,fix-storage-class"),
     ("--flatten-decorations", "flatten-decorations"),
     ("--fold-spec-const-op-composite", "fold-spec-const"),
     ("--freeze-spec-const", "freeze-spec-const"),
@@ -38,17 +38,20 @@ pub(crate) const PASS_FLAGS: &[(&str, &str)] = &[
     ("--if-conversion", "simplifycfg"),
     ("--inline-entry-points-exhaustive", "inline"),
     ("--inline-entry-points-opaque", "inline<legalize>"),
+    ("--interpolate-fixup", "interpolate-fixup"),
+    ("--legalize-multidim-array", "legalize-multidim-array"),
     ("--local-redundancy-elimination", "newgvn"),
     ("--loop-invariant-code-motion", "licm"),
     ("--loop-unroll", "loop-unroll"),
     ("--merge-blocks", "simplifycfg"),
-    ("--merge-return", "inline"),
+    ("--merge-return", "merge-return"),
     ("--private-to-local", "globalopt"),
     ("--reduce-load-size", "instcombine"),
     ("--redundancy-elimination", "newgvn"),
     ("--relax-float-ops", "relax-float-ops"),
     ("--remove-dont-inline", "remove-dont-inline"),
     ("--remove-duplicates", "remove-duplicates"),
+    ("--remove-unused-interface-variables", "remove-unused-interface-variables"),
     ("--replace-desc-array-access-using-var-index", "replace-desc-array-access-using-var-index"),
     ("--scalar-replacement", "sroa"),
     ("--simplify-instructions", "instsimplify,instcombine"),
@@ -62,7 +65,7 @@ pub(crate) const PASS_FLAGS: &[(&str, &str)] = &[
     ("--unify-const", "unify-const"),
     ("--upgrade-memory-model", "upgrade-memory-model"),
     ("--vector-dce", "instcombine"),
-    ("--wrap-opkill", "inline"),
+    ("--wrap-opkill", "wrap-opkill"),
 ];
 
 /// These only loosen a validator that kernmill does not have, or ask for what it always does.
@@ -103,7 +106,7 @@ impl Optimizer {
         }
         match (name, value) {
             ("-O" | "-Os", None) => self.add_steps(Pipeline::optimize().0),
-            ("--legalize-hlsl", None) => self.add_flag("-O")?.add_passes("legalize-check")?.set_everywhere("legalize"),
+            ("--legalize-hlsl", None) => self.add_legalization(),
             ("--passes", Some(passes)) => _ = self.add_passes(passes)?,
             ("--verify-each" | "--validate-after-all", None) => _ = self.verify_each(true),
             ("--spec", Some(pair)) => {

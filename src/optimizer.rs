@@ -118,7 +118,13 @@ impl Optimizer {
     }
 
     pub(crate) fn add_steps(&mut self, steps: impl IntoIterator<Item = Step>) {
+        // The check of `--legalize-hlsl` stays last, since later flags may remove what it would refuse.
+        let is_legalizing = self.shared_options.iter().any(|option| option == "legalize");
+        let check = self.pipeline.0.pop_if(|last| is_legalizing && last.name() == "legalize-check");
         self.pipeline.0.extend(steps);
+        if self.pipeline.0.last() != check.as_ref() {
+            self.pipeline.0.extend(check);
+        }
         self.spread_options();
     }
 
@@ -142,6 +148,9 @@ impl Optimizer {
             parts.push(Self { pipeline: Pipeline(vec![step.clone()]), verifies_each: self.verifies_each, ..part });
         }
         if parts.is_empty() { vec![template] } else { parts }
+    pub(crate) fn add_legalization(&mut self) {
+        self.add_steps(Pipeline::legalize().0);
+        self.set_everywhere("legalize");
     }
 
     pub(crate) fn set_everywhere(&mut self, option: &str) {
@@ -208,6 +217,11 @@ impl Optimizer {
             Ok(stats) => Ok(stats.into_iter().map(PassReport).collect()),
             Err(Failure::Input { function, fault }) => {
                 Err(Error::input(kernmill_formats::locate(&module.ir, &module.ir.functions[function], fault)))
+            }
+            Err(failure @ Failure::Pass { location: Some(location), .. })
+                if let Some((file, line)) = kernmill_formats::spirv::source_line(&module.ir, location) =>
+            {
+                Err(Error::new(ErrorKind::Pass, format!("{failure}, at {}:{line}", file.escape_debug())))
             }
             Err(failure) => Err(Error::new(ErrorKind::Pass, failure)),
         }

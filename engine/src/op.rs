@@ -312,7 +312,8 @@ pub enum Intrinsic {
     /// `[vector of booleans]`; likewise `Any`.
     All,
     Any,
-    /// `[composite]`: the same contents under a type that differs only in its decorations.
+    /// `[composite]`: the same contents under a type that differs only in its decorations. Of a pointer or a handle it
+    /// is a view, which legalization removes; see `Function::is_view`.
     CopyLogical,
 
     /// `[condition]`

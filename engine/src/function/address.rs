@@ -73,6 +73,14 @@ impl Function {
         self.operands(inst).skip(1).take(count)
     }
 
+    /// Whether the instruction gives a pointer or handle the type that a front end took it for, such as another storage
+    /// class or image format.
+    #[inline]
+    pub fn is_view(&self, inst: Inst) -> bool {
+        self.op(inst) == Op::Intrinsic(crate::Intrinsic::CopyLogical)
+            && !(self.pool.is_aggregate(self.ty(inst)) && self.pool.is_aggregate(self.type_of(self.operand(inst, 0))))
+    }
+
     /// What is declared of a global variable, a local one or a parameter. Any other value has no attributes.
     pub fn variable_attributes(&self, variable: Value) -> Attributes {
         match (self.definition(variable), self.pool.as_global(variable)) {

@@ -12,6 +12,7 @@ mod layout;
 mod merge;
 mod notes;
 mod payloads;
+mod type_text;
 mod types;
 
 pub use constants::{Const, ConstKind};

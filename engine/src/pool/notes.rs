@@ -214,6 +214,14 @@ impl Pool {
         LocationKind::Inlined { location, call, copy }
     }
 
+    /// Where the code was written, whichever calls it was inlined at.
+    pub fn source_location(&self, mut location: Location) -> Location {
+        while let LocationKind::Inlined { location: inner, .. } = self.location_kind(location) {
+            location = inner;
+        }
+        location
+    }
+
     /// Every inlined location, each after those it is made of.
     pub fn inlined_locations(&self) -> impl Iterator<Item = Location> + use<> {
         let count = self.frozen.tables.locations.values.len() + self.local.locations.values.len();

@@ -31,7 +31,8 @@ impl Payload {
 /// A writer can spell any instruction that passes build from scratch, whose syntax is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PayloadData {
-    /// How the writer spells the instruction, with holes for operands and successors.
+    /// How the writer spells the instruction, with holes for operands and successors. For an `Alloca` of SPIR-V that
+    /// must be legalized, its name, for messages.
     pub syntax: Symbol,
     /// What an `Alloca` holds, what an `Offset` steps over, or the function type of a call.
     pub ty: Option<Type>,

@@ -37,9 +37,28 @@ pub fn verify_types(function: &Function) -> Result<(), Fault> {
                 checker.check(inst, op, &types)
             }
         };
-        verdict.map_err(|message| Fault::at(inst, message))?;
+        verdict.map_err(|message| explain(function, inst, message))?;
     }
     Ok(())
+}
+
+/// Adds the types to a message about them.
+#[cold]
+fn explain(function: &Function, inst: Inst, message: &str) -> Fault {
+    const SHOWN: usize = 8;
+    if message != MISMATCH {
+        return Fault::at(inst, message);
+    }
+    let quoted = |ty| format!("`{}`", function.pool.type_text(ty));
+    let mut operands: Vec<String> =
+        function.operands(inst).take(SHOWN).map(|value| quoted(function.type_of(value))).collect();
+    operands.extend((function.operand_count(inst) > SHOWN).then(|| "...".into()));
+    let result = match function.op(inst) {
+        Op::Return => format!("the function returns {}", quoted(function.result_type())),
+        _ => format!("it gives {}", quoted(function.ty(inst))),
+    };
+    let operands = if operands.is_empty() { "nothing".into() } else { operands.join(", ") };
+    Fault::at(inst, format!("{message}: it takes {operands}, and {result}"))
 }
 
 type Verdict = Result<(), &'static str>;
@@ -341,7 +360,11 @@ impl Checker<'_> {
                 shape.is_float() && vector == result && vector != scalar && self.pool.scalar_of(vector) == scalar
             }
             (All | Any, &[votes]) => result == Type::BOOL && votes != result && self.pool.scalar_of(votes) == result,
-            (CopyLogical, &[value]) => self.pool.is_aggregate(value) && self.pool.is_aggregate(result),
+            (CopyLogical, &[value]) => [value, result].into_iter().all(|ty| {
+                self.pool.is_aggregate(ty)
+                    || self.is_pointer(ty)
+                    || self.pool.type_traits(ty).contains(crate::TypeTraits::HANDLE)
+            }),
             (Assume, &[condition]) => condition == Type::BOOL && result == Type::VOID,
             (MemCopy | MemMove, &[to, from, bytes]) => {
                 self.is_pointer(to) && self.is_pointer(from) && is_int(bytes) && result == Type::VOID

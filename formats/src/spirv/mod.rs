@@ -7,6 +7,7 @@
 mod assembly;
 mod descriptors;
 mod flat;
+mod lines;
 mod list;
 mod opcodes;
 mod read;
@@ -16,6 +17,7 @@ mod write;
 
 pub use assembly::disassemble;
 use kernmill_engine::spirv::{grammar, word};
+pub use lines::source_line;
 pub use list::list;
 pub(crate) use read::{locate, read};
 pub(crate) use sources::{embedded_sources, source_line};

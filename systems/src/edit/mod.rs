@@ -1,5 +1,6 @@
 //! What passes do to code. Passes import this, and never one another.
 
+mod convert;
 mod escapes;
 pub(crate) mod idle_loops;
 pub(crate) mod loop_closing;
@@ -11,6 +12,8 @@ pub mod ssa;
 pub(crate) mod switches;
 pub mod unreachable;
 pub(crate) mod unused_globals;
+mod views;
 
 pub(crate) use escapes::Escapes;
 pub(crate) use spaces::propagate_spaces;
+pub(crate) use views::{add_view, repair_types};

@@ -4,6 +4,7 @@
 
 mod branches;
 mod conditions;
+mod copies;
 mod descriptors;
 mod known_bits;
 mod legality;
@@ -25,6 +26,10 @@ pub use range::{Bounds, Range, Sign, mask};
 pub use type_tags::{keeps_memory_type, type_tag};
 
 pub(crate) use conditions::{Orders, decided_by_branch, follows};
+pub(crate) use copies::MemoryPart;
 pub(crate) use known_bits::{DEPTH as KNOWN_BITS_DEPTH, KnownBits, NARROW_PHI};
-pub(crate) use legality::{illegal_content, is_illegal_address, is_illegal_call, uses_illegal_global};
+pub(crate) use legality::{
+    holds_illegal_values, illegal_content, is_illegal_address, is_illegal_call, is_illegal_holder, needs_legalization,
+    storage_class, uses_illegal_global, viewed,
+};
 pub(crate) use lens::Lens;

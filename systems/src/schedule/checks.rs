@@ -3,9 +3,10 @@
 use super::components::Unit;
 use super::{Failure, Settings, blaming};
 use crate::analysis::{Cached, Dominators};
-use crate::edit::unreachable;
+use crate::edit::{repair_types, unreachable};
+use crate::facts::needs_legalization;
 use crate::verify::{verify_edited, verify_input, visit_undominated};
-use kernmill_engine::{Fault, Function, FunctionTraits, Op, Tuning};
+use kernmill_engine::{Fault, Function, FunctionTraits, Meter, Op, Tuning};
 
 /// Refuses invalid input. If passes follow, removes unreachable code, in which a value may be defined by itself.
 pub(super) fn admit(Unit { body, analyses }: &mut Unit, settings: Settings, has_passes: bool) -> Result<(), Failure> {
@@ -13,7 +14,15 @@ pub(super) fn admit(Unit { body, analyses }: &mut Unit, settings: Settings, has_
         return Ok(());
     }
     let verdict = blaming(&mut body.function, |function| {
-        verify_input(function, &mut analyses.dominators, settings.tuning)?;
+        if let Err(fault) = verify_input(function, &mut analyses.dominators, settings.tuning) {
+            if !has_passes || !needs_legalization(&function.pool) {
+                return Err(fault);
+            }
+            // An HLSL front end leaves some types wrong on purpose.
+            repair_types(function, &Meter::default());
+            function.settle();
+            verify_input(function, &mut analyses.dominators, settings.tuning)?;
+        }
         if has_passes {
             let reached = analyses.dominators.get(function, settings.tuning).order().len();
             if reached < function.block_count() && !function.traits().contains(FunctionTraits::NO_OPTIMIZE) {

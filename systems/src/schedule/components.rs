@@ -60,6 +60,7 @@ analyses! {
     others: {
         memo: Memo,
         custom: CustomAnalyses,
+repetition: Repetition,
     }
 }
 
@@ -113,6 +114,20 @@ impl IdleSteps {
             *self = Self { at: revision, steps: SmallVec::new() };
         }
         self.steps.push(step);
+    }
+}
+
+/// How a pass asks that the function go through the passes of its stage once more.
+#[derive(Component, Default)]
+pub struct Repetition {
+    pub(super) is_wanted: bool,
+    progress: Option<[usize; 2]>,
+}
+
+impl Repetition {
+    /// Asks for another round, unless the last one left these measures as they were.
+    pub fn ask_if_changed(&mut self, progress: [usize; 2]) {
+        self.is_wanted = self.progress.replace(progress) != Some(progress);
     }
 }
 

@@ -1,6 +1,6 @@
 //! How a run fails. A fault of kernmill's own, a panic too, becomes an error that says whose it is.
 
-use kernmill_engine::{Fault, Function};
+use kernmill_engine::{Fault, Function, Location};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -11,7 +11,7 @@ pub enum Failure {
     Input { function: usize, fault: Fault },
     /// A pass refused the module.
     #[error("{pass}: {message}")]
-    Pass { pass: &'static str, message: String },
+    Pass { pass: &'static str, message: String, location: Option<Location> },
     /// kernmill panicked, or broke the module.
     #[error("{0}")]
     Internal(String),

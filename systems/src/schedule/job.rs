@@ -1,6 +1,6 @@
 //! What a pass may spend, and what it reports.
 
-use kernmill_engine::{Counters, Meter, Tuning};
+use kernmill_engine::{Counters, Location, Meter, Tuning};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -17,7 +17,7 @@ pub struct Job {
     /// Whether the pass should check its own invariants, as under `--verify-each`, and `fail` if they do not hold.
     pub verifies: bool,
     changes: Counters,
-    failure: Option<String>,
+    failure: Option<(String, Option<Location>)>,
 }
 
 impl Job {
@@ -54,10 +54,15 @@ impl Job {
 
     /// Ends the run with an error once this pass is over.
     pub fn fail(&mut self, message: impl Into<String>) {
-        self.failure.get_or_insert_with(|| message.into());
+        self.fail_at(None, message);
     }
 
-    pub(super) fn take_failure(&mut self) -> Option<String> {
+    /// As `fail`, with the place in the source program, which must not be an inlined location.
+    pub fn fail_at(&mut self, location: Option<Location>, message: impl Into<String>) {
+        self.failure.get_or_insert_with(|| (message.into(), location));
+    }
+
+    pub(super) fn take_failure(&mut self) -> Option<(String, Option<Location>)> {
         self.failure.take()
     }
 }

@@ -24,7 +24,7 @@ mod pipeline;
 mod table;
 mod worker;
 
-pub use components::{Analyses, CustomAnalyses, Uses};
+pub use components::{Analyses, CustomAnalyses, Repetition, Uses};
 pub use crash::{Failure, blaming, catching};
 pub use job::{Job, Settings};
 pub use optimizer::Optimizer;

@@ -91,6 +91,16 @@ impl WholeModule<'_> {
         *self.simplify
     }
 
+    /// Before `edit`: a step that may make new functions, which go after the others. It must settle what it changes.
+    pub fn add_functions(&mut self, make: impl FnOnce(&mut Shared, &mut [&mut Function], &mut Job) -> Vec<Function>) {
+        let mut functions: Vec<_> = self.units.0.iter_mut().map(|unit| &mut *unit.body.function).collect();
+        for mut function in make(&mut self.shared, &mut functions, &mut self.current.job) {
+            function.admit();
+            let body = Body { given: function.revision(), function: Box::new(function), index: self.units.0.len() };
+            self.units.0.push(Unit { body, analyses: Analyses::default() });
+        }
+    }
+
     /// Runs the pass on all functions in order, and settles them afterwards.
     ///
     /// Their pools are not merged; `Shared::edit_pool` does that. Marking a function's global as removed removes it.

@@ -1,6 +1,6 @@
 //! Lists of passes, and their text.
 
-use super::table::{OPTIMIZE, PASSES};
+use super::table::{LEGALIZE, OPTIMIZE, PASSES};
 use super::{CustomAnalyses, CustomPass, Functions, Options, ParseError, Pass, Scope, Step, system};
 use std::fmt;
 use std::str::FromStr;
@@ -40,7 +40,16 @@ pub struct Pipeline(pub Vec<Step>);
 impl Pipeline {
     /// What `-O` runs.
     pub fn optimize() -> Self {
-        Self(OPTIMIZE.iter().map(|step| step.parse().expect("the table names its own passes")).collect())
+        Self::of_table(OPTIMIZE)
+    }
+
+    /// What `--legalize-hlsl` runs, with the option `legalize` still to be set.
+    pub fn legalize() -> Self {
+        Self::of_table(&[OPTIMIZE, LEGALIZE].concat())
+    }
+
+    fn of_table(steps: &[&str]) -> Self {
+        Self(steps.iter().map(|step| step.parse().expect("the table names its own passes")).collect())
     }
 }
 

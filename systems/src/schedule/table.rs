@@ -17,6 +17,14 @@ pub static PASSES: &[Pass] = &[
     instsimplify::PASS,
     lcssa::PASS,
     legalize::PASS,
+    legalize::CHECK_PASS,
+    legalize::ARRAYS_PASS,
+    legalize::INTERFACE_PASS,
+    legalize::INTERLOCKS_PASS,
+    legalize::INTERPOLATE_PASS,
+    legalize::STORAGE_CLASS_PASS,
+    inline::MERGE_RETURN_PASS,
+    inline::WRAP_KILL_PASS,
     licm::PASS,
     local_tables::PASS,
     loop_deletion::PASS,
@@ -70,6 +78,8 @@ pub(super) const OPTIMIZE: &[&str] = &[
     "loop-unroll",
     // Splits the arrays that unrolled loops indexed.
     "sroa",
+    // Most resources are plain values by now. Tracing the rest here lets the passes below see their variables.
+    "legalize",
     // Takes apart the inserts and extracts that splitting left, and joins access chains for alias analysis.
     "instcombine",
     // The arrays that are still in memory now have constant indices and values wherever they ever will.
@@ -88,8 +98,24 @@ pub(super) const OPTIMIZE: &[&str] = &[
     "adce",
     // Folds the branches that `newgvn` decided, and flattens the arms that have become short.
     "simplifycfg",
+    // Offsets and choices may have become constant. If it finds work, all from the first `sroa` on runs again.
+    "legalize<repeat>",
+    // After the last change to control flow, since it counts on every path.
+    "place-interlocks",
+    // A listed input needs an attribute. Outputs stay, since the next stage may declare them.
+    "remove-unused-interface-variables<only-inputs>",
     // Last, since any pass may have removed the last use of a global.
     "globaldce",
+];
+
+/// What `--legalize-hlsl` runs after `-O`: the steps that change what the host or another stage sees.
+pub(super) const LEGALIZE: &[&str] = &[
+    // After `-O`, which leaves only access chains on such an array.
+    "legalize-multidim-array",
+    // HLSL declares outputs that it never writes.
+    "remove-unused-interface-variables",
+    "globaldce",
+    "legalize-check",
 ];
 
 /// What `WholeModule::simplify` runs. These three remove most of what a front end leaves, and need only dominators.

@@ -1,6 +1,6 @@
 //! The world in which one thread runs a stage: a stretch of the pipeline whose passes have one scope.
 
-use super::components::{Body, Caches, IdleSteps, Unit};
+use super::components::{Body, Caches, IdleSteps, Repetition, Unit};
 use super::params::{Current, Simplify, Units};
 use super::{Analyses, Failure, Job, Pass, Scope, Settings, Step, catching, checks, table};
 use bevy_ecs::prelude::*;
@@ -52,7 +52,8 @@ impl Worker {
     pub fn run_on_batch(&mut self, steps: Range<usize>, units: Vec<Unit>) -> Outcome {
         let batch = self.world.spawn_batch(units.into_iter().map(|unit| (unit, IdleSteps::default()))).collect();
         self.world.resource_mut::<Current>().batch = batch;
-        let mut outcome = self.run_steps(steps);
+        let mut outcome = self.run_steps(steps.clone());
+        self.repeat_on_request(steps, &mut outcome);
         // From the last, so that no row has to move. The analyses go now, or a module would hold all of them at once.
         while let Some(entity) = self.world.resource_mut::<Current>().batch.pop() {
             let mut entity = self.world.entity_mut(entity);
@@ -63,6 +64,35 @@ impl Worker {
         // Bevy logs every removal until it is told that a frame has ended.
         self.world.clear_trackers();
         outcome
+    }
+
+    /// Runs the stage again on the functions for which a pass asked that, until none does.
+    fn repeat_on_request(&mut self, steps: Range<usize>, outcome: &mut Outcome) {
+        const MOST_ROUNDS: usize = 32;
+        for _ in 1..MOST_ROUNDS {
+            let batch = std::mem::take(&mut self.world.resource_mut::<Current>().batch);
+            let is_wanted = |entity: &Entity| {
+                self.world
+                    .get_mut::<Repetition>(*entity)
+                    .is_some_and(|mut repetition| std::mem::take(&mut repetition.is_wanted))
+            };
+            let wanted: Vec<Entity> = batch.iter().copied().filter(is_wanted).collect();
+            let is_over = wanted.is_empty() || outcome.failure.is_some();
+            self.world.resource_mut::<Current>().batch = wanted;
+            let round = (!is_over).then(|| self.run_steps(steps.clone()));
+            self.world.resource_mut::<Current>().batch = batch;
+            let Some(round) = round else { return };
+
+            for (sum, part) in outcome.stats.iter_mut().zip(round.stats) {
+                sum.time += part.time;
+                sum.counters.merge(&part.counters);
+                sum.log += &part.log;
+            }
+            if let Some(last) = outcome.stats.last_mut() {
+                last.instructions = self.instructions(Scope::Function);
+            }
+            outcome.failure = round.failure;
+        }
     }
 
     pub fn run_on_module(&mut self, steps: Range<usize>, units: Vec<Unit>, shared: &mut Shared) -> Outcome {
@@ -104,8 +134,8 @@ impl Worker {
         }
 
         let (time, current) = (started.elapsed(), self.world.resource_mut::<Current>().into_inner());
-        if let Some(message) = current.job.take_failure() {
-            return Err(Failure::Pass { pass: name, message });
+        if let Some((message, location)) = current.job.take_failure() {
+            return Err(Failure::Pass { pass: name, message, location });
         }
         let (counters, log) = (current.job.counters(), std::mem::take(&mut current.log));
         if self.settings.verifies_each {

@@ -16,8 +16,8 @@ use crate::spirv::syntax::{Body, Def, Repeat, Syntax};
 use crate::spirv::word::{InputId, Word};
 use kernmill_engine::{
     Block, ConstKind, Construct, Draft, Fault, Flags, Function, Global, Id, Inst, InstData, Intrinsic, Location,
-    LoopHints, Meaning, Name, Note, Op, PayloadData, PhiEntries, Pool, Renumbering, Site, Symbol, Tuning, Type, Value,
-    ValueFacts,
+    LoopHints, Meaning, Name, Note, Op, PayloadData, PhiEntries, Pool, Renumbering, Site, Symbol, Tuning, Type,
+    TypeTraits, Value, ValueFacts,
 };
 use smallvec::SmallVec;
 use spirv::{Decoration, LoopControl, MemoryAccess};
@@ -313,7 +313,11 @@ impl<'a> Translator<'a> {
         }
         let attributes = restrictions_of(self.syntax, InputId::at(words[2]));
         let result = ValueFacts { attributes, ..ValueFacts::default() };
-        let payload = pool.intern_payload(PayloadData { ty: Some(held), result, ..PayloadData::default() });
+        // Inlining drops names, and an error of legalization should still give this one.
+        let is_resource = pool.type_traits(held).intersects(TypeTraits::HANDLE | TypeTraits::LOGICAL_POINTER);
+        let name = is_resource.then(|| self.syntax.name(InputId::at(words[2]))).flatten();
+        let syntax = name.map_or(Symbol::EMPTY, |name| pool.intern_symbol(&name));
+        let payload = pool.intern_payload(PayloadData { syntax, ty: Some(held), result, ..PayloadData::default() });
         Ok(InstData::new(Op::Alloca, ty).with_flags(flags).with_payload(payload))
     }
 

@@ -1,6 +1,6 @@
 //! Variables and functions, and which memory is volatile or coherent.
 
-use super::target::{RAY_CLASSES, sets_float_mode, space};
+use super::target::{sets_float_mode, space};
 use super::{Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::Code;
@@ -170,10 +170,9 @@ impl Reader<'_> {
         }
         data.facts.attributes.set(Attributes::ALIASED, is_aliased);
         data.facts.attributes.set(Attributes::NOT_WRITTEN, is_constant);
-        // Other stages reach these, and the first ray tracing extension names them by their location alone.
-        data.is_pinned = class
-            .is_some_and(|class| RAY_CLASSES.contains(&class) || class == StorageClass::TaskPayloadWorkgroupEXT)
-            || (class == Some(StorageClass::Output) && self.facts.environment.shares_outputs);
+        // The first ray tracing extension names these by their location alone.
+        data.is_pinned = self.facts.environment.names_payloads_by_location
+            && matches!(class, Some(StorageClass::RayPayloadKHR | StorageClass::CallableDataKHR));
         self.add_global(data, id, decl);
         Ok(())
     }

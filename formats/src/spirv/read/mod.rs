@@ -165,10 +165,10 @@ struct Window {
 impl Window {
     const WORDS: usize = 2048;
 
-    /// Takes ranges by rising start.
+    /// It is fast for ranges by rising start.
     #[inline]
     fn words(&mut self, binary: Binary, range: Range<usize>) -> &[u32] {
-        if range.end > self.start + self.words.len() {
+        if range.end > self.start + self.words.len() || range.start < self.start {
             let wanted = &binary.words[range.start..binary.len().min(range.end + Self::WORDS)];
             self.start = range.start;
             self.words.clear();

@@ -41,6 +41,8 @@ struct Progress {
     is_place_new: bool,
     definition: Option<TextAt>,
     traits: FunctionTraits,
+    /// The offsets of the debug records that stand among the parameters. They count as the first of the entry block.
+    early_records: Vec<usize>,
 }
 
 impl Reader<'_> {
@@ -119,6 +121,7 @@ impl Reader<'_> {
             is_place_new: !layout.locations.is_empty(),
             definition: None,
             traits: FunctionTraits::empty(),
+            early_records: Vec::new(),
         };
         while let (opcode @ Opcode { code: Code::Line | Code::NoLine, .. }, count) = binary.instruction(at)? {
             self.scan_marker(at, opcode, None, &mut progress).map_err(|refusal| binary.error(at, refusal))?;
@@ -200,6 +203,10 @@ impl Reader<'_> {
                 let label = self.define(self.binary.word(at + 1), Def::Block(layout.blocks.len() as u32))?;
                 layout.blocks.push(BlockStart { first_inst, label, merge: 0 });
                 progress.stage = Stage::InBlock;
+                for record in std::mem::take(&mut progress.early_records) {
+                    let (opcode, count) = self.binary.instruction(record).map_err(|error| error.message)?;
+                    self.scan_inst(record, opcode, count, progress, layout)?;
+                }
                 return Ok(());
             }
             Code::FunctionParameter if layout.blocks.len() == progress.first_block => {
@@ -213,6 +220,13 @@ impl Reader<'_> {
                 }
             }
             code if is_extended(code) && self.scan_debug(at, opcode, count, progress)? => return Ok(()),
+            code if is_extended(code)
+                && layout.blocks.len() == progress.first_block
+                && self.set_kind(at, count).is_some_and(SetKind::is_debug) =>
+            {
+                progress.early_records.push(at);
+                return Ok(());
+            }
             _ if !is_in_block => return Err("this instruction is in no block".into()),
             code if is_terminator(code) => {
                 self.scan_inst(at, opcode, count, progress, layout)?;

@@ -17,13 +17,14 @@ pub(super) struct Environment {
     /// Whether a mesh shader is among the entry points, which may not read its outputs.
     pub writes_meshes: bool,
     pub traces_rays: bool,
+    pub names_payloads_by_location: bool,
     pub demotes: bool,
     /// Whether pointers may overlap without saying so.
     pub aliases_freely: bool,
 }
 
 /// What the stages of a ray tracing pipeline hand to each other.
-pub(super) const RAY_CLASSES: [StorageClass; 7] = [
+const RAY_CLASSES: [StorageClass; 7] = [
     StorageClass::RayPayloadKHR,
     StorageClass::IncomingRayPayloadKHR,
     StorageClass::CallableDataKHR,
@@ -97,6 +98,7 @@ impl Reader<'_> {
             Some(Capability::DescriptorHeapEXT | Capability::BindlessTextureNV) => {
                 self.facts.ordered.has_bindless_images = true
             }
+            Some(Capability::RayTracingNV) => self.facts.environment.names_payloads_by_location = true,
             Some(Capability::Kernel) => self.syntax.is_kernel = true,
             Some(Capability::DemoteToHelperInvocation) => self.facts.environment.demotes = true,
             // The lesser capability only allows a choice within one buffer, which no pass could tell.

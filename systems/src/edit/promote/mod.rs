@@ -4,9 +4,12 @@
 //! dominator tree renames all variables. Phis that turn out unused or trivial are then removed, so the result is pruned
 //! without computing liveness per variable.
 
+mod demote;
 mod placement;
 mod rename;
 mod survey;
+
+pub(crate) use demote::demote_resources;
 
 use crate::Job;
 use crate::analysis::{Cached, Dominators};
@@ -18,11 +21,26 @@ entity! {
 
 /// Returns how many variables went. Promoting one that held another's address can free that one, so it repeats.
 pub fn promote(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) -> usize {
+    promote_all(function, dominators, false, job)
+}
+
+/// As `promote`, and makes phis even of resources and pointers. The caller must end with `demote_resources`.
+pub(crate) fn promote_resources(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
+    promote_all(function, dominators, true, job);
+}
+
+fn promote_all(
+    function: &mut Function,
+    dominators: &mut Cached<Dominators>,
+    joins_resources: bool,
+    job: &mut Job,
+) -> usize {
     // Each round costs the whole function, so a longer chain of pointers to locals is followed only this far.
     const ROUNDS: usize = 8;
     let mut total = 0;
     for _ in job.meter.rounds(ROUNDS) {
         let Some(mut survey) = survey::Survey::of_candidates(function) else { break };
+        survey.joins_resources = joins_resources;
         let dominators = dominators.get(function, job.tuning);
         if !survey.find_accesses(function, dominators, job) {
             break;

@@ -91,6 +91,14 @@ impl Renamer<'_> {
             for &variable in by_block.of(block).iter().rev() {
                 let phi = self.function.add_unset_phi(block, self.function.type_of(self.undefined[variable]));
                 self.phis.push(variable);
+                if self.survey.joins_resources && !self.function.pool.can_phi(self.function.ty(phi)) {
+                    // The payload has the name, which the phi needs if it becomes a variable again.
+                    let named = self
+                        .function
+                        .data(phi)
+                        .with_payload(self.function.payload(self.survey.variables[variable].alloca));
+                    self.function.rewrite(phi, named, &self.function.operand_list(phi));
+                }
                 let precision = self.survey.variables[variable].precision;
                 if precision != Notes::NONE {
                     self.function.set_notes(phi, precision);
@@ -150,7 +158,7 @@ impl Renamer<'_> {
         if matches!(role, Role::Store | Role::LifetimeStart) {
             self.define(variable, value);
         }
-        if self.survey.variables[variable].ty.is_none_or(|ty| self.function.pool.can_phi(ty)) {
+        if self.survey.may_have_phi(self.function, variable) {
             self.eliminate(access, value);
         } else {
             self.deferred.push((access, value));

@@ -3,6 +3,7 @@
 use super::Variable;
 use crate::Job;
 use crate::analysis::Dominators;
+use crate::facts::illegal_content;
 use kernmill_engine::{
     Block, Buckets, Column, DebugKind, Flags, Function, Id, Inst, Intrinsic, Meaning, Notes, Op, Type, Value,
 };
@@ -54,6 +55,8 @@ pub(super) struct Survey {
     /// The blocks that load the variable before they define it.
     pub exposing_blocks: Buckets<Variable, Block>,
     pub declarations: Buckets<Variable, Inst>,
+    /// Whether a resource or pointer may have a phi for now.
+    pub joins_resources: bool,
 }
 
 impl Survey {
@@ -168,6 +171,13 @@ impl Survey {
         facts.simple_uses += 1;
         facts.is_assigned |= stored.is_some();
         Some(variable)
+    }
+
+    #[inline]
+    pub fn may_have_phi(&self, function: &Function, variable: Variable) -> bool {
+        let pool = &function.pool;
+        let is_resource = |ty| illegal_content(pool, ty).is_some() && !pool.is_aggregate(ty);
+        self.variables[variable].ty.is_none_or(|ty| pool.can_phi(ty) || (self.joins_resources && is_resource(ty)))
     }
 
     /// After renaming: whether a variable is left whose address was stored, perhaps in one that is now gone.

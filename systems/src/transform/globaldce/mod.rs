@@ -39,6 +39,15 @@ fn remove_unused_globals(module: WholeModule) {
 
 /// Whether the host or another stage sees the variable.
 fn is_interface(pool: &Pool, data: &GlobalData) -> bool {
-    let kind = pool.address_space(data.address_type).map(|space| pool.target().space_kind(space));
-    data.kind == GlobalKind::Variable && matches!(kind, Some(SpaceKind::Input | SpaceKind::Output | SpaceKind::Buffer))
+    let Some(space) = pool.address_space(data.address_type).filter(|_| data.kind == GlobalKind::Variable) else {
+        return false;
+    };
+    match pool.target().space_kind(space) {
+        SpaceKind::Input | SpaceKind::Output | SpaceKind::Buffer => true,
+        // Payloads and hit attributes are shared with other stages.
+        SpaceKind::Workgroup => {
+            pool.target().has_typed_memory && space != kernmill_engine::spirv::StorageClass::Workgroup.into()
+        }
+        _ => false,
+    }
 }

@@ -150,9 +150,14 @@ fn apply(function: &mut Function, accesses: &[Access], fates: &Column<Global, Fa
 
 fn add_local(function: &mut Function, variable: Global) -> Inst {
     let pool = &mut function.pool;
-    let GlobalData { ty, initializer, .. } = *pool.global(variable);
+    let GlobalData { ty, initializer, name, .. } = *pool.global(variable);
     let data = InstData::new(Op::Alloca, pool.pointer_type(pool.target().layout.local_space, ty));
-    let data = data.with_payload(pool.type_payload(ty));
+    let syntax = if crate::facts::illegal_content(pool, ty).is_some() { name } else { Default::default() };
+    let data = data.with_payload(pool.intern_payload(kernmill_engine::PayloadData {
+        syntax,
+        ty: Some(ty),
+        ..Default::default()
+    }));
     let local = function.insert(Place::Start(Block::ENTRY), data, &[]);
     if let Some(value) = initializer {
         let store = InstData::new(Op::Store, Type::VOID).with_flags(Flags::INITIALIZER);

@@ -67,6 +67,10 @@ fn usage_by(function: &Function, user: Inst, index: u32) -> Usage {
         _ if function.flags(user).intersects(Flags::NOT_SIMPLE) => Usage::all(),
         (Op::Load, _) | (Op::Intrinsic(CopyMemory | MemCopy | MemMove), 1) => Usage::READ,
         (Op::Store | Op::Intrinsic(CopyMemory | MemCopy | MemMove | MemSet), 0) => Usage::WRITTEN,
+        // An atomic writes the image, and only reads the variable that holds it.
+        (Op::Opaque, 0) if function.opcode(user) == Some(kernmill_engine::spirv::Code::ImageTexelPointer) => {
+            Usage::READ
+        }
         (Op::Opaque, _) if is_borrowed() => Usage::READ | Usage::WRITTEN,
         _ => Usage::all(),
     }

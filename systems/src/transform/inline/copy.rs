@@ -7,7 +7,8 @@ use super::body::{Body, Site, is_static_variable};
 use super::schedule::Callees;
 use super::unwind::Handlers;
 use crate::Job;
-use crate::edit::{propagate_spaces, unreachable};
+use crate::edit::{add_view, repair_types, unreachable};
+use crate::facts::viewed;
 use kernmill_engine::{
     Block, Column, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic, Location, Meaning, Notes, Op,
     PayloadData, Place, Type, Value,
@@ -43,8 +44,8 @@ pub(super) fn inline_all(caller: &mut Function, sites: Vec<Site>, callees: &Call
     if copier.may_leave_unreachable {
         unreachable::prune(caller);
     }
-    if copier.mixes_spaces {
-        propagate_spaces(caller);
+    if copier.has_views {
+        repair_types(caller, &job.meter);
     }
     // Later passes are fastest when ids follow the order of the code.
     if copied * 8 > caller.inst_count() {
@@ -74,8 +75,8 @@ struct Copier {
     copies: u32,
     /// Whether some block may have lost its last way in.
     may_leave_unreachable: bool,
-    /// Whether some pointer is in another space than its parameter said.
-    mixes_spaces: bool,
+    /// Whether some argument is not really of the type that its parameter said.
+    has_views: bool,
 }
 
 /// What a copy's locations depend on.
@@ -119,7 +120,10 @@ impl Copier {
             if let Some(ty) = facts.by_value {
                 argument = copy_by_value(caller, call, argument, ty, facts.alignment.map(u64::from)).into();
             }
-            self.mixes_spaces |= caller.type_of(argument) != callee.ty(param);
+            if caller.type_of(argument) != callee.ty(param) {
+                argument = add_view(caller, call, argument, callee.ty(param));
+            }
+            self.has_views |= viewed(caller, argument).is_some();
             self.values[param] = argument;
         }
     }

@@ -4,13 +4,15 @@
 //! whose sibling alone goes on, the rest of the function moves into that sibling. Otherwise the returns become breaks
 //! from a loop that runs once.
 
-use super::{MAX_DEPTH, Rules};
+use super::MAX_DEPTH;
 use crate::Job;
 use crate::analysis::{Constructs, Dominators};
+use crate::edit::promote::demote_resources;
 use crate::edit::ssa::{SsaBatch, UseSite};
 use crate::edit::unreachable;
+use crate::facts::{holds_illegal_values, illegal_content};
 use kernmill_engine::{
-    Block, Column, Const, Construct, Flags, Function, IdSet, Inst, InstData, Op, PhiValues, Type, TypeTraits, Value,
+    Block, Column, Const, Construct, Flags, Function, IdSet, Inst, InstData, Op, PhiValues, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -18,7 +20,9 @@ use rustc_hash::FxHashMap;
 const MAX_NESTED_ARMS: u32 = 12;
 
 /// Tells whether the function is now fit to be inlined, and keeps `constructs` up to date.
-pub(super) fn merge(function: &mut Function, constructs: &mut Constructs, rules: Rules, job: &mut Job) -> bool {
+///
+/// A resource that would need a phi goes through a variable instead, if `legalizes` or if the function is not legal anyway.
+pub(super) fn merge(function: &mut Function, constructs: &mut Constructs, legalizes: bool, job: &mut Job) -> bool {
     let mut returns = returning_blocks(function, constructs);
     let is_plain = returns.len() <= 1 && returns.iter().all(|&block| constructs.depth(block) == 0);
     if is_plain || !function.pool.target().is_structured {
@@ -27,13 +31,18 @@ pub(super) fn merge(function: &mut Function, constructs: &mut Constructs, rules:
     let loops = ReturningLoops::new(function, constructs, &returns);
     let leaving = loops.leaving_uses(function, constructs);
     let has_choice = common_result(function, &returns).is_none() || !loops.headers.is_empty();
-    let mut carried = leaving.iter().map(|&value| function.ty(value)).chain(has_choice.then(|| function.result_type()));
-    let forbidden = if rules.legalizes { TypeTraits::STORAGE_ONLY } else { TypeTraits::NO_PHI };
+    let carried = leaving.iter().map(|&value| function.ty(value)).chain(has_choice.then(|| function.result_type()));
+    let without_phi: Vec<Type> = carried.filter(|&ty| !function.pool.can_phi(ty)).collect();
+    let carries_resources = !without_phi.is_empty();
+    let may_carry = || {
+        without_phi.iter().all(|&ty| illegal_content(&function.pool, ty).is_some())
+            && (legalizes || holds_illegal_values(function))
+    };
     let merges = loops.headers.iter().filter_map(|&header| function.construct(header)).map(|it| it.merge());
     let phis = leaving.len() + merges.map(|merge| function.phis(merge).count()).sum::<usize>();
     // Each return gives an operand to every value that leaves its loop.
-    if (!rules.legalizes && !job.meter.for_phis(function).spend(phis * returns.len()))
-        || carried.any(|ty| function.pool.type_traits(ty).intersects(forbidden))
+    if (!legalizes && !job.meter.for_phis(function).spend(phis * returns.len()))
+        || (carries_resources && !may_carry())
         || constructs.max_depth() + MAX_NESTED_ARMS >= MAX_DEPTH
         || returns.len() > function.pool.target().max_fan
     {
@@ -54,6 +63,9 @@ pub(super) fn merge(function: &mut Function, constructs: &mut Constructs, rules:
         None => wrap_in_loop(function, &returns, result),
     }
     unreachable::prune(function);
+    if carries_resources {
+        demote_resources(function);
+    }
     function.settle();
     *constructs = Constructs::new(function);
     job.work(function.inst_count());

@@ -11,7 +11,7 @@ use super::{Rules, copy, returns};
 use crate::analysis::Constructs;
 use crate::edit::records;
 use crate::edit::unused_globals::Reach;
-use crate::facts::{is_illegal_call, uses_illegal_global};
+use crate::facts::{holds_illegal_values, is_illegal_call, needs_legalization, uses_illegal_global};
 use crate::{Analyses, Job, blaming};
 use kernmill_engine::{Buckets, Column, Const, Function, Global, Id, IdSet, Op, Pool, Shared, entity, ids};
 
@@ -141,7 +141,7 @@ impl Growth {
             self.left -= cost;
             return true;
         }
-        if !self.needed.contains(node) && !uses_illegal_global(function) {
+        if !self.needed.contains(node) && !uses_illegal_global(function) && !holds_illegal_values(function) {
             return job.meter.give_up();
         }
         self.forced = self.forced.saturating_add(cost);
@@ -224,7 +224,7 @@ impl Schedule<'_> {
 fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules, job: &mut Job) -> Outcome {
     job.work(function.inst_count());
     let mut constructs = Constructs::new(function);
-    let is_movable = role == Role::Moved && returns::merge(function, &mut constructs, rules, job);
+    let is_movable = role == Role::Moved && returns::merge(function, &mut constructs, rules.legalizes, job);
     let Plan { sites, extent, personality, refused, .. } = Plan::new(function, &constructs, callees);
     job.count("refused", refused);
     let inlined = sites.iter().map(|site| site.callee).collect();
@@ -243,6 +243,8 @@ fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules,
 
 /// What is simplified here need not be simplified in every copy.
 fn prepare_for_copies(function: &mut Function, mut frames: u32, rules: Rules, job: &mut Job) -> Option<Body> {
+    // Simplifying may remove the variables that show the module to be illegal as it is.
+    let legalizes = rules.legalizes || (needs_legalization(&function.pool) && holds_illegal_values(function));
     rules.simplify.0(function, &mut Analyses::default(), job);
     if frames > MAX_FRAMES {
         drop_middle_frames(function, job);
@@ -252,7 +254,7 @@ fn prepare_for_copies(function: &mut Function, mut frames: u32, rules: Rules, jo
     // Each copy clears a table with a row for each id, so no ids may be left over from what was simplified away.
     function.compact();
     let mut constructs = Constructs::new(function);
-    if !returns::merge(function, &mut constructs, rules, job) {
+    if !returns::merge(function, &mut constructs, legalizes, job) {
         return None;
     }
     let mut body = Body::of(function, constructs)?;

@@ -23,6 +23,7 @@ impl Combiner<'_> {
 
     pub(super) fn narrow_loads(&mut self) {
         if self.function.pool.target().has_typed_memory {
+            self.split_loads();
             for extract in self.function.insts_where(|op| op == Op::Extract).collect::<Vec<_>>() {
                 self.narrow_load(extract);
             }

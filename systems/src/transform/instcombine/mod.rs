@@ -1,8 +1,8 @@
 //! The pass `instcombine`: the rewrites that need a new or a changed instruction, which the simplifier never makes.
 //!
 //! A forward sweep lets each instruction skip the ones that its operands came through. Then the parts of composites
-//! that nothing reads are found, and a backward sweep builds each composite in as few instructions as it can. No
-//! rewrite leaves more instructions than it found, and none changes a float result.
+//! that nothing reads are found, and a backward sweep builds each composite in as few instructions as it can. Last,
+//! loads are narrowed to what is read of them. No other rewrite adds instructions, and none changes a float result.
 
 mod addresses;
 mod aggregates;
@@ -10,6 +10,7 @@ mod arithmetic;
 mod chains;
 mod demand;
 mod extracts;
+mod loads;
 mod vectors;
 
 use crate::analysis::Dominators;

@@ -2,10 +2,11 @@
 
 use crate::Job;
 use crate::edit::promote::{candidates, forget_declaration};
-use crate::facts::Plain;
+use crate::facts::{Plain, illegal_content};
 use crate::simplify::simplify;
 use kernmill_engine::{
-    CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Meter, Op, Place, Type, Value, entity,
+    CastOp, Column, DebugKind, Function, IdSet, Inst, InstData, Meter, Op, PayloadData, Place, Symbol, Type, Value,
+    entity,
 };
 use smallvec::SmallVec;
 
@@ -156,7 +157,11 @@ impl<'a> Editor<'a> {
         let data = self.function.data(whole);
         let pool = &mut self.function.pool;
         let space = pool.address_space(data.ty).unwrap_or_default();
-        let part = InstData { ty: pool.pointer_type(space, ty), payload: pool.type_payload(ty), ..data };
+        // A part that must be legalized keeps the name for messages.
+        let syntax =
+            if illegal_content(pool, ty).is_some() { pool.payload(data.payload).syntax } else { Symbol::EMPTY };
+        let payload = pool.intern_payload(PayloadData { syntax, ty: Some(ty), ..PayloadData::default() });
+        let part = InstData { ty: pool.pointer_type(space, ty), payload, ..data };
         self.insert(whole, part, &[])
     }
 

@@ -2,10 +2,13 @@
 //!
 //! This is what removes the copy of an array that is passed by value and then indexed by a variable. The source may be
 //! read-only memory, another local that nothing writes after the copy, or a local that was given the same value.
+//! Front ends copy read-only memory member by member or into a twin type. Such a copy becomes one load first.
 
 use super::editor::{Editor, derives_address};
 use crate::analysis::{Cached, Dominators};
+use crate::edit::add_view;
 use crate::edit::promote::forget_declaration;
+use crate::facts::{MemoryPart, viewed};
 use kernmill_engine::{
     Attributes, Block, Column, Flags, Function, Inst, InstData, Intrinsic, Op, Place, SpaceKind, Value,
 };
@@ -22,7 +25,8 @@ struct Summary {
     markers: SmallVec<[Inst; 4]>,
 }
 
-pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Dominators>) {
+/// Tells whether it made a view, which the caller must then remove.
+pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Dominators>) -> bool {
     let is_composite = |&variable: &Inst| editor.function.pool.is_aggregate(editor.function.allocated_type(variable));
     let variables: Vec<Inst> = editor.variables().filter(is_composite).collect();
     let mut summaries: FxHashMap<Inst, Summary> =
@@ -33,7 +37,13 @@ pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Domina
     };
     let mut copies: Vec<(Inst, Inst)> = variables.iter().filter_map(only_write).collect();
     if copies.is_empty() {
-        return;
+        return false;
+    }
+    let mut has_views = false;
+    if editor.function.pool.target().has_notional_layout {
+        for &(write, variable) in &copies {
+            has_views |= load_whole(editor, write, &summaries[&variable]) == Some(true);
+        }
     }
     let order = Order::new(editor.function, dominators.get(editor.function, editor.job.tuning));
     summaries.values_mut().for_each(|summary| summary.writes.sort_by_key(|&write| order.positions[write]));
@@ -55,6 +65,50 @@ pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Domina
             None => holders.extend(stored.map(|value| (value, (write, variable)))),
         }
     }
+    has_views
+}
+
+/// If the store copies a part of read-only memory in pieces, and splitting could not remove the copy, lets it store one
+/// load of that part. Tells whether that took a view.
+fn load_whole(editor: &mut Editor, store: Inst, summary: &Summary) -> Option<bool> {
+    let function = &mut *editor.function;
+    let value = function.operand(store, 1);
+    let has_variable_index = |&address: &Inst| function.operands(address).skip(1).any(|index| !index.is_const());
+    let is_pieced =
+        matches!(function.definition(value)?.1, Op::Extract | Op::Construct | Op::Intrinsic(Intrinsic::CopyLogical));
+    if function.op(store) != Op::Store || !is_pieced || !summary.addresses.iter().any(has_variable_index) {
+        return None;
+    }
+    let part = MemoryPart::copied_as(function, value, &mut editor.budget)?;
+    if !is_read_only(function, root_of(function, part.address)?) {
+        return None;
+    }
+    let (pointer, operands) = part.chain(function)?;
+    let (place, location, ty) = (Place::Before(store), function.location(store), function.type_of(value));
+    let mut address = part.address;
+    if operands.len() > 1 {
+        address = function.insert(place, InstData::new(Op::AccessChain, pointer).located(location), &operands).into();
+    }
+    let needs_view = function.pool.pointee(pointer) != Some(ty);
+    if needs_view {
+        let twin = function.pool.pointer_type(function.pool.address_space(pointer)?, ty);
+        address = add_view(function, store, address, twin);
+    }
+    let load = function.insert(place, InstData::new(Op::Load, ty).located(location), &[address]);
+    function.set_operand(store, 1, load);
+    // The summaries of other variables list their loads, and only loads of the global can go here.
+    function.remove_if_dead(value, |_, _| {});
+    Some(needs_view)
+}
+
+/// Whether it is the address of a global that nothing writes.
+fn is_read_only(function: &Function, root: Value) -> bool {
+    let pool = &function.pool;
+    let Some((global, space)) = pool.as_global(root).zip(pool.address_space(function.type_of(root))) else {
+        return false;
+    };
+    pool.target().space_kind(space) == SpaceKind::Input
+        || pool.global(global).facts.attributes.contains(Attributes::NOT_WRITTEN)
 }
 
 fn summarize(editor: &mut Editor, variable: Inst) -> Option<Summary> {
@@ -116,11 +170,7 @@ fn stable_source(
     };
     let root = root_of(function, source)?;
     let is_stable = match function.pool.as_global(root) {
-        Some(global) => {
-            let space = function.pool.address_space(function.type_of(root))?;
-            let is_input = function.pool.target().space_kind(space) == SpaceKind::Input;
-            is_input || function.pool.global(global).facts.attributes.contains(Attributes::NOT_WRITTEN)
-        }
+        Some(_) => is_read_only(function, root),
         // A single write that dominates the copy runs again only before the copy does.
         None => match summaries.get(&root.as_inst()?)?.writes[..] {
             [] => true,
@@ -139,7 +189,10 @@ fn root_of(function: &Function, mut address: Value) -> Option<Value> {
             Some((inst, Op::Offset | Op::AccessChain)) if function.meanings(inst).next().is_none() => {
                 address = function.operand(inst, 0)
             }
-            _ => return Some(address),
+            _ => match viewed(function, address) {
+                Some(real) => address = real,
+                None => return Some(address),
+            },
         }
     }
     None

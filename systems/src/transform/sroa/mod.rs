@@ -2,7 +2,7 @@
 //!
 //! Only parts that are read get a variable, so a large array of which one element is used costs one element. Where
 //! memory is typed, a variable is split along its type; where it is bytes, along its accesses. A variable whose address
-//! passes through a phi or select, or goes to a call, stays whole.
+//! passes through a phi or select, or goes to a call, stays whole. Phis and selects of structs are then split too.
 
 mod bits;
 mod bytes;
@@ -11,9 +11,11 @@ mod forward;
 mod pieces;
 mod slices;
 mod typed;
+mod values;
 
 use crate::analysis::{Cached, Dominators};
 use crate::edit::promote::{candidates, is_candidate, promote};
+use crate::edit::repair_types;
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use editor::Editor;
 use kernmill_engine::Function;
@@ -31,6 +33,11 @@ fn split_variables(functions: Functions<Uses<Dominators>>) {
 }
 
 pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
+    split_memory(function, dominators, job);
+    values::split_joins(function, job);
+}
+
+fn split_memory(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
     // Promoting a part that held an address can free another variable. Each round costs the whole function.
     const ROUNDS: usize = 6;
     promote(function, dominators, job);
@@ -40,13 +47,16 @@ pub fn split_and_promote(function: &mut Function, dominators: &mut Cached<Domina
         }
         let before = function.revision();
         let Some(mut editor) = Editor::new(function, job) else { return };
-        forward::forward_copies(&mut editor, dominators);
+        let has_views = forward::forward_copies(&mut editor, dominators);
         if editor.function.pool.target().has_typed_memory {
             typed::split_all(&mut editor);
         } else {
             bytes::split_all(&mut editor);
         }
         drop(editor);
+        if has_views {
+            repair_types(function, &job.meter);
+        }
         if function.revision() == before || promote(function, dominators, job) == 0 {
             return;
         }

@@ -3,6 +3,9 @@
 //! A struct or array becomes a variable per part, and each of those is looked at in turn. A vector or matrix, and an
 //! array too long to take apart at every whole load, stays one value, and accesses to its parts become extractions and
 //! insertions. Whatever is indexed by a variable stays in memory, unless it is a vector.
+//!
+//! Where wide structs are copied so often that splitting each copy would multiply the function, they stay one value
+//! too. `values` then splits only the members that change.
 
 use super::editor::Editor;
 use kernmill_engine::{Flags, Function, Inst, InstData, Intrinsic, Meaning, Op, Type, TypeKind, TypeTraits, Value};
@@ -15,13 +18,41 @@ const MOST_PARTS: u64 = 64;
 pub(super) fn split_all(editor: &mut Editor) {
     let mut pending: Vec<Inst> = super::candidates(editor.function).collect();
     pending.reverse();
+    let avoids_splitting = copies_are_costly(editor, &pending);
     while let Some(variable) = pending.pop() {
         let Some(uses) = Uses::of(editor, variable) else { continue };
+        let is_copied = !uses.loads.is_empty() && scalars_if_wide(editor.function, variable) > 0;
+        if avoids_splitting && is_copied && make_accesses_whole(editor, variable, &uses) {
+            continue;
+        }
         match uses.parts_to_make(editor, variable) {
             Some(parts) => split(editor, variable, &uses, &parts, &mut pending),
-            None => make_accesses_whole(editor, variable, &uses),
+            None => _ = make_accesses_whole(editor, variable, &uses),
         }
     }
+}
+
+/// About how many scalars the variable has if it is a wide struct, and otherwise zero.
+fn scalars_if_wide(function: &Function, variable: Inst) -> usize {
+    const WIDE: u64 = 16;
+    let (pool, ty) = (&function.pool, function.allocated_type(variable));
+    let words = pool.layout(ty).map_or(0, |layout| layout.size() / 4);
+    let is_wide = words > WIDE && matches!(pool.type_kind(ty), TypeKind::Struct { .. });
+    if is_wide { words.min(1 << 16) as usize } else { 0 }
+}
+
+/// Whether the whole loads and stores of wide structs move more scalars than twice the function's instructions.
+fn copies_are_costly(editor: &mut Editor, variables: &[Inst]) -> bool {
+    let mut moved = 0;
+    for &variable in variables {
+        let scalars = scalars_if_wide(editor.function, variable);
+        if scalars > 0 {
+            let users = editor.users(variable);
+            moved += scalars
+                * users.iter().filter(|&&user| matches!(editor.function.op(user), Op::Load | Op::Store)).count();
+        }
+    }
+    moved > 2 * editor.function.inst_count() + 256
 }
 
 /// The direct users of a variable.
@@ -204,16 +235,17 @@ impl Path {
 }
 
 /// Leaves only whole loads and stores of the variable, if that is possible, so that it can be promoted.
-fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
+/// Tells whether it did.
+fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) -> bool {
     let ty = editor.function.allocated_type(variable);
     if uses.chains.is_empty() || !editor.function.pool.type_traits(ty).is_empty() {
-        return;
+        return false;
     }
     let root = Path { indices: SmallVec::new(), ty, lane: None };
     let mut pending: Vec<(Inst, Path)> = uses.chains.iter().map(|&chain| (chain, root.clone())).collect();
     let (mut chains, mut accesses) = (Vec::new(), Vec::new());
     while let Some((chain, base)) = pending.pop() {
-        let Some(path) = base.extended(editor, chain) else { return };
+        let Some(path) = base.extended(editor, chain) else { return false };
         chains.push(chain);
         for user in plain_users(editor, chain) {
             match editor.function.op(user) {
@@ -222,7 +254,7 @@ fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
                     accesses.push((user, path.clone()))
                 }
                 Op::Debug(_) => {}
-                _ => return,
+                _ => return false,
             }
         }
     }
@@ -231,6 +263,7 @@ fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
     }
     chains.into_iter().for_each(|chain| editor.function.remove(chain));
     editor.job.count("made-whole", 1);
+    true
 }
 
 fn access_through_whole(editor: &mut Editor, variable: Inst, access: Inst, path: &Path) {

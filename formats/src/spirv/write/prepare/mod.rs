@@ -7,6 +7,7 @@ mod constants;
 mod non_uniform;
 mod signs;
 mod tables;
+mod views;
 
 use crate::spirv::syntax::Syntax;
 use kernmill_engine::{Function, Module, Pool, Tuning};
@@ -41,6 +42,7 @@ pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -
         if syntax.has_non_uniform {
             non_uniform::decorate(&mut function);
         }
+        views::remove(&mut function);
         function
     };
     let mut functions = tuning.map(module.inst_count(), module.functions.iter().collect(), prepare_one);
