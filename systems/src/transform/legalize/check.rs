@@ -6,7 +6,7 @@ use crate::facts::{
 };
 use crate::{Pass, Scope, WholeModule, system};
 use kernmill_engine::spirv::{Code, StorageClass};
-use kernmill_engine::{Function, Global, IdSet, Inst, Location, Op, Pool, TypeKind, TypeTraits, Value};
+use kernmill_engine::{Function, Global, IdSet, Inst, Location, Op, Pool, Type, TypeKind};
 
 pub const CHECK_PASS: Pass = Pass {
     name: "legalize-check",
@@ -30,8 +30,8 @@ fn check_legality(module: WholeModule) {
                 return job.fail_at(location_near(function, inst), message);
             }
         }
-        let present = shared.pool.globals().iter().filter(|(_, data)| !data.is_removed);
-        if let Some(fault) = present.into_iter().find_map(|(global, _)| fault_of_global(&shared.pool, global)) {
+        let mut present = shared.pool.globals().iter().filter(|(_, data)| !data.is_removed);
+        if let Some(fault) = present.find_map(|(global, _)| fault_of_global(&shared.pool, global)) {
             job.fail(format!("the module cannot be legalized: {fault}"));
         }
     });
@@ -54,10 +54,10 @@ fn fault_of(function: &Function, inst: Inst) -> Option<String> {
         }
         _ => viewed(function, inst.into()).map(|real| mismatch(function, function.type_of(real), function.ty(inst))),
     };
-    own.or_else(|| function.operands(inst).find_map(|operand| fault_of_constant(function, operand)))
+    own.or_else(|| function.operands(inst).find_map(|operand| fault_of_global(pool, pool.as_global(operand)?)))
 }
 
-fn mismatch(function: &Function, found: kernmill_engine::Type, wanted: kernmill_engine::Type) -> String {
+fn mismatch(function: &Function, found: Type, wanted: Type) -> String {
     format!("`{}` is used as `{}`", function.pool.type_text(found), function.pool.type_text(wanted))
 }
 
@@ -78,14 +78,6 @@ fn fault_of_opaque(function: &Function, inst: Inst) -> Option<String> {
     }
 }
 
-fn fault_of_constant(function: &Function, operand: Value) -> Option<String> {
-    let (pool, ty) = (&function.pool, function.type_of(operand));
-    if pool.is_undefined(operand) && pool.address_space(ty).is_some() && illegal_content(pool, ty).is_some() {
-        return Some(format!("a `{}` is used that was never assigned", pool.type_text(ty)));
-    }
-    fault_of_global(pool, pool.as_global(operand)?)
-}
-
 fn fault_of_global(pool: &Pool, global: Global) -> Option<String> {
     let data = pool.global(global);
     let held = illegal_content(pool, data.ty);
@@ -97,13 +89,9 @@ fn fault_of_global(pool: &Pool, global: Global) -> Option<String> {
         return Some(format!("the variable `{}` is an array of arrays of resources", name()));
     }
     let element = if let TypeKind::Array { element, .. } = *pool.type_kind(data.ty) { element } else { data.ty };
-    let is_bundle =
-        held.is_some() && pool.is_aggregate(element) && pool.type_traits(element).contains(TypeTraits::HANDLE);
-    let advice = match storage_class(pool, data.address_type) {
-        Some(StorageClass::UniformConstant) => "; --descriptor-composite-scalar-replacement splits it",
-        _ => "",
-    };
-    is_bundle.then(|| format!("the variable `{}` is a struct that holds resources{advice}", name()))
+    let is_bundle = storage_class(pool, data.address_type) == Some(StorageClass::UniformConstant)
+&& held.is_some() && pool.is_aggregate(element);
+is_bundle.then(|| format!("the variable `{}` is a struct of resources, which --descriptor-composite-scalar-replacement would split", name()))
 }
 
 fn describe_holder(function: &Function, holder: Inst) -> String {
