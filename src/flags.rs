@@ -81,7 +81,7 @@ const ALREADY_SO: &[&str] = &[
     "--workgroup-scalar-block-layout",
 ];
 
-/// Each is the switch of that name on every `globaldce`, wherever it stands.
+/// Each is the switch of that name on every pass that has it, wherever it stands.
 const PRESERVING: &[&str] = &["--preserve-bindings", "--preserve-interface", "--preserve-spec-constants"];
 
 impl Optimizer {

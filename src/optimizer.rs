@@ -148,6 +148,8 @@ impl Optimizer {
             parts.push(Self { pipeline: Pipeline(vec![step.clone()]), verifies_each: self.verifies_each, ..part });
         }
         if parts.is_empty() { vec![template] } else { parts }
+    }
+
     pub(crate) fn add_legalization(&mut self) {
         self.add_steps(Pipeline::legalize().0);
         self.set_everywhere("legalize");

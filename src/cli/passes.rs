@@ -12,7 +12,7 @@ pub struct Passes {
     /// Run these passes, as in 'mem2reg,simplifycfg<no-keep-loops>'
     #[arg(long, value_name = "LIST")]
     passes: Option<String>,
-    /// Run -O, and fail if a local that holds a pointer, image or sampler remains
+    /// Run -O, legalize what an HLSL front end emitted, and fail if that is not possible
     #[arg(long, conflicts_with = "passes")]
     legalize_hlsl: bool,
     /// Remove names, source lines and debug records

@@ -28,14 +28,18 @@ fn assert_refused(source: &str, parts: &[&str]) {
 
 #[test]
 fn an_error_names_the_function_the_variable_and_the_line() {
-    assert_refused(&file("two-images-stay-in-a-variable"), &["`main`", "`chosen`", "`first` or `second`", "lit.hlsl:8"]);
+    assert_refused(
+        &file("two-images-stay-in-a-variable"),
+        &["`main`", "`chosen`", "`first` or `second`", "lit.hlsl:8"],
+    );
     assert_refused(&file("offset-that-varies-stays"), &["`main`", "an offset"]);
     assert_refused(&file("interpolated-local").replace("OpLoad %v4float %tint", "OpUndef %v4float"), &["no input"]);
 }
 
 #[test]
 fn a_type_error_shows_both_types() {
-    let source = file("method-on-a-twin-struct").replace("OpTypeStruct %float %bool", "OpTypeStruct %float %bool %bool");
+    let source =
+        file("method-on-a-twin-struct").replace("OpTypeStruct %float %bool", "OpTypeStruct %float %bool %bool");
     assert_refused(&source, &["struct Laid {f32, u32}", "struct Lamp {f32, bool, bool}"]);
     let source = file("chain-in-the-wrong-class").replace("OpStore %out %red", "OpStore %out %c1");
     assert_refused(&source, &["`f32` is used as `u32`"]);
@@ -87,7 +91,12 @@ fn a_coherent_buffer_stays_ordered_behind_a_twin() {
 fn struct_states_behave_alike_and_keep_no_struct_phi() {
     for seed in 0..24 {
         let (name, module) = (format!("struct program {seed}"), program(Kind::Structs, seed, 12));
-        check_program(&name, module.clone(), "inline,sroa,instcombine", if seed % 3 == 0 { TINY_BUDGETS } else { Tuning::default() });
+        check_program(
+            &name,
+            module.clone(),
+            "inline,sroa,instcombine",
+            if seed % 3 == 0 { TINY_BUDGETS } else { Tuning::default() },
+        );
         let module = check_program(&name, module, "inline,globalopt,sroa,legalize-check", Tuning::default());
         let kernel = module.function_named("kernel").unwrap();
         assert!(kernel.insts_where(|op| op == Op::Phi).all(|phi| !kernel.pool.is_aggregate(kernel.ty(phi))), "{name}");
@@ -107,7 +116,9 @@ fn pointers_are_traced_and_behave_alike() {
 
 #[test]
 fn work_is_linear() {
-    for (kind, passes) in [(Kind::Structs, "inline,globalopt,sroa"), (Kind::Pointers, "legalize"), (Kind::Interlocks, "place-interlocks")] {
+    for (kind, passes) in
+        [(Kind::Structs, "inline,globalopt,sroa"), (Kind::Pointers, "legalize"), (Kind::Interlocks, "place-interlocks")]
+    {
         let [small, large] = [100, 400].map(|statements| optimize(&mut program(kind, 1, statements), passes));
         assert_eq!(large.get(Counters::OUT_OF_BUDGET), 0, "{passes}");
         assert!(large.get(Counters::WORK) < 6 * small.get(Counters::WORK), "{passes}: {small:?} became {large:?}");
@@ -127,7 +138,11 @@ fn assert_one_pair_on_every_path(function: &Function, seed: u64) {
             let (allowed, step): (&[u32], _) = match (function.op(inst), function.opcode(inst)) {
                 (_, Some(Code::BeginInvocationInterlockEXT)) => (&[0], 1),
                 (_, Some(Code::EndInvocationInterlockEXT)) => (&[1], 1),
-                (Op::Store, _) if matches!(function.definition(function.operand(inst, 0)), Some((_, Op::AccessChain))) => (&[1], 0),
+                (Op::Store, _)
+                    if matches!(function.definition(function.operand(inst, 0)), Some((_, Op::AccessChain))) =>
+                {
+                    (&[1], 0)
+                }
                 (Op::Return, _) => (&[2], 0),
                 (_, Some(Code::Kill)) => (&[0, 2], 0),
                 _ => continue,

@@ -171,7 +171,9 @@ impl Generator {
         let condition = self.value(format!("OpIEqual %bool {masked} %c0"));
         let [yes, other, merge] = [(); 3].map(|()| self.name());
         let no = if self.rng.bool() { other } else { merge.clone() };
-        self.line(format!("OpSelectionMerge {merge} None\nOpBranchConditional {condition} {yes} {no}\n{yes} = OpLabel"));
+        self.line(format!(
+            "OpSelectionMerge {merge} None\nOpBranchConditional {condition} {yes} {no}\n{yes} = OpLabel"
+        ));
         self.statements(depth - 1);
         let end = match self.rng.usize(..8) {
             0 if self.kind == Kind::Interlocks => "OpReturn".into(),
@@ -192,7 +194,9 @@ impl Generator {
         self.line(format!("OpStore %count{depth} %c0\nOpBranch {header}\n{header} = OpLabel"));
         let count = self.value(format!("OpLoad %uint %count{depth}"));
         let goes_on = self.value(format!("OpULessThan %bool {count} %c2"));
-        self.line(format!("OpLoopMerge {merge} {latch} None\nOpBranchConditional {goes_on} {body} {merge}\n{body} = OpLabel"));
+        self.line(format!(
+            "OpLoopMerge {merge} {latch} None\nOpBranchConditional {goes_on} {body} {merge}\n{body} = OpLabel"
+        ));
         self.statements(depth - 1);
         self.line(format!("OpBranch {latch}\n{latch} = OpLabel"));
         let next = self.value(format!("OpIAdd %uint {count} %c1"));

@@ -1,7 +1,7 @@
 //! `globaldce`: removes the functions and variables that nothing needs, and asks the writer to leave out the types,
 //! constants, names and decorations that only they needed.
 //!
-//! An entry point keeps its inputs and outputs even if it does not use them, since stages are matched by them.
+//! An entry point keeps the inputs and outputs that it lists even if it does not use them, since stages are matched by them.
 
 mod strip;
 

@@ -24,34 +24,38 @@ impl Combiner<'_> {
     }
 
     /// What the memory holds serves as well as an undefined value, where it cannot be poison. HLSL stores every output,
-/// assigned or not.
-#[inline]
-pub(super) fn drop_undefined_store(&mut self, store: Inst) {
-let function = &mut *self.function;
-let is_plain = !function.pool.target().has_poison && !function.flags(store).intersects(Flags::NOT_SIMPLE);
-if is_plain && function.pool.is_undefined(function.operand(store, 1)) {
-let address = function.operand(store, 0);
-function.remove(store);
-function.remove_if_dead(address, |_, _| {});
-self.rewritten += 1;
-}
-}
+    /// assigned or not. The store of an array or struct stays, since pipelines count on such an output being declared.
+    #[inline]
+    pub(super) fn drop_undefined_store(&mut self, store: Inst) {
+        let function = &mut *self.function;
+        let is_plain = !function.pool.target().has_poison && !function.flags(store).intersects(Flags::NOT_SIMPLE);
+        let value = function.operand(store, 1);
+        if is_plain && function.pool.is_undefined(value) && !super::loads::has_members(function, value) {
+            let address = function.operand(store, 0);
+            function.remove(store);
+            function.remove_if_dead(address, |_, _| {});
+            self.rewritten += 1;
+        }
+    }
 
-/// Loads of a built-in that changes, such as `RayTmaxKHR`, are ordered. One that is unused need not be.
-pub(super) fn forget_order_of_built_in(&mut self, unused: Inst) {
-let (function, pool) = (&*self.function, &self.function.pool);
-if function.op(unused) != Op::Load || function.flags(unused) != Flags::ORDERED || function.payload(unused) != Payload::NONE {
-return;
-}
-let Some(variable) = pool.as_global(function.operand(unused, 0)) else { return };
-let is_decorated = |kind| pool.interface().decoration(variable, kind).is_some();
-let is_input = storage_class(pool, pool.global(variable).address_type) == Some(StorageClass::Input);
-if is_input && is_decorated(Decoration::BuiltIn) && !is_decorated(Decoration::Volatile) {
-self.function.set_flags(unused, Flags::empty());
-}
-}
+    /// Loads of a built-in that changes, such as `RayTmaxKHR`, are ordered. One that is unused need not be.
+    pub(super) fn forget_order_of_built_in(&mut self, unused: Inst) {
+        let (function, pool) = (&*self.function, &self.function.pool);
+        if function.op(unused) != Op::Load
+            || function.flags(unused) != Flags::ORDERED
+            || function.payload(unused) != Payload::NONE
+        {
+            return;
+        }
+        let Some(variable) = pool.as_global(function.operand(unused, 0)) else { return };
+        let is_decorated = |kind| pool.interface().decoration(variable, kind).is_some();
+        let is_input = storage_class(pool, pool.global(variable).address_type) == Some(StorageClass::Input);
+        if is_input && is_decorated(Decoration::BuiltIn) && !is_decorated(Decoration::Volatile) {
+            self.function.set_flags(unused, Flags::empty());
+        }
+    }
 
-pub(super) fn narrow_loads(&mut self) {
+    pub(super) fn narrow_loads(&mut self) {
         if self.function.pool.target().has_typed_memory {
             self.split_loads();
             for extract in self.function.insts_where(|op| op == Op::Extract).collect::<Vec<_>>() {

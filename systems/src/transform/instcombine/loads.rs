@@ -21,7 +21,7 @@ fn size_of(function: &Function, ty: Type) -> u64 {
     function.pool.layout(ty).map_or(0, |layout| layout.size())
 }
 
-fn has_members(function: &Function, value: Value) -> bool {
+pub(super) fn has_members(function: &Function, value: Value) -> bool {
     matches!(function.pool.type_kind(function.type_of(value)), TypeKind::Struct { .. } | TypeKind::Array { .. })
 }
 

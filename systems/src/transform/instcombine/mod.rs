@@ -78,7 +78,7 @@ impl Combiner<'_> {
                 match self.function.op(inst) {
                     Op::Phi => sweep.pass_phi(self.function, inst),
                     Op::Store => self.drop_undefined_store(inst),
-op if has_rules(op) => self.visit(inst, &mut sweep),
+                    op if has_rules(op) => self.visit(inst, &mut sweep),
                     _ => {}
                 }
             }
@@ -87,7 +87,7 @@ op if has_rules(op) => self.visit(inst, &mut sweep),
 
     fn visit(&mut self, inst: Inst, sweep: &mut Sweep) {
         if self.function.use_count(inst) == 0 {
-self.forget_order_of_built_in(inst);
+            self.forget_order_of_built_in(inst);
             return self.function.remove_if_dead(inst.into(), |_, _| {});
         }
         for _ in 0..REWRITES {

@@ -90,8 +90,14 @@ fn fault_of_global(pool: &Pool, global: Global) -> Option<String> {
     }
     let element = if let TypeKind::Array { element, .. } = *pool.type_kind(data.ty) { element } else { data.ty };
     let is_bundle = storage_class(pool, data.address_type) == Some(StorageClass::UniformConstant)
-&& held.is_some() && pool.is_aggregate(element);
-is_bundle.then(|| format!("the variable `{}` is a struct of resources, which --descriptor-composite-scalar-replacement would split", name()))
+        && held.is_some()
+        && pool.is_aggregate(element);
+    is_bundle.then(|| {
+        format!(
+            "the variable `{}` is a struct of resources, which --descriptor-composite-scalar-replacement would split",
+            name()
+        )
+    })
 }
 
 fn describe_holder(function: &Function, holder: Inst) -> String {

@@ -137,35 +137,35 @@ impl Findings {
 
 /// A store of a wrong type cannot be repaired, but needs no repair if it goes to a local that nothing reads.
 fn remove_unread_mistyped_stores(function: &mut Function, job: &mut Job) {
-let is_store = |inst| function.op(inst) == Op::Store || function.opcode(inst) == Some(Code::Store);
-let (users, mut unread) = (function.users(), Vec::new());
-for variable in function.insts_where(|op| op == Op::Alloca) {
-let (mut addresses, mut mistyped, mut is_read) = (vec![variable], Vec::new(), false);
-while let Some(address) = addresses.pop() {
-for &user in users.of(address) {
-job.work(1);
-if function.op(user) == Op::AccessChain {
-addresses.push(user);
-} else if !is_store(user) || function.operands(user).nth(1) == Some(address.into()) {
-is_read = true;
-} else if function.op(user) == Op::Opaque && operands::is_mistyped(function, user) {
-mistyped.push(user);
-}
-}
-}
-unread.extend(mistyped.into_iter().filter(|_| !is_read));
-}
-for store in unread {
-function.remove(store);
-}
+    let is_store = |inst| function.op(inst) == Op::Store || function.opcode(inst) == Some(Code::Store);
+    let (users, mut unread) = (function.users(), Vec::new());
+    for variable in function.insts_where(|op| op == Op::Alloca) {
+        let (mut addresses, mut mistyped, mut is_read) = (vec![variable], Vec::new(), false);
+        while let Some(address) = addresses.pop() {
+            for &user in users.of(address) {
+                job.work(1);
+                if function.op(user) == Op::AccessChain {
+                    addresses.push(user);
+                } else if !is_store(user) || function.operands(user).nth(1) == Some(address.into()) {
+                    is_read = true;
+                } else if function.op(user) == Op::Opaque && operands::is_mistyped(function, user) {
+                    mistyped.push(user);
+                }
+            }
+        }
+        unread.extend(mistyped.into_iter().filter(|_| !is_read));
+    }
+    for store in unread {
+        function.remove(store);
+    }
 }
 
 fn legalize(function: &mut Function, dominators: &mut Cached<Dominators>, job: &mut Job) {
     let mut found = Findings::of(function, job);
     if found.mismatches > 0 {
         repair_types(function, &job.meter);
-remove_unread_mistyped_stores(function, job);
-found = Findings::of(function, job);
+        remove_unread_mistyped_stores(function, job);
+        found = Findings::of(function, job);
     }
     for &inst in &found.constant_offsets {
         operands::make_offset_constant(function, inst);
