@@ -280,7 +280,12 @@ impl<'a> Translator<'a> {
         }
         let pointers = &words[values.start..if op == Op::Store { values.start + 1 } else { values.end }];
         let mut data = InstData::new(op, ty);
-        if facts.ordered.exists && pointers.iter().any(|&id| facts.ordered.pointers.contains(InputId::at(id))) {
+        // `Coherent` on an image is about its texels, and not about the handle.
+        let is_handle = accessed.is_some_and(|ty| pool.type_traits(ty).contains(TypeTraits::HANDLE));
+        if facts.ordered.exists
+            && !is_handle
+            && pointers.iter().any(|&id| facts.ordered.pointers.contains(InputId::at(id)))
+        {
             data.flags = Flags::ORDERED;
         }
         // In a shader only stores may use a conversion that has a rounding mode, so no load may take its value.

@@ -47,6 +47,9 @@ pub const STORAGE_CLASS_PASS: Pass = Pass {
     system: || system(fix_storage_classes),
 };
 
+/// Each round may unroll more, so a function of this many instructions gets another only after progress.
+const LARGE: usize = 1 << 20;
+
 fn legalize_functions(functions: Functions<(Uses<Dominators>, &'static mut Repetition)>) {
     let repeats = functions.options().switch("repeat");
     functions.for_each(|function, (mut dominators, mut repetition), job| {
@@ -58,9 +61,10 @@ fn legalize_functions(functions: Functions<(Uses<Dominators>, &'static mut Repet
             return;
         }
         legalize(function, &mut dominators, job);
-        if repeats {
-            // Another round tidies up after a success, and after a failure may fold the condition that is in the way.
-            repetition.ask_if_changed([Findings::of(function, job).count(), function.inst_count()]);
+        // Another round tidies up after a success, and after a failure may fold the condition that is in the way.
+        let left = Findings::of(function, job).count();
+        if repeats && (left < before || function.inst_count() < LARGE) {
+            repetition.ask_if_changed([left, function.inst_count()]);
         }
     });
 }
