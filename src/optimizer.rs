@@ -221,7 +221,8 @@ impl Optimizer {
                 Err(Error::input(kernmill_formats::locate(&module.ir, &module.ir.functions[function], fault)))
             }
             Err(failure @ Failure::Pass { location: Some(location), .. })
-                if let Some((file, line)) = kernmill_formats::spirv::source_line(&module.ir, location) =>
+                if let Some(kernmill_formats::SourceLine { file, line }) =
+                    kernmill_formats::source_line(&module.ir, location) =>
             {
                 Err(Error::new(ErrorKind::Pass, format!("{failure}, at {}:{line}", file.escape_debug())))
             }

@@ -12,13 +12,9 @@ pub struct SourceLine {
 }
 
 /// Where the code was written, which for inlined code is in the callee.
-pub fn source_line(module: &Module, mut location: Location) -> Option<SourceLine> {
-    let number = loop {
-        match module.pool().location_kind(location) {
-            LocationKind::Source(number) => break number,
-            LocationKind::Inlined { location: inner, .. } => location = inner,
-        }
-    };
+pub fn source_line(module: &Module, location: Location) -> Option<SourceLine> {
+    let pool = module.pool();
+    let LocationKind::Source(number) = pool.location_kind(pool.source_location(location)) else { return None };
     let found = match module.format() {
         Format::Llvm => llvm::source_line(module, number),
         Format::Spirv => spirv::source_line(module, number),

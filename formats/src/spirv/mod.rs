@@ -7,7 +7,6 @@
 mod assembly;
 mod descriptors;
 mod flat;
-mod lines;
 mod list;
 mod opcodes;
 mod read;
@@ -17,7 +16,6 @@ mod write;
 
 pub use assembly::disassemble;
 use kernmill_engine::spirv::{grammar, word};
-pub use lines::source_line;
 pub use list::list;
 pub(crate) use read::{locate, read};
 pub(crate) use sources::{embedded_sources, source_line};

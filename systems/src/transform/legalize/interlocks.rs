@@ -142,14 +142,23 @@ enum Spot {
 }
 
 fn place_in_entry_point(function: &mut Function, job: &mut Job) {
-    let old = interlocks(function);
+    let mut old = interlocks(function);
     if old.is_empty() || is_plain_pair(function, &old) {
         return;
     }
-    let phases = Phases::new(function, &old);
     let mut reached = beyond(&[Block::ENTRY].into_iter().collect(), |block| function.successors(block));
     reached.insert(Block::ENTRY);
     job.count("placed", 1);
+
+    // Where a path that has no access joins those that do, one end after the join serves them all.
+    let phases = Phases::new(function, &old);
+    for block in reached.iter().filter(|&block| phases.on_entry(block) == Phase::After) {
+        let has_not_begun = |edge: &Edge| reached.contains(edge.block) && phases.on_exit(edge.block) == Phase::Before;
+        if function.predecessors(block).iter().any(has_not_begun) {
+            old.push(add(function, Place::Start(block), END));
+        }
+    }
+    let phases = Phases::new(function, &old);
 
     let Some(steps) = steps_on_edges(function, &phases, &reached) else {
         // No block can be put on one of the edges, so the section covers the whole shader.
