@@ -33,5 +33,8 @@ void remember(RWStructuredBuffer<float4> to, float4 color) { to[0] = color; }
 float4 main(float2 uv : TEXCOORD0) : SV_Target {
     float4 color = shade(choose(false), uv) * shade(choose(true), uv);
     remember(history, color);
-    return color + EvaluateAttributeAtSample(uv, 1).x;
+#ifdef INTERPOLATES // glslc validates before it legalizes, and refuses this.
+    color += EvaluateAttributeAtSample(uv, 1).x;
+#endif
+    return color;
 }
