@@ -24,7 +24,7 @@ pub struct Words {
 }
 
 impl Words {
-    fn of(analysis::Words { divergent, uniform }: analysis::Words) -> Self {
+    fn of(analysis::Words { divergent, uniform, .. }: analysis::Words) -> Self {
         Self { divergent, uniform }
     }
 }

@@ -50,7 +50,7 @@ pub(super) const PRESSURE: Printer = Printer {
     options: &[],
     text: |subject| {
         let (function, lanes) = (subject.function, Lanes::of(subject));
-        let Words { divergent, uniform } = lanes.pressure.peak();
+        let Words { divergent, uniform, .. } = lanes.pressure.peak();
         let peak = lanes.pressure.peak_place().map_or(String::new(), |inst| {
             let values = names(subject, lanes.liveness.live_after(function, inst).into_iter()).join(" ");
             format!(
@@ -64,11 +64,11 @@ pub(super) const PRESSURE: Printer = Printer {
         let (function, lanes) = (subject.function, Lanes::of(subject));
         let peak = lanes.pressure.peak_place().map(|inst| {
             let value = |&value: &Inst| {
-                let Words { divergent, uniform } = Words::of(function, &lanes.uniformity, value);
+                let Words { divergent, uniform, .. } = Words::of(function, &lanes.uniformity, value);
                 json!({ "value": subject.value_name(value), "divergent": divergent, "uniform": uniform })
             };
             let values: Vec<_> = lanes.liveness.live_after(function, inst).iter().map(value).collect();
-            let Words { divergent, uniform } = lanes.pressure.peak();
+            let Words { divergent, uniform, .. } = lanes.pressure.peak();
             json!({ "after": place(subject, inst), "divergent": divergent, "uniform": uniform, "values": values })
         });
         let row = |&block: &Block| {
@@ -77,7 +77,7 @@ pub(super) const PRESSURE: Printer = Printer {
             json!({ "block": subject.name(block), "divergent": divergent, "uniform": uniform })
         };
         let blocks: Vec<_> = subject.dominators.order().iter().map(row).collect();
-        member("pressure", &json!({ "peak": peak, "blocks": blocks }))
+        member("pressure", &json!({ "peak": peak, "vector": lanes.pressure.most().vector, "blocks": blocks }))
     },
     graph: |subject| flow_graph(subject, pressure_text(subject, Lanes::of(subject))),
 };
@@ -187,7 +187,7 @@ fn pressure_text<'a>(subject: &'a Subject, lanes: Lanes) -> impl Fn(Block) -> St
     move |block| {
         let mut text = format!("  {}:\n", subject.name(block));
         for inst in subject.function.insts(block) {
-            let Words { divergent, uniform } = lanes.pressure.after(inst);
+            let Words { divergent, uniform, .. } = lanes.pressure.after(inst);
             _ = writeln!(text, "    {divergent:4} {uniform:4}  {}", subject.listing.lines[inst].text);
         }
         text

@@ -40,6 +40,7 @@ impl Finding {
 pub struct Peak {
     pub at: Inst,
     pub words: Words,
+    pub most_vector_words: u32,
     pub values: Vec<(Inst, Words)>,
 }
 
@@ -58,6 +59,7 @@ pub fn survey(function: &Function, tuning: Tuning) -> (Option<Peak>, Vec<Finding
         Peak {
             at,
             words: lanes.pressure.peak(),
+            most_vector_words: lanes.pressure.most().vector,
             values: lanes.liveness.live_after(function, at).into_iter().map(weigh).collect(),
         }
     });

@@ -45,6 +45,8 @@ pub fn serialize_resources<S: serde::Serializer>(resources: &[Resource], seriali
 pub struct PressureRow {
     pub divergent: u32,
     pub uniform: u32,
+    /// The most divergent words and uniform floats, wherever that is.
+    pub vector: u32,
     pub at: Site,
     pub holders: Vec<HolderRow>,
 }
@@ -124,7 +126,7 @@ impl Summarizer<'_> {
 
     fn pressure(&self, parts: &[&Surveyed]) -> Option<PressureRow> {
         let peaks = parts.iter().filter_map(|&part| Some((part, part.peak.as_ref()?)));
-        let (part, peak) = peaks.max_by_key(|(_, peak)| peak.words)?;
+        let (part, peak) = peaks.clone().max_by_key(|(_, peak)| peak.words)?;
         let mut holders: BTreeMap<Spot, (Words, usize, Origin)> = BTreeMap::new();
         for &(value, words) in peak.values.iter().filter(|(_, words)| *words != Words::default()) {
             let Some(origin) = self.origin(part, value) else { continue };
@@ -133,7 +135,7 @@ impl Summarizer<'_> {
         }
         let mut holders: Vec<_> = holders.into_values().collect();
         holders.sort_by_key(|&(words, ..)| Reverse(words));
-        let row = |(Words { divergent, uniform }, values, origin)| HolderRow {
+        let row = |(Words { divergent, uniform, .. }, values, origin)| HolderRow {
             at: self.origins.site(origin),
             values,
             divergent,
@@ -142,6 +144,7 @@ impl Summarizer<'_> {
         Some(PressureRow {
             divergent: peak.words.divergent,
             uniform: peak.words.uniform,
+            vector: peaks.map(|(_, peak)| peak.most_vector_words).max()?,
             at: self.origins.site(self.origin(part, peak.at)?),
             holders: holders.into_iter().take(self.top).map(row).collect(),
         })

@@ -35,7 +35,8 @@ fn write_list(out: &mut dyn Write, title: &str, lines: &[String], most: usize) -
 fn write_entry(out: &mut dyn Write, entry: &Entry, top: usize) -> Result<()> {
     writeln!(out, "{} ({}): {}", entry.name.escape_debug(), entry.stage, count(entry.instructions, "instruction"))?;
     write_list(out, "  Resources", &entry.resources.iter().map(resource_text).collect::<Vec<_>>(), 4 * top)?;
-    if let Some(PressureRow { divergent, uniform, at, holders }) = &entry.pressure {
+    if let Some(PressureRow { divergent, uniform, vector, at, holders }) = &entry.pressure {
+        writeln!(out, "  Vector registers: about {vector}, with uniform floats")?;
         writeln!(out, "  Peak pressure: {divergent} divergent and {uniform} uniform words, at {at}")?;
         for holder in holders {
             let values = count(holder.values, "value");

@@ -4,6 +4,7 @@
 //! It is the divergent words that limit how many subgroups run at once.
 
 use super::{Analysis, Cached, Caution, Dominators, Liveness, Loop, Loops, Uniformity};
+use crate::facts::words_of;
 use kernmill_engine::{Column, Function, Inst, Meter, Op, Scratch, Tuning, Type, TypeTraits, Value};
 use std::ops::{Add, Sub};
 
@@ -11,6 +12,8 @@ use std::ops::{Add, Sub};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Words {
     pub divergent: u32,
+    /// The divergent words, and the uniform ones that float arithmetic gave. Most GPUs do that in vector registers only.
+    pub vector: u32,
     pub uniform: u32,
 }
 
@@ -21,6 +24,7 @@ impl Add for Words {
     fn add(self, other: Self) -> Self {
         Self {
             divergent: self.divergent.saturating_add(other.divergent),
+            vector: self.vector.saturating_add(other.vector),
             uniform: self.uniform.saturating_add(other.uniform),
         }
     }
@@ -33,6 +37,7 @@ impl Sub for Words {
     fn sub(self, other: Self) -> Self {
         Self {
             divergent: self.divergent.saturating_sub(other.divergent),
+            vector: self.vector.saturating_sub(other.vector),
             uniform: self.uniform.saturating_sub(other.uniform),
         }
     }
@@ -42,22 +47,21 @@ impl Words {
     /// What the value takes while it is live.
     #[inline]
     pub fn of(function: &Function, uniformity: &Uniformity, value: Inst) -> Self {
-        Self::of_type(function, function.ty(value), uniformity.is_divergent(value))
-    }
-
-    #[inline]
-    pub fn of_type(function: &Function, ty: Type, is_divergent: bool) -> Self {
-        let pool = &function.pool;
-        let words = if pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER) {
-            // Only its offset in its variable is a value.
-            u32::from(is_divergent)
-        } else if pool.scalar_of(ty) == Type::BOOL {
+        let (pool, ty, is_divergent) = (&function.pool, function.ty(value), uniformity.is_divergent(value));
+        let scalar = pool.scalar_of(ty);
+        if scalar == Type::BOOL {
             // A boolean is a mask with a bit for each lane, which a subgroup holds once.
-            return Self { divergent: 0, uniform: pool.part_count(ty).unwrap_or(1) as u32 };
-        } else {
-            pool.layout(ty).map_or(0, |layout| layout.size().div_ceil(4).min(1 << 16) as u32)
-        };
-        if is_divergent { Self { divergent: words, uniform: 0 } } else { Self { divergent: 0, uniform: words } }
+            return Self { uniform: pool.part_count(ty).unwrap_or(1) as u32, ..Self::default() };
+        }
+        // Of a logical pointer, only its offset in its variable is a value.
+        let is_logical = pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER);
+        let words = if is_logical { u32::from(is_divergent) } else { words_of(pool, ty) };
+        if is_divergent {
+            return Self { divergent: words, vector: words, uniform: 0 };
+        }
+        let is_computed_float =
+            pool.float_kind(scalar).is_some() && !matches!(function.op(value), Op::Load | Op::Param);
+        Self { divergent: 0, vector: if is_computed_float { words } else { 0 }, uniform: words }
     }
 }
 
@@ -68,6 +72,7 @@ pub struct Pressure {
     peak: Option<Inst>,
     /// The most words of each kind, wherever in the loop that is.
     in_loops: Column<Loop, Words>,
+    most: Words,
 }
 
 impl Pressure {
@@ -83,6 +88,7 @@ impl Pressure {
         let mut pressure = Self {
             after: Column::filled(function.inst_bound(), Words::default()),
             peak: None,
+            most: Words::default(),
             in_loops: Column::filled(loops.len(), Words::default()),
         };
         let (mut used_later, mut most) = (Scratch::default(), Words::default());
@@ -108,6 +114,7 @@ impl Pressure {
                     }
                 }
             }
+            pressure.most = pressure.most.each_greater(most_here);
             if let Some(l) = loops.innermost(block) {
                 pressure.in_loops[l] = pressure.in_loops[l].each_greater(most_here);
             }
@@ -135,14 +142,23 @@ impl Pressure {
         self.peak.map_or(Words::default(), |inst| self.after[inst])
     }
 
-    pub fn peak_in(&self, l: Loop) -> Words {
+    /// The most words of each kind, wherever in the function that is.
+    pub fn most(&self) -> Words {
+        self.most
+    }
+
+    pub fn most_in(&self, l: Loop) -> Words {
         self.in_loops[l]
     }
 }
 
 impl Words {
     fn each_greater(self, other: Self) -> Self {
-        Self { divergent: self.divergent.max(other.divergent), uniform: self.uniform.max(other.uniform) }
+        Self {
+            divergent: self.divergent.max(other.divergent),
+            vector: self.vector.max(other.vector),
+            uniform: self.uniform.max(other.uniform),
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 mod branches;
 mod conditions;
 mod copies;
+mod cost;
 mod descriptors;
 mod known_bits;
 mod legality;
@@ -17,6 +18,7 @@ mod type_tags;
 
 pub use branches::{constant_edge, edge_for_constant};
 pub use conditions::{Literal, conjuncts, implied_literals, implies};
+pub use cost::{is_cheaper_to_repeat, price_of, words_of};
 pub use known_bits::greatest_value;
 pub use lens::{Plain, View};
 pub use motion::{depends_on_lanes, may_add_load, may_merge_arms, may_move, may_run_in_vain};

@@ -4,21 +4,19 @@
 //! leaves only the loops that are sure to run it, unless it may run in vain.
 //!
 //! On a GPU a value that is live through a loop holds a register of every lane, and spilling one costs more than most
-//! arithmetic. So there, code leaves only the loops that run it on every trip, and only while `Registers` has room.
+//! arithmetic. So there, code leaves only the loops that run it on every trip, and `weigh` has the last word.
 
 use super::nest::{Nest, may_leave};
-use super::registers::Registers;
 use super::traffic::Traffic;
 use crate::analysis::Loop;
 use crate::analysis::memory::MemorySsa;
 use crate::facts::{may_move, may_run_in_vain};
 use kernmill_engine::{Column, Function, Inst, Op, Value};
 
+#[derive(Clone, Copy)]
 pub(super) struct Move {
-    pub inst: Inst,
+    pub site: Site,
     pub out_of: Loop,
-    /// Whether it may then run where it did not before.
-    pub is_speculative: bool,
 }
 
 /// A place in a loop.
@@ -42,23 +40,17 @@ pub(super) struct Hoists {
     /// The stores whose address is fixed in some loop around them.
     pub fixed_stores: Vec<Site>,
     /// The outermost loop that each instruction leaves.
-    left: Column<Inst, Option<Loop>>,
-    /// `None` on a CPU.
-    pub registers: Option<Registers>,
+    pub left: Column<Inst, Option<Loop>>,
 }
 
 impl Hoists {
-    /// How many loops in a row that cannot have a preheader are passed over, in search of an inner one that can.
-    const MOST_REFUSALS: usize = 4;
-
     pub fn plan(function: &Function, memory: &MemorySsa, nest: &Nest, traffic: &mut Traffic) -> Self {
         let left = Column::filled(function.inst_bound(), None);
-        let registers = function.pool.target().has_lanes.then(|| Registers::new(nest.loops));
-        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left, registers };
+        let mut hoists = Self { moves: Vec::new(), fixed_stores: Vec::new(), left };
         for &block in nest.dominators.order() {
             let Some(home) = nest.loops.innermost(block) else { continue };
             let mut sure_depth = nest.sure_depth(block);
-            if hoists.registers.is_some() && nest.unconditional_depth(home, block).is_none() {
+            if function.pool.target().has_lanes && nest.unconditional_depth(home, block).is_none() {
                 continue;
             }
             for inst in function.insts(block) {
@@ -98,7 +90,7 @@ impl Hoists {
         if !may_move(function, inst) {
             return;
         }
-        if self.registers.is_some() {
+        if function.pool.target().has_lanes {
             depth =
                 depth.max(nest.unconditional_depth(home, function.block_of(inst)).map_or(own_depth, |outer| outer - 1));
         }
@@ -109,21 +101,9 @@ impl Hoists {
             depth =
                 depth.max(traffic.disturbed_depth(function, memory, nest, inst, nest.levels.ancestor(home, depth + 1)));
         }
-        let mut choices =
-            (depth + 1..=own_depth).take(Self::MOST_REFUSALS).map(|depth| nest.levels.ancestor(home, depth));
-        // An operand that was hoisted for this instruction alone no longer has to live through the loop.
-        let is_freed = |operand: &Inst| function.use_count(*operand) == 1 && self.left[*operand].is_some();
-        let freed = function.operands(inst).filter_map(Value::as_inst).filter(is_freed);
-        let freed: smallvec::SmallVec<[_; 4]> =
-            freed.filter_map(|operand| Some((self.left[operand]?, function.ty(operand)))).collect();
-        let mut has_room = |l| {
-            self.registers
-                .as_mut()
-                .is_none_or(|registers| registers.exchange(&function.pool, l, function.ty(inst), &freed))
-        };
-        if let Some(out_of) = choices.find(|&l| nest.can_leave(l) && has_room(l)) {
+        if let Some(out_of) = nest.choices(home, depth + 1).next() {
             self.left[inst] = Some(out_of);
-            self.moves.push(Move { inst, out_of, is_speculative: !site.is_sure_in(nest.loops.depth(out_of)) });
+            self.moves.push(Move { site, out_of });
         }
     }
 }

@@ -11,15 +11,17 @@ mod nest;
 mod promote;
 mod registers;
 mod traffic;
+mod weigh;
 
 use crate::analysis::memory::{MemorySsa, Updater, WALK_LIMIT};
 use crate::analysis::{Dominators, Loop, Loops};
 use crate::edit::preheaders::preheader;
 use crate::{Functions, Job, Pass, Scope, Uses, system};
-use hoist::Hoists;
+use hoist::{Hoists, Move};
 use kernmill_engine::{Block, Column, Function, FunctionTraits, Id, Place};
 use nest::Nest;
 use promote::Promotions;
+use registers::Registers;
 use traffic::Traffic;
 
 pub const PASS: Pass = Pass {
@@ -45,7 +47,13 @@ fn move_invariant_code(functions: Functions<(Uses<Dominators>, Uses<Loops>, Uses
         let nest = Nest::new(function, dominators, loops);
         let mut traffic = Traffic::new(loops, walk_limit, job);
         let mut hoists = Hoists::plan(function, memory, &nest, &mut traffic);
-        let promotions = Promotions::plan(function, memory, &nest, &mut traffic, &mut hoists, job);
+        let may_add_words = !hoists.moves.is_empty() || !hoists.fixed_stores.is_empty();
+        let mut registers = (function.pool.target().has_lanes && may_add_words)
+            .then(|| Registers::new(function, dominators, loops, &job.meter));
+        if let Some(registers) = &mut registers {
+            weigh::weigh(function, &nest, &mut hoists, registers);
+        }
+        let promotions = Promotions::plan(function, memory, &nest, &mut traffic, &hoists, registers, job);
         job.work(function.inst_count());
         if hoists.moves.is_empty() && promotions.is_empty() {
             return;
@@ -87,17 +95,17 @@ impl Motion<'_> {
     }
 
     fn hoist(&mut self, hoists: &Hoists, job: &mut Job) {
-        for step in &hoists.moves {
-            let block = self.preheader(step.out_of);
-            self.function.move_to(step.inst, Place::End(block));
-            if step.is_speculative {
-                let flags = self.function.flags(step.inst);
-                self.function.prepare_to_speculate(step.inst);
-                if self.function.flags(step.inst) != flags {
+        for &Move { site, out_of } in &hoists.moves {
+            let block = self.preheader(out_of);
+            self.function.move_to(site.inst, Place::End(block));
+            if !site.is_sure_in(self.loops.depth(out_of)) {
+                let flags = self.function.flags(site.inst);
+                self.function.prepare_to_speculate(site.inst);
+                if self.function.flags(site.inst) != flags {
                     self.updater.addresses_changed();
                 }
             }
-            self.updater.moved(self.function, self.memory, step.inst);
+            self.updater.moved(self.function, self.memory, site.inst);
         }
         job.count("hoisted", hoists.moves.len());
     }

@@ -113,6 +113,14 @@ impl<'a> Nest<'a> {
         self.dominators.dominates(block, last).then(|| self.unconditional_depths[home] as usize)
     }
 
+    /// The loops around `home`, from that depth inwards, that code can leave. Only a few that it cannot are passed over.
+    pub fn choices(&self, home: Loop, depth: usize) -> impl Iterator<Item = Loop> + '_ {
+        const MOST_TRIES: usize = 4;
+        let around =
+            (depth..=self.loops.depth(home)).take(MOST_TRIES).map(move |depth| self.levels.ancestor(home, depth));
+        around.filter(|&l| self.can_leave(l))
+    }
+
     /// Whether code can go just before the loop.
     pub fn can_leave(&self, l: Loop) -> bool {
         self.with_preheaders.contains(l)

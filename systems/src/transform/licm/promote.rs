@@ -6,12 +6,16 @@
 use super::Motion;
 use super::hoist::{Hoists, Site};
 use super::nest::Nest;
+use super::registers::{Growth, Registers};
 use super::traffic::Traffic;
+use super::weigh::LOAD_WORK;
 use crate::Job;
+use crate::analysis::Words;
 use crate::analysis::alias::{Base, Origin, Overlap};
 use crate::analysis::memory::{Access, MemorySsa};
 use crate::analysis::{Cached, Dominators, Exit, Loop, Loops};
 use crate::edit::ssa::SsaBatch;
+use crate::facts::words_of;
 use crate::facts::{depends_on_lanes, may_add_load};
 use kernmill_engine::{
     Block, Flags, Function, FunctionTraits, IdSet, Inst, InstData, Meaning, Meter, Op, Place, Type, Value,
@@ -131,14 +135,14 @@ impl Promotions {
         memory: &MemorySsa,
         nest: &Nest,
         traffic: &mut Traffic,
-        hoists: &mut Hoists,
+        hoists: &Hoists,
+        mut registers: Option<Registers>,
         job: &mut Job,
     ) -> Self {
         // A coroutine's frame may be gone at the exit that a suspension takes.
         if hoists.fixed_stores.is_empty() || function.traits().contains(FunctionTraits::COROUTINE) {
             return Self(Vec::new());
         }
-        let mut registers = hoists.registers.take();
         let budget = job.meter.with_budget(2 * MOST_LOOPS * memory.access_bound() + 1024);
         let (refused, taken) = (FxHashSet::default(), IdSet::default());
         let mut planner = Planner { function, memory, nest, traffic, hoists, refused, budget, taken };
@@ -149,8 +153,9 @@ impl Promotions {
                 continue;
             }
             let Some(promotion) = planner.outermost(store) else { continue };
-            let ty = function.type_of(function.operand(store.inst, 1));
-            if registers.as_mut().is_some_and(|it| !it.exchange(&function.pool, promotion.through, ty, &[])) {
+            let words = words_of(&function.pool, function.type_of(function.operand(store.inst, 1)));
+            let growth = Growth::of(Words { divergent: words, vector: words, uniform: 0 });
+            if registers.as_mut().is_some_and(|it| !it.take(promotion.through, growth, 2 * LOAD_WORK)) {
                 continue;
             }
             // It counts as if every block of its loop were a join.

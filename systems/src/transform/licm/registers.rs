@@ -1,41 +1,95 @@
-//! How many registers of a GPU the values that now live through each loop take.
+//! How many more registers of a GPU the values that live through each loop may take.
+//!
+//! A shader is given registers for its peak. So a loop that stays below the peak has the difference for nothing, and
+//! only the few words that raise the peak need to pay for themselves.
 
-use crate::analysis::{Loop, Loops};
-use kernmill_engine::{Column, Pool, Type, TypeTraits};
+use crate::analysis::{Caution, Dominators, Liveness, Loop, Loops, Pressure, Uniformity, Words};
+use kernmill_engine::{Column, Function, Inst, Meter};
 
-/// The 32-bit words that may be added to what lives through one loop.
-const WORDS_PER_LOOP: usize = 8;
+/// The peak may rise by this many vector words, and by one more for every `PEAK_PER_SPARE_WORD` that it has.
+const SPARE_WORDS: i64 = 2;
+const PEAK_PER_SPARE_WORD: i64 = 32;
+/// The operations that each trip must save for each word that raises the peak.
+const WORK_PER_WORD: i64 = 2;
+/// The scalar words that each loop may gain. A subgroup has about a hundred.
+const SCALAR_WORDS: i64 = 8;
 /// Only loops with at most this many levels in them gain words, which bounds the sum over a nest.
 const MOST_LEVELS: usize = 3;
 
-pub(super) struct Registers {
-    free_words: Column<Loop, usize>,
+/// A change in what lives through a loop.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Growth {
+    vector: i64,
+    scalar: i64,
 }
 
-impl Registers {
-    pub fn new(loops: &Loops) -> Self {
-        let mut levels = Column::filled(loops.len(), 1);
-        for l in loops.all().rev() {
-            if let Some(parent) = loops.parent(l) {
-                levels[parent] = usize::max(levels[parent], levels[l] + 1);
-            }
+impl Growth {
+    pub fn of(words: Words) -> Self {
+        Self {
+            vector: words.vector.into(),
+            scalar: i64::from(words.divergent + words.uniform) - i64::from(words.vector),
         }
-        Self { free_words: loops.all().map(|l| if levels[l] <= MOST_LEVELS { WORDS_PER_LOOP } else { 0 }).collect() }
     }
 
-    /// Takes room for a value that lives through the loop in place of the `freed` ones, if there is enough.
-    pub fn exchange(&mut self, pool: &Pool, l: Loop, taken: Type, freed: &[(Loop, Type)]) -> bool {
-        let returned: usize = freed.iter().filter(|&&(other, _)| other == l).map(|&(_, ty)| words(pool, ty)).sum();
-        let Some(left) = (self.free_words[l] + returned).checked_sub(words(pool, taken)) else { return false };
-        self.free_words[l] = left;
+    pub fn plus(self, other: Self) -> Self {
+        Self { vector: self.vector + other.vector, scalar: self.scalar + other.scalar }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self { vector: self.vector - other.vector, scalar: self.scalar - other.scalar }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Room {
+    levels: usize,
+    gained: Growth,
+    /// The most vector words that the loops inside have gained, along any one path of the nest.
+    gained_inside: i64,
+}
+
+pub(super) struct Registers<'a> {
+    loops: &'a Loops,
+    uniformity: Uniformity,
+    pressure: Pressure,
+    rooms: Column<Loop, Room>,
+}
+
+impl<'a> Registers<'a> {
+    pub fn new(function: &Function, dominators: &Dominators, loops: &'a Loops, meter: &Meter) -> Self {
+        let uniformity = Uniformity::new(function, dominators, loops, Caution::Sound, meter);
+        let pressure =
+            Pressure::new(function, dominators, loops, &uniformity, &Liveness::new(function, dominators, loops, meter));
+        let mut rooms = Column::filled(loops.len(), Room { levels: 1, ..Room::default() });
+        for (l, parent) in loops.all().rev().filter_map(|l| Some((l, loops.parent(l)?))) {
+            rooms[parent].levels = rooms[parent].levels.max(rooms[l].levels + 1);
+        }
+        Self { loops, uniformity, pressure, rooms }
+    }
+
+    pub fn growth_by(&self, function: &Function, value: Inst) -> Growth {
+        Growth::of(Words::of(function, &self.uniformity, value))
+    }
+
+    /// Takes room in the loop, if it has that and the work that each trip saves is worth it.
+    pub fn take(&mut self, l: Loop, growth: Growth, work: usize) -> bool {
+        let room = self.rooms[l];
+        if room.levels > MOST_LEVELS {
+            return growth.vector <= 0 && growth.scalar <= 0;
+        }
+        let nest = || self.loops.enclosing(l).take(MOST_LEVELS);
+        let gained = room.gained_inside + nest().map(|outer| self.rooms[outer].gained.vector).sum::<i64>();
+        let peak = i64::from(self.pressure.most().vector);
+        let excess = i64::from(self.pressure.most_in(l).vector) + gained + growth.vector - peak;
+        let pays = excess <= SPARE_WORDS + peak / PEAK_PER_SPARE_WORD && work as i64 >= WORK_PER_WORD * growth.vector;
+        if (growth.vector > 0 && excess > 0 && !pays) || room.gained.scalar + growth.scalar > SCALAR_WORDS {
+            return false;
+        }
+        self.rooms[l].gained = room.gained.plus(growth);
+        for (inner, outer) in nest().zip(nest().skip(1)) {
+            let path = self.rooms[inner].gained.vector + self.rooms[inner].gained_inside;
+            self.rooms[outer].gained_inside = self.rooms[outer].gained_inside.max(path);
+        }
         true
     }
-}
-
-fn words(pool: &Pool, ty: Type) -> usize {
-    // A logical pointer is spelled out again at each access.
-    if pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER) {
-        return 0;
-    }
-    pool.layout(ty).map_or(usize::MAX, |layout| layout.size().div_ceil(4) as usize)
 }

@@ -8,6 +8,7 @@ use super::solve::Solver;
 use crate::Job;
 use crate::edit::unreachable::prune;
 use crate::facts::constant_edge;
+use crate::facts::is_cheaper_to_repeat;
 use kernmill_engine::{Block, Const, Function, Inst, Intrinsic, Op, Value, ids};
 use rustc_hash::FxHashMap;
 
@@ -65,7 +66,11 @@ impl Solver<'_> {
             plan.replacements.push((inst, node.number));
             return true;
         };
-        let is_available = |representative: &Inst| self.numbers.is_available(function, (*representative).into(), inst);
+        let is_available = |&representative: &Inst| {
+            self.numbers.is_available(function, representative.into(), inst)
+                && (function.block_of(representative) == function.block_of(inst)
+                    || !is_cheaper_to_repeat(function, inst))
+        };
         let Some(representative) = Some(leader)
             .filter(is_available)
             .or_else(|| plan.representatives.get(&leader).copied().filter(is_available))

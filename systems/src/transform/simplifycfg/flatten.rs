@@ -3,9 +3,9 @@
 use super::edits::{ends_in, inner_insts, is_empty, is_loop_note};
 use super::worklist::Simplifier;
 use crate::analysis::alias::Aliases;
-use crate::facts::{is_never_poison, may_run_in_vain};
+use crate::facts::{is_never_poison, may_run_in_vain, price_of, words_of};
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Type, Value,
+    BinaryOp, Block, Const, Construct, Function, Inst, InstData, Notes, Op, PhiValues, Place, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -15,19 +15,10 @@ const LIMIT: usize = 4;
 const LIMIT_WITH_LANES: usize = 8;
 /// The same where the selection asks to be flattened.
 const LIMIT_ON_REQUEST: usize = 128;
+/// How wide those selects may be on a GPU, on average.
+const WORDS_PER_SELECT: usize = 2;
 /// How many instructions that cost nothing may come on top.
 const FREE_INSTS: usize = 6;
-
-#[inline]
-fn price_of(function: &Function, inst: Inst) -> usize {
-    match function.op(inst) {
-        Op::Copy | Op::Freeze | Op::Extract | Op::Cast(CastOp::Bitcast | CastOp::Trunc) => 0,
-        Op::Offset | Op::AccessChain if function.operands(inst).skip(1).all(Value::is_const) => 0,
-        Op::Binary(op) if op.is_division() || matches!(op, BinaryOp::FDiv | BinaryOp::FRem | BinaryOp::FMod) => 4,
-        Op::Opaque => 2,
-        _ => 1,
-    }
-}
 
 /// The cost of all that the block does before its terminator, if that is within the limit.
 fn cost_within(function: &Function, aliases: &mut Aliases, block: Block, limit: usize) -> Option<usize> {
@@ -91,7 +82,11 @@ impl Simplifier<'_> {
         let most_selects = if function.flatten_hint(head) == Some(false) { 0 } else { most_selects };
         let [yes, no] = ends.map(|(from, index)| function.phi_values(from, index));
         let differing = || yes.iter().zip(&no).filter(|(yes, no)| yes != no);
+        // On a GPU each word is a select of its own, and both its inputs hold a register until then.
+        let words =
+            || differing().map(|(&value, _)| words_of(&function.pool, function.type_of(value)) as usize).sum::<usize>();
         let may_select = differing().count() <= most_selects
+            && (!function.pool.target().has_lanes || words() <= WORDS_PER_SELECT * limit)
             && differing().all(|(&value, _)| function.pool.can_select(function.type_of(value)));
         if !self.spend(yes.len()) || !may_select {
             return false;
