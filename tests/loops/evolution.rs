@@ -72,10 +72,10 @@ fn answers_do_not_depend_on_the_order_of_questions() {
 
 /// Values are named by their ids, so the parameters are `v0`, `v1` and so on.
 fn report(source: &str, options: &str) -> (Report, Job) {
-    let (module, mut job) = (parse(source), Job::default());
+    let (module, job) = (parse(source), Job::default());
     let options = Options::parse("scev", scev::OPTIONS, options).unwrap();
     let names = Names { value: &|value: Value| format!("{value:?}"), block: &|block: Block| format!("{block:?}") };
-    (scev::report(&module.functions[0], &options, names, &mut job), job)
+    (scev::report(&module.functions[0], &options, names, &job), job)
 }
 
 /// A loop with the counter `%i` from `start`. `body` defines `%next` and `%more`.

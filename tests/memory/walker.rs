@@ -34,8 +34,7 @@ fn clobbers(function: &Function, limit: usize, job: &mut Job) -> Vec<(Inst, Clob
             _ => Clobber::Def(memory.inst(clobber)?),
         })
     };
-    let found = function.all_insts().filter_map(|inst| Some((inst, clobber_of(inst)?))).collect();
-    found
+    function.all_insts().filter_map(|inst| Some((inst, clobber_of(inst)?))).collect()
 }
 
 /// Checks that no byte that is read was written after its reader's clobber last ran.

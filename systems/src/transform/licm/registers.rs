@@ -7,8 +7,8 @@ use crate::analysis::{Caution, Dominators, Liveness, Loop, Loops, Pressure, Unif
 use kernmill_engine::{Column, Function, Inst, Meter};
 
 /// The peak may rise by this many vector words, and by one more for every `PEAK_PER_SPARE_WORD` that it has.
-const SPARE_WORDS: i64 = 2;
-const PEAK_PER_SPARE_WORD: i64 = 32;
+const SPARE_WORDS: i64 = 1;
+const PEAK_PER_SPARE_WORD: i64 = 24;
 /// The operations that each trip must save for each word that raises the peak.
 const WORK_PER_WORD: i64 = 2;
 /// The scalar words that each loop may gain. A subgroup has about a hundred.
