@@ -35,8 +35,10 @@ impl<I: Id, T: Clone> Column<I, T> {
     }
 
     /// The values of those ids, under new ids in that order.
-    pub fn gather(&self, order: &[I]) -> Self {
-        order.iter().map(|&id| self[id].clone()).collect()
+    pub fn gather(&self, order: &[I], capacity: usize) -> Self {
+        let mut gathered = Self::with_capacity(capacity);
+        gathered.values.extend(order.iter().map(|&id| self[id].clone()));
+        gathered
     }
 
     /// Makes room for ids that were created after the column was.

@@ -56,7 +56,9 @@ impl Function {
     fn compact_insts(&mut self, params: Vec<Inst>, layout: &[Block], tuning: Tuning) {
         let count = self.param_count + self.census.insts + self.census.debug_records;
         let mut order: Vec<Inst> = Vec::with_capacity(count);
-        let mut links = Column::with_capacity(count);
+        // Without room to spare, the next new instruction would copy every column.
+        let room = count + count / 8;
+        let mut links = Column::with_capacity(room);
         order.extend(params);
         links.grow(order.len(), Links { block: Block::ENTRY, previous: None, next: None });
         for &block in layout {
@@ -67,17 +69,19 @@ impl Function {
         let gather_operands = || {
             let mut new_ids: Column<Inst, Value> = Column::filled(self.inst_bound(), Value::UNSET);
             order.iter().enumerate().for_each(|(index, &inst)| new_ids[inst] = Inst::new(index).into());
-            let mut operands = Vec::with_capacity(count * 2);
+            let mut operands = Vec::with_capacity(room * 2);
             let move_operands = |&inst: &Inst| {
                 let start = operands.len() as u32;
                 operands
                     .extend(self.stored_operands(inst).iter().map(|&v| v.as_inst().map_or(v, |used| new_ids[used])));
                 Head { start, ..self.heads[inst] }
             };
-            let heads: Column<Inst, Head> = order.iter().map(move_operands).collect();
+            let mut heads = Column::with_capacity(room);
+            heads.values_mut().extend(order.iter().map(move_operands));
             (heads, operands)
         };
-        let gather_rest = || (self.ops.gather(&order), self.details.gather(&order), self.use_counts.gather(&order));
+        let gather_rest =
+            || (self.ops.gather(&order, room), self.details.gather(&order, room), self.use_counts.gather(&order, room));
         ((self.heads, self.operands), (self.ops, self.details, self.use_counts)) =
             tuning.join(count / 4, gather_operands, gather_rest);
         self.links = links;

@@ -31,7 +31,8 @@ fn remove_dead_stores(functions: Functions<(Uses<Dominators>, Uses<MemorySsa>)>)
     let (scan_limit, walk_limit) =
         (functions.options().number(SCAN_LIMIT.name), functions.options().number(WALK_LIMIT.name));
     functions.for_each(|function, (mut dominators, mut cached), job| {
-        if function.insts_where(|op| is_plain_write(op) || op == Op::Call).next().is_none() {
+        let may_go = |inst| function.op(inst) != Op::Call || timeline::only_writes_arguments(function, inst);
+        if !function.insts_where(|op| is_plain_write(op) || op == Op::Call).any(may_go) {
             return;
         }
         let dominators = dominators.get(function, job.tuning);

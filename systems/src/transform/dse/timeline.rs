@@ -127,7 +127,7 @@ impl Timeline {
 }
 
 /// Whether the call is there only for what it writes through its arguments.
-fn only_writes_arguments(function: &Function, call: Inst) -> bool {
+pub(super) fn only_writes_arguments(function: &Function, call: Inst) -> bool {
     let effects = function.effects(call);
     function.use_count(call) == 0
         && !function.has_bundles(call)

@@ -236,6 +236,9 @@ fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules,
         (body.sites, body.clauses) = (sites, None);
         return Outcome { body: Some(body), personality, inlined };
     }
+    // Growing step by step would copy the columns again and again. Debug records are about as many as instructions.
+    let added = extent.size << usize::from(function.has_debug_records());
+    function.reserve(added, 2 * added);
     copy::inline_all(function, sites, callees, job);
     let body = if role == Role::Copied { prepare_for_copies(function, extent.frames, rules, job) } else { None };
     Outcome { body, personality, inlined }

@@ -86,22 +86,23 @@ fn family_of(op: Op) -> Op {
 
 /// The families of operations whose rule the input breaks with more than a constant.
 fn mixed_by_input(pool: &Pool, syntax: &Syntax) -> Vec<Op> {
-    let mut mixed = Vec::new();
+    let (mut mixed, grammar, source) = (Vec::new(), Grammar::get(), syntax.source.as_chunks().0);
     for &offset in &syntax.inst_offsets {
-        let words = syntax.source_words(offset);
-        let (op, first) = match Grammar::get().opcode(words[0]).map(|opcode| opcode.code) {
-            Some(Code::ExtInst) if syntax.glsl == Some(InputId::at(words[extended::SET])) => {
-                let intrinsic = spirv::GlslStd450Op::from_u32(words[extended::NUMBER]).and_then(glsl_intrinsic);
+        let word = |index: usize| u32::from_le_bytes(source[offset as usize + index]);
+        let (op, first) = match grammar.opcode(word(0)).map(|opcode| opcode.code) {
+            Some(Code::ExtInst) if syntax.glsl == Some(InputId::at(word(extended::SET))) => {
+                let intrinsic = spirv::GlslStd450Op::from_u32(word(extended::NUMBER)).and_then(glsl_intrinsic);
                 (intrinsic.map(Op::Intrinsic), extended::OPERANDS)
             }
             code => (code.and_then(plain_op), 3),
         };
         let Some((op, rule)) = op.and_then(|op| Some((op, rule_of(op)?))) else { continue };
-        let Def::Type(result, _) = syntax.def(words[1]) else { continue };
-        let computed = words[first..].iter().take(rule.operands).filter_map(|&id| match syntax.def(id) {
-            Def::Inst(_, ty) => Some(ty),
-            _ => None,
-        });
+        let Def::Type(result, _) = syntax.def(word(1)) else { continue };
+        let computed =
+            (first..word(0) as usize >> 16).map(word).take(rule.operands).filter_map(|id| match syntax.def(id) {
+                Def::Inst(_, ty) => Some(ty),
+                _ => None,
+            });
         if rule.is_broken(pool, result, computed) && !mixed.contains(&family_of(op)) {
             mixed.push(family_of(op));
         }
