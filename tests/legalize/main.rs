@@ -32,6 +32,10 @@ fn an_error_names_the_function_the_variable_and_the_line() {
         &file("two-images-stay-in-a-variable"),
         &["`main`", "`chosen`", "`first` or `second`", "lit.hlsl:8"],
     );
+    // A call without a line of its own, as DXC's call of the entry point is.
+    let wrapper = "%main = OpFunction %void None %action\n%outer = OpLabel\n%call = OpFunctionCall %void %inner\nOpReturn\nOpFunctionEnd";
+    let wrapped = file("two-images-stay-in-a-variable").replace("%main = ", &format!("{wrapper}\n%inner = "));
+    assert_refused(&wrapped, &["`main`", "`chosen`", "lit.hlsl:8"]);
     assert_refused(&file("offset-that-varies-stays"), &["`main`", "an offset"]);
     assert_refused(&file("interpolated-local").replace("OpLoad %v4float %tint", "OpUndef %v4float"), &["no input"]);
 }
@@ -99,7 +103,12 @@ fn struct_states_behave_alike_and_keep_no_struct_phi() {
         );
         let module = check_program(&name, module, "inline,globalopt,sroa,legalize-check", Tuning::default());
         let kernel = module.function_named("kernel").unwrap();
-        assert!(kernel.insts_where(|op| op == Op::Phi).all(|phi| !kernel.pool.is_aggregate(kernel.ty(phi))), "{name}");
+        let is_state = |ty| kernel.pool.part_count(ty) > Some(2);
+        assert!(kernel.insts_where(|op| op == Op::Phi).all(|phi| !is_state(kernel.ty(phi))), "{name}");
+        assert!(
+            kernel.insts_where(|op| op == Op::Alloca).all(|local| !is_state(kernel.allocated_type(local))),
+            "{name}"
+        );
     }
 }
 

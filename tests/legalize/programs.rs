@@ -22,10 +22,18 @@ struct Generator {
     kind: Kind,
     text: String,
     names: usize,
+    /// Whether the array in a struct must stay in memory.
+    indexes_by_variables: bool,
 }
 
 pub fn program(kind: Kind, seed: u64, statements: usize) -> Module {
-    let mut generator = Generator { rng: Rng::with_seed(seed), kind, text: String::new(), names: 0 };
+    let mut generator = Generator {
+        rng: Rng::with_seed(seed),
+        kind,
+        text: String::new(),
+        names: 0,
+        indexes_by_variables: seed % 4 > 1,
+    };
     for _ in 0..statements {
         generator.statement(3);
     }
@@ -206,6 +214,10 @@ impl Generator {
     fn member(&mut self, state: usize) -> String {
         let path = match self.rng.usize(..6) {
             0 => format!("%c{MEMBERS} %c0"),
+            1 if self.indexes_by_variables => {
+                let word = self.word();
+                format!("%c{MEMBERS} %c1 {}", self.value(format!("OpBitwiseAnd %uint {word} %c1")))
+            }
             1 => format!("%c{MEMBERS} %c1 %c{}", self.rng.usize(..2)),
             _ => format!("%c{}", self.rng.usize(..4)),
         };

@@ -10,8 +10,8 @@ use crate::Job;
 use crate::edit::{add_view, repair_types, unreachable};
 use crate::facts::viewed;
 use kernmill_engine::{
-    Block, Column, Effects, Flags, Function, FunctionTraits, Inst, InstData, Intrinsic, Location, Meaning, Notes, Op,
-    PayloadData, Place, Type, Value,
+    Block, Column, Effects, Flags, Format, Function, FunctionTraits, Inst, InstData, Intrinsic, Location, Meaning,
+    Notes, Op, PayloadData, Place, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -85,6 +85,9 @@ struct Origin {
     call: Option<Location>,
     copy: u32,
     has_debug_info: bool,
+    /// Whether the code may keep the callee's own locations if the call has none, as DXC's call of its entry point does.
+    /// In LLVM IR every location must lead back to the function that it is in.
+    keeps_locations: bool,
     /// The last location that was asked for, and what it became.
     latest: Option<(Location, Location)>,
 }
@@ -92,7 +95,9 @@ struct Origin {
 impl Copier {
     fn inline(&mut self, caller: &mut Function, call: Inst, callee: &Function, body: &Body) {
         let has_debug_info = caller.pool.global(callee.global()).traits.contains(FunctionTraits::HAS_DEBUG_INFO);
-        self.origin = Origin { call: caller.location(call), copy: self.copies, has_debug_info, latest: None };
+        let keeps_locations = caller.pool.target().format == Format::Spirv;
+        self.origin =
+            Origin { call: caller.location(call), copy: self.copies, has_debug_info, keeps_locations, latest: None };
         self.copies += 1;
         self.values.values_mut().clear();
         self.values.grow(callee.inst_bound(), Value::UNSET);
@@ -177,7 +182,10 @@ impl Copier {
         for inst in callee.insts_with_debug(block) {
             let op = callee.op(inst);
             let is_dropped = op == Op::Intrinsic(Intrinsic::ScopeDeclaration);
-            if op.is_terminator() || is_dropped || (op.is_debug() && self.origin.call.is_none()) {
+            if op.is_terminator()
+                || is_dropped
+                || (op.is_debug() && self.origin.call.is_none() && !self.origin.keeps_locations)
+            {
                 continue;
             }
             let data = self.translate(caller, callee, inst);
@@ -248,7 +256,7 @@ fn has_initializer(function: &Function, inst: Inst) -> bool {
 impl Origin {
     #[inline]
     fn locate(&mut self, caller: &mut Function, data: InstData) -> Option<Location> {
-        let call = self.call?;
+        let Some(call) = self.call else { return data.location.filter(|_| self.keeps_locations) };
         let Some(location) = data.location else {
             let needs_one = !self.has_debug_info || matches!(data.op, Op::Call | Op::Invoke);
             return (needs_one && data.op != Op::Alloca).then_some(call);

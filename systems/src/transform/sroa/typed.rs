@@ -5,7 +5,7 @@
 //! insertions. Whatever is indexed by a variable stays in memory, unless it is a vector.
 //!
 //! Where wide structs are copied so often that splitting each copy would multiply the function, they stay one value
-//! too. `values` then splits only the members that change.
+//! too, apart from the members that must be in memory. `values` then splits only the members that change.
 
 use super::editor::Editor;
 use kernmill_engine::{Flags, Function, Inst, InstData, Intrinsic, Meaning, Op, Type, TypeKind, TypeTraits, Value};
@@ -21,13 +21,18 @@ pub(super) fn split_all(editor: &mut Editor) {
     let avoids_splitting = copies_are_costly(editor, &pending);
     while let Some(variable) = pending.pop() {
         let Some(uses) = Uses::of(editor, variable) else { continue };
-        let is_copied = !uses.loads.is_empty() && scalars_if_wide(editor.function, variable) > 0;
-        if avoids_splitting && is_copied && make_accesses_whole(editor, variable, &uses) {
+        let function = &*editor.function;
+        let has_many_parts = function.pool.part_count(function.allocated_type(variable)) > Some(MOST_PARTS);
+        let is_copied = !uses.loads.is_empty() && scalars_if_wide(function, variable) > 0;
+        if is_copied
+            && (avoids_splitting || has_many_parts)
+            && peel_and_make_whole(editor, variable, &uses, &mut pending)
+        {
             continue;
         }
         match uses.parts_to_make(editor, variable) {
             Some(parts) => split(editor, variable, &uses, &parts, &mut pending),
-            None => _ = make_accesses_whole(editor, variable, &uses),
+            None => make_accesses_whole(editor, variable, &uses),
         }
     }
 }
@@ -155,28 +160,7 @@ fn is_plain_access(function: &Function, access: Inst, address: Inst) -> bool {
 }
 
 fn split(editor: &mut Editor, whole: Inst, uses: &Uses, indices: &[u64], pending: &mut Vec<Inst>) {
-    let ty = editor.function.allocated_type(whole);
-    let mut parts = BTreeMap::new();
-    for &index in indices {
-        let pool = &editor.function.pool;
-        let Some(part_type) = pool.part_type(ty, index) else { continue };
-        let start = pool.part_offset(ty, index).unwrap_or(0);
-        let bytes = start..start.saturating_add(pool.layout(part_type).map_or(0, |layout| layout.size()));
-        let part = editor.add_part(whole, part_type);
-        uses.declarations.iter().for_each(|&record| editor.declare_part(record, part, bytes.clone(), Some(index)));
-        parts.insert(index, (part, part_type));
-    }
-    for &chain in &uses.chains {
-        let mut operands = editor.function.operand_list(chain);
-        let (part, _) = parts[&editor.function.pool.as_u64(operands.remove(1)).unwrap_or_default()];
-        operands[0] = part.into();
-        if operands.len() == 1 && editor.function.ty(chain) == editor.function.ty(part) {
-            editor.replace_address(chain, part.into());
-        } else {
-            editor.function.set_operands(chain, &operands);
-            editor.note_uses(chain);
-        }
-    }
+    let parts = move_to_parts(editor, whole, &uses.chains, &uses.declarations, indices);
     for &store in &uses.stores {
         let value = editor.function.operand(store, 1);
         let data = InstData::new(Op::Store, Type::VOID).with_flags(editor.function.flags(store) & Flags::INITIALIZER);
@@ -195,6 +179,39 @@ fn split(editor: &mut Editor, whole: Inst, uses: &Uses, indices: &[u64], pending
     }
     editor.remove_whole(whole, !parts.is_empty());
     pending.extend(parts.values().rev().map(|&(part, _)| part));
+}
+
+/// Gives those parts variables of their own, with their types, and points the access chains at them.
+fn move_to_parts(
+    editor: &mut Editor,
+    whole: Inst,
+    chains: &[Inst],
+    declarations: &[Inst],
+    indices: &[u64],
+) -> BTreeMap<u64, (Inst, Type)> {
+    let ty = editor.function.allocated_type(whole);
+    let mut parts = BTreeMap::new();
+    for &index in indices {
+        let pool = &editor.function.pool;
+        let Some(part_type) = pool.part_type(ty, index) else { continue };
+        let start = pool.part_offset(ty, index).unwrap_or(0);
+        let bytes = start..start.saturating_add(pool.layout(part_type).map_or(0, |layout| layout.size()));
+        let part = editor.add_part(whole, part_type);
+        declarations.iter().for_each(|&record| editor.declare_part(record, part, bytes.clone(), Some(index)));
+        parts.insert(index, (part, part_type));
+    }
+    for &chain in chains {
+        let mut operands = editor.function.operand_list(chain);
+        let (part, _) = parts[&editor.function.pool.as_u64(operands.remove(1)).unwrap_or_default()];
+        operands[0] = part.into();
+        if operands.len() == 1 && editor.function.ty(chain) == editor.function.ty(part) {
+            editor.replace_address(chain, part.into());
+        } else {
+            editor.function.set_operands(chain, &operands);
+            editor.note_uses(chain);
+        }
+    }
+    parts
 }
 
 /// Turns a load into a pure operation that keeps the notes on its result.
@@ -234,34 +251,111 @@ impl Path {
     }
 }
 
+/// The access chains into a variable, and the loads and stores at their ends.
+#[derive(Default)]
+struct PartAccesses {
+    chains: Vec<Inst>,
+    accesses: Vec<(Inst, Path)>,
+}
+
+impl PartAccesses {
+    /// `None` unless all that these chains lead to can be done on the variable's value.
+    fn of(editor: &mut Editor, variable: Inst, chains: &[Inst]) -> Option<Self> {
+        let root = Path { indices: SmallVec::new(), ty: editor.function.allocated_type(variable), lane: None };
+        let mut pending: Vec<(Inst, Path)> = chains.iter().map(|&chain| (chain, root.clone())).collect();
+        let mut found = Self::default();
+        while let Some((chain, base)) = pending.pop() {
+            let path = base.extended(editor, chain)?;
+            found.chains.push(chain);
+            for user in plain_users(editor, chain) {
+                match editor.function.op(user) {
+                    Op::AccessChain => pending.push((user, path.clone())),
+                    Op::Load | Op::Store if is_plain_access(editor.function, user, chain) => {
+                        found.accesses.push((user, path.clone()))
+                    }
+                    Op::Debug(_) => {}
+                    _ => return None,
+                }
+            }
+        }
+        Some(found)
+    }
+
+    fn make_whole(self, editor: &mut Editor, variable: Inst) {
+        for (access, path) in self.accesses {
+            access_through_whole(editor, variable, access, &path);
+        }
+        self.chains.into_iter().for_each(|chain| editor.function.remove(chain));
+    }
+}
+
+fn is_plain_value(function: &Function, variable: Inst) -> bool {
+    function.pool.type_traits(function.allocated_type(variable)).is_empty()
+}
+
 /// Leaves only whole loads and stores of the variable, if that is possible, so that it can be promoted.
-/// Tells whether it did.
-fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) -> bool {
-    let ty = editor.function.allocated_type(variable);
-    if uses.chains.is_empty() || !editor.function.pool.type_traits(ty).is_empty() {
+fn make_accesses_whole(editor: &mut Editor, variable: Inst, uses: &Uses) {
+    if !uses.chains.is_empty()
+        && is_plain_value(editor.function, variable)
+        && let Some(accesses) = PartAccesses::of(editor, variable, &uses.chains)
+    {
+        accesses.make_whole(editor, variable);
+        editor.job.count("made-whole", 1);
+    }
+}
+
+/// As `make_accesses_whole` for a struct, where each member that prevents it gets a variable of its own first.
+/// Tells whether it did that.
+fn peel_and_make_whole(editor: &mut Editor, variable: Inst, uses: &Uses, pending: &mut Vec<Inst>) -> bool {
+    if !is_plain_value(editor.function, variable) {
         return false;
     }
-    let root = Path { indices: SmallVec::new(), ty, lane: None };
-    let mut pending: Vec<(Inst, Path)> = uses.chains.iter().map(|&chain| (chain, root.clone())).collect();
-    let (mut chains, mut accesses) = (Vec::new(), Vec::new());
-    while let Some((chain, base)) = pending.pop() {
-        let Some(path) = base.extended(editor, chain) else { return false };
-        chains.push(chain);
-        for user in plain_users(editor, chain) {
-            match editor.function.op(user) {
-                Op::AccessChain => pending.push((user, path.clone())),
-                Op::Load | Op::Store if is_plain_access(editor.function, user, chain) => {
-                    accesses.push((user, path.clone()))
-                }
-                Op::Debug(_) => {}
-                _ => return false,
+    let mut by_member: BTreeMap<u64, Vec<Inst>> = BTreeMap::new();
+    for &chain in &uses.chains {
+        let member = editor.function.operands(chain).nth(1).and_then(|index| editor.function.pool.as_u64(index));
+        let Some(member) = member else { return false };
+        by_member.entry(member).or_default().push(chain);
+    }
+    let (mut peeled, mut peeled_chains, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for (member, chains) in by_member {
+        match PartAccesses::of(editor, variable, &chains) {
+            Some(accesses) => others.push(accesses),
+            None => {
+                peeled.push(member);
+                peeled_chains.extend(chains);
             }
         }
     }
-    for (access, path) in accesses {
-        access_through_whole(editor, variable, access, &path);
+    if !peeled.is_empty() && !editor.budget.spend(2 * peeled.len() * (uses.loads.len() + uses.stores.len())) {
+        return false;
     }
-    chains.into_iter().for_each(|chain| editor.function.remove(chain));
+
+    // The whole keeps a stale copy of each peeled member, which every whole load replaces.
+    let parts = move_to_parts(editor, variable, &peeled_chains, &uses.declarations, &peeled);
+    let ty = editor.function.allocated_type(variable);
+    for (&index, &(part, part_type)) in &parts {
+        let index = editor.index(index);
+        for &store in &uses.stores {
+            let member = editor.compute(store, Op::Extract, part_type, &[editor.function.operand(store, 1), index]);
+            editor.insert(store, InstData::new(Op::Store, Type::VOID), &[part.into(), member]);
+        }
+        pending.push(part);
+    }
+    for &load in uses.loads.iter().filter(|_| !parts.is_empty()) {
+        let mut whole = Value::from(editor.insert(load, InstData::new(Op::Load, ty), &[variable.into()]));
+        for (&index, &(part, part_type)) in &parts {
+            let operands = [
+                whole,
+                editor.insert(load, InstData::new(Op::Load, part_type), &[part.into()]).into(),
+                editor.index(index),
+            ];
+            whole = editor.insert(load, InstData::new(Op::Insert, ty), &operands).into();
+        }
+        editor.function.replace(load, whole);
+    }
+    for accesses in others {
+        accesses.make_whole(editor, variable);
+    }
     editor.job.count("made-whole", 1);
     true
 }
