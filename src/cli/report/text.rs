@@ -61,7 +61,9 @@ fn write_entry(out: &mut dyn Write, entry: &Entry, top: usize) -> Result<()> {
         )
     });
     write_list(out, "  Size by callee", &callees.collect::<Vec<_>>(), top)?;
-    write_worst(out, "Locals that stay in memory", &entry.locals_in_memory, |size| Some(count(size, "byte")))?;
+    write_worst(out, "Locals that stay in memory", &entry.locals_in_memory, |size| {
+        (size > 0).then(|| count(size, "byte"))
+    })?;
     write_worst(out, "Loops that ask to be unrolled and stay", &entry.loops_not_unrolled, |size| {
         Some(count(size, "instruction"))
     })?;

@@ -63,10 +63,10 @@ function difference(before, after) {
   return changed;
 }
 
-/** The divergent words as a bar, on the scale of the function's peak. */
-function pressureCell([divergent, uniform], [peak]) {
-  const cell = element("span", { className: "pressure", title: `${divergent} divergent and ${uniform} uniform words are live` }, `${divergent}`);
-  cell.style.setProperty("--share", `${(100 * divergent) / (peak || 1)}%`);
+/** The vector words as a bar, on the scale of the function's peak. */
+function pressureCell([vector, divergent, uniform], peak) {
+  const cell = element("span", { className: "pressure", title: `${divergent} divergent and ${uniform} uniform words are live` }, `${vector}`);
+  cell.style.setProperty("--share", `${(100 * vector) / (peak || 1)}%`);
   return cell;
 }
 
@@ -146,7 +146,7 @@ function drawPane(id, step) {
     onclick: () => { state.starts[id] = to; drawPane(id, step); },
   }, text);
   const cut = snapshot.shown < snapshot.instructions ? "; --at and --lines choose what the page holds" : "";
-  const extent = `instructions ${snapshot.skipped + start + 1}–${snapshot.skipped + end} of ${snapshot.instructions}; peak of ${snapshot.peak[0]} divergent words${cut}`;
+  const extent = `instructions ${snapshot.skipped + start + 1}–${snapshot.skipped + end} of ${snapshot.instructions}; peak of ${snapshot.peak} vector words${cut}`;
   const buttons = lastStart ? [turn("Earlier", start - WINDOW_LINES), turn("Later", start + WINDOW_LINES)] : [];
   const blocks = windowOf(snapshot, start), { code, spans, rowCount } = drawCode(blocks, snapshot.peak, id === "before" ? "removed" : "added");
   byId(id).replaceChildren(

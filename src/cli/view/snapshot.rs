@@ -35,8 +35,8 @@ struct Snapshot {
     /// The instructions before the window, and in it.
     skipped: usize,
     shown: usize,
-    /// The divergent and the uniform words at the peak of the whole function.
-    peak: [u32; 2],
+    /// The most vector words in the whole function.
+    peak: u32,
     blocks: Vec<BlockRow>,
 }
 
@@ -61,8 +61,8 @@ struct LineRow {
     /// Whether lanes may get different results, or go different ways.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     diverges: bool,
-    /// The divergent and the uniform words that are live after it.
-    words: [u32; 2],
+    /// The vector, divergent and uniform words that are live after it.
+    words: [u32; 3],
 }
 
 /// The lines of the source program, each held once.
@@ -135,7 +135,7 @@ impl Snapshot {
                 memory: access(&accesses.of_insts[inst]),
                 source: sources.index_of(module, function, inst),
                 diverges: parts_lanes || (function.ty(inst) != Type::VOID && lanes.uniformity.is_divergent(inst)),
-                words: [words.divergent, words.uniform],
+                words: [words.vector, words.divergent, words.uniform],
             }
         };
         let block_row = |insts: &[Inst]| {
@@ -149,7 +149,6 @@ impl Snapshot {
             }
         };
         let blocks = shown.chunk_by(|&a, &b| function.block_of(a) == function.block_of(b)).map(block_row).collect();
-        let peak = lanes.pressure.peak();
-        Self { instructions, skipped, shown: shown.len(), peak: [peak.divergent, peak.uniform], blocks }
+        Self { instructions, skipped, shown: shown.len(), peak: lanes.pressure.most().vector, blocks }
     }
 }
