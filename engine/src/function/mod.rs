@@ -106,6 +106,8 @@ struct Census {
     removed_blocks: usize,
     has_added_blocks: bool,
     is_admitted: bool,
+    /// Of a tile: the instructions of the function that it was cut from.
+    whole: Option<usize>,
     settled_at: Revision,
 }
 
@@ -217,6 +219,16 @@ impl Function {
 
     pub fn admit(&mut self) {
         self.census.is_admitted = true;
+    }
+
+    /// If this is a tile, the size of the function that it was cut from. A tile has that function's global, but
+    /// parameters of its own.
+    pub fn size_of_whole(&self) -> Option<usize> {
+        self.census.whole
+    }
+
+    pub fn declare_tile(&mut self, size_of_whole: usize) {
+        self.census.whole = Some(size_of_whole);
     }
 
     /// Puts a body that was built anew in this one's place, such that no analysis of the old one counts as fresh.

@@ -98,6 +98,8 @@ bitflags::bitflags! {
         const HAS_BUNDLES = 1 << 18;
         /// It is passed in a register, which on AMDGPU is a scalar one.
         const IN_REGISTER = 1 << 27;
+        /// On an opaque instruction's result: it stands where a tile meets the rest of its function.
+        const SEAM = 1 << 29;
     }
 }
 

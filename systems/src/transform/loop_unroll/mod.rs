@@ -58,7 +58,10 @@ fn unroll_loops(functions: Functions<(Uses<Dominators>, Uses<Loops>)>) {
     let (max_size, max_values) = (functions.options().number(MAX_SIZE.name), MaxValues::of(functions.options()));
     let rules = Rules { max_size, unrolls_partial_nests: functions.options().switch(PARTIAL_NESTS.name) };
     functions.for_each(|function, (mut dominators, mut loops), job| {
-        let growth = (function.inst_count() * GROWTH).min(MOST_GROWTH).saturating_add(max_size.saturating_mul(2));
+        // A tile has its share of what the whole function may grow by.
+        let whole = function.size_of_whole().unwrap_or(function.inst_count()).max(1);
+        let share = (function.inst_count() as u64 * MOST_GROWTH as u64 / whole as u64) as usize;
+        let growth = (function.inst_count() * GROWTH).min(share).saturating_add(max_size.saturating_mul(2));
         let mut budget = job.meter.with_budget(growth.min(MAX_INSTRUCTIONS / 4));
         let mut rounds = job.meter.rounds(MOST_ROUNDS);
         loop {
