@@ -5,7 +5,7 @@
 
 use kernmill_engine::{Mark, Pool, Renumbering, Tuning};
 use rayon::prelude::*;
-use std::borrow::Borrow;
+use std::borrow::BorrowMut;
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -79,7 +79,7 @@ pub fn relay<J: Send, W, R: Send, E: Send>(
 ///
 /// What each job added to its fork is absorbed in the order of the jobs. Whatever is new to the module in a job is new
 /// to its worker too, so the ids are those that one worker alone would give, however the jobs were dealt out.
-pub fn relay_interning<J: Send, W: Borrow<Pool>, R: Send, E: Send>(
+pub fn relay_interning<J: Send, W: BorrowMut<Pool>, R: Send, E: Send>(
     tuning: Tuning,
     instructions: usize,
     jobs: Vec<J>,
@@ -89,8 +89,17 @@ pub fn relay_interning<J: Send, W: Borrow<Pool>, R: Send, E: Send>(
     mut take: impl FnMut(R, &Renumbering) -> Result<(), E> + Send,
 ) -> Result<(), E> {
     debug_assert!(!pool.has_local_entries());
-    let mut merged = pool.fork();
     let mut moves = vec![pool.empty_renumbering(); workers_for(jobs.len(), instructions, tuning)];
+    // One worker's fork is the result.
+    if let [unmoved] = &moves[..] {
+        let mut state = start(pool.fork());
+        for job in jobs {
+            take(work(&mut state, job)?, unmoved)?;
+        }
+        std::mem::swap(pool, state.borrow_mut());
+        return Ok(());
+    }
+    let mut merged = pool.fork();
     relay(
         tuning,
         instructions,

@@ -112,6 +112,12 @@ impl Draft {
         self.operands.push(operand);
     }
 
+    /// Takes back the operands that were pushed from `first` on.
+    #[inline(always)]
+    pub fn drop_operands(&mut self, first: usize) {
+        self.operands.truncate(first);
+    }
+
     #[inline(always)]
     pub fn push_label(&mut self, label: Block) {
         self.labels.push(label);
@@ -170,19 +176,23 @@ impl Draft {
         }
     }
 
-    /// Completes some operands and labels: a pending index becomes its entry in `found`, and any other is raised by
-    /// `starts`, which are the instructions and the blocks before the piece that it counts in.
-    pub fn resolve(&mut self, operands: Range<usize>, labels: Range<usize>, starts: [u32; 2], found: &[u32]) {
-        let found = if found.is_empty() { &[0] } else { found };
-        let resolved = |index: u32, start: u32| {
-            let place = index.wrapping_sub(Self::FIRST_PENDING) as usize;
-            select_unpredictable(place < found.len(), found[place.min(found.len() - 1)], index.wrapping_add(start))
-        };
-        for operand in &mut self.operands[operands] {
-            let as_inst = Inst::at(resolved(operand.to_bits() - 1, starts[0]));
-            *operand = select_unpredictable(operand.is_const(), *operand, as_inst.into());
+    /// Completes the first operands and all labels: a pending index becomes its entry in `found`.
+    pub fn resolve(&mut self, operands: usize, found: &[u32]) {
+        resolve(&mut self.operands[..operands], &mut self.labels, [0, 0], found);
+    }
+
+    /// As `resolve`, for each of the pieces that were appended. Each comes with how many operands and labels it has,
+    /// with the instructions and the blocks before it, by which its own indices are raised, and with its `found`.
+    pub fn resolve_pieces(&mut self, pieces: Vec<([usize; 2], [u32; 2], Vec<u32>)>, tuning: Tuning) {
+        let (mut operands, mut labels) = (&mut self.operands[..], &mut self.labels[..]);
+        let mut jobs = Vec::with_capacity(pieces.len());
+        for (counts, starts, found) in pieces {
+            let (own_operands, own_labels);
+            (own_operands, operands) = operands.split_at_mut(counts[0]);
+            (own_labels, labels) = labels.split_at_mut(counts[1]);
+            jobs.push((own_operands, own_labels, starts, found));
         }
-        self.labels[labels].iter_mut().for_each(|label| *label = Block::at(resolved(label.index() as u32, starts[1])));
+        tuning.map(self.ops.len(), jobs, |(operands, labels, starts, found)| resolve(operands, labels, starts, &found));
     }
 
     /// Appends a piece of the same function that was read apart, and that may start inside a block.
@@ -221,11 +231,11 @@ impl Draft {
             return Err(Fault::new(format!("a function may have at most {MAX_INSTRUCTIONS} instructions")));
         }
         let &(first, _) = self.blocks.get(Block::ENTRY).ok_or_else(|| Fault::new("a function body needs a block"))?;
-        self.check_blocks(first.index())?;
+        let size = self.ops.len();
         let (blocks, (links, uses)) = tuning.join(
-            self.ops.len(),
-            || self.build_blocks(),
-            || (self.link(first.index()), self.count_uses(constants)),
+            size,
+            || self.check_blocks(first.index()).and_then(|()| self.build_blocks()),
+            || tuning.join(size, || self.link(first.index()), || self.count_uses(constants)),
         );
         let (blocks, (use_counts, debug_records)) = (blocks?, uses?);
         let Self { ops, heads, details, operands, labels, labelled, constructs, address_taken, .. } = self;
@@ -354,11 +364,15 @@ impl Draft {
         counts.resize(insts + 1, 0u32);
         let bounds = (Value::from(Inst::new(insts)), Value::from(Const::new(constants)));
         let is_defined = |value: Value| value < select_unpredictable(value.is_const(), bounds.1, bounds.0);
-        let mut are_defined = true;
+        // Constants are above all instructions as unsigned numbers, and below them as signed ones.
+        let (mut greatest, mut greatest_signed) = (0, 0);
         for &operand in &self.operands {
-            counts[(operand.to_bits() as usize - 1).min(insts)] += 1;
-            are_defined &= is_defined(operand);
+            let bits = operand.to_bits();
+            counts[(bits as usize - 1).min(insts)] += 1;
+            greatest = greatest.max(bits);
+            greatest_signed = greatest_signed.max(bits as i32);
         }
+        let are_defined = greatest < bounds.1.to_bits() && (greatest_signed as u32) < bounds.0.to_bits();
         let operands = |head: &Head| &self.operands[head.start as usize..][..head.len as usize];
         let is_wrong = |(_, head): &(Inst, &Head)| !operands(head).iter().copied().all(is_defined);
         if !are_defined && let Some((inst, _)) = self.heads.iter().find(is_wrong) {
@@ -371,6 +385,19 @@ impl Draft {
         counts.pop();
         Ok((counts.into(), records))
     }
+}
+
+fn resolve(operands: &mut [Value], labels: &mut [Block], starts: [u32; 2], found: &[u32]) {
+    let found = if found.is_empty() { &[0] } else { found };
+    let resolved = |index: u32, start: u32| {
+        let place = index.wrapping_sub(Draft::FIRST_PENDING) as usize;
+        select_unpredictable(place < found.len(), found[place.min(found.len() - 1)], index.wrapping_add(start))
+    };
+    for operand in operands {
+        let as_inst = Inst::at(resolved(operand.to_bits() - 1, starts[0]));
+        *operand = select_unpredictable(operand.is_const(), *operand, as_inst.into());
+    }
+    labels.iter_mut().for_each(|label| *label = Block::at(resolved(label.index() as u32, starts[1])));
 }
 
 #[inline]

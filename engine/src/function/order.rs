@@ -10,7 +10,9 @@ impl Function {
         let is_outdated =
             if self.pool.target().is_structured { self.revision.cfg > 0 } else { self.census.has_added_blocks };
         if !is_outdated {
-            return self.blocks().collect();
+            let mut order = Vec::with_capacity(self.block_count());
+            order.extend(self.blocks());
+            return order;
         }
         let mut order = self.structural_order();
         if order.len() < self.block_count() {

@@ -62,9 +62,14 @@ impl<T> Interner<T> {
     /// Takes in a table that continued this one. No index changes.
     pub fn append(&mut self, mut rest: Self) {
         let offset = self.values.len() as u32;
-        self.lookup.reserve(rest.values.len(), |&(_, hash)| spread(hash));
+        rest.lookup.iter_mut().for_each(|(index, _)| *index += offset);
+        // The smaller table goes into the larger.
+        if rest.lookup.len() > self.lookup.len() {
+            std::mem::swap(&mut self.lookup, &mut rest.lookup);
+        }
+        self.lookup.reserve(rest.lookup.len(), |&(_, hash)| spread(hash));
         for (index, hash) in rest.lookup {
-            self.lookup.insert_unique(spread(hash), (offset + index, hash), |&(_, hash)| spread(hash));
+            self.lookup.insert_unique(spread(hash), (index, hash), |&(_, hash)| spread(hash));
         }
         self.values.append(&mut rest.values);
     }

@@ -20,6 +20,15 @@ pub struct Opcode {
 }
 
 impl Opcode {
+    const fn new(name: &'static str, code: Code, operands: &'static [LogicalOperand]) -> Self {
+        let (has_type, has_result) = match operands {
+            [LogicalOperand { kind: Kind::IdResultType, .. }, ..] => (true, true),
+            [LogicalOperand { kind: Kind::IdResult, .. }, ..] => (false, true),
+            _ => (false, false),
+        };
+        Self { name, code, has_type, has_result, operands }
+    }
+
     /// The index of the first word after the result type and the result.
     #[inline]
     pub fn first_operand(&self) -> usize {
@@ -44,52 +53,76 @@ pub const CONSTANT_DATA: u16 = 5147;
 pub const SPEC_CONSTANT_DATA: u16 = 5148;
 
 /// Opcodes that compilers emit and the grammar does not have yet.
-const NEWER: &[(u16, &str, Code, &[LogicalOperand])] = &[
-    (4195, "BitcastExtractEXT", Code::BitFieldUExtract, &[TYPE, RESULT, ID, ID]),
-    (4505, "BFloat16MulAddQCOM", Code::FmaKHR, &[TYPE, RESULT, ID, ID, ID]),
-    (4545, "ImageGatherQCOM", Code::ImageGather, &[TYPE, RESULT, ID, ID, ID, ID, IMAGE_OPERANDS]),
-    (5121, "AbortKHR", Code::TerminateRayKHR, &[IDS]),
-    (CONSTANT_DATA, "ConstantDataKHR", Code::ConstantSampler, &[TYPE, RESULT, LITERALS]),
-    (SPEC_CONSTANT_DATA, "SpecConstantDataKHR", Code::SpecConstantTargetINTEL, &[TYPE, RESULT, LITERALS]),
-    (5158, "PoisonKHR", Code::ConstantSampler, &[TYPE, RESULT]),
-    (5159, "FreezeKHR", Code::ArithmeticFenceEXT, &[TYPE, RESULT, IDS]),
-    (5363, "CooperativeMatrixGetCoordinateEXT", Code::CooperativeMatrixConvertNV, &[TYPE, RESULT, ID, ID]),
-    (6258, "PredicatedLoadINTEL", Code::MaskedGatherINTEL, &[TYPE, RESULT, ID, ID, ID, MEMORY_OPERANDS]),
-    (6259, "PredicatedStoreINTEL", Code::MaskedScatterINTEL, &[ID, ID, ID, MEMORY_OPERANDS]),
-    (6916, "FDot2MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
-    (6917, "FDot2MixAcc16VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
-    (6918, "FDot4MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS]),
+static NEWER: &[(u16, Opcode)] = &[
+    (4195, Opcode::new("BitcastExtractEXT", Code::BitFieldUExtract, &[TYPE, RESULT, ID, ID])),
+    (4505, Opcode::new("BFloat16MulAddQCOM", Code::FmaKHR, &[TYPE, RESULT, ID, ID, ID])),
+    (4545, Opcode::new("ImageGatherQCOM", Code::ImageGather, &[TYPE, RESULT, ID, ID, ID, ID, IMAGE_OPERANDS])),
+    (5121, Opcode::new("AbortKHR", Code::TerminateRayKHR, &[IDS])),
+    (CONSTANT_DATA, Opcode::new("ConstantDataKHR", Code::ConstantSampler, &[TYPE, RESULT, LITERALS])),
+    (SPEC_CONSTANT_DATA, Opcode::new("SpecConstantDataKHR", Code::SpecConstantTargetINTEL, &[TYPE, RESULT, LITERALS])),
+    (5158, Opcode::new("PoisonKHR", Code::ConstantSampler, &[TYPE, RESULT])),
+    (5159, Opcode::new("FreezeKHR", Code::ArithmeticFenceEXT, &[TYPE, RESULT, IDS])),
+    (5363, Opcode::new("CooperativeMatrixGetCoordinateEXT", Code::CooperativeMatrixConvertNV, &[TYPE, RESULT, ID, ID])),
+    (6258, Opcode::new("PredicatedLoadINTEL", Code::MaskedGatherINTEL, &[TYPE, RESULT, ID, ID, ID, MEMORY_OPERANDS])),
+    (6259, Opcode::new("PredicatedStoreINTEL", Code::MaskedScatterINTEL, &[ID, ID, ID, MEMORY_OPERANDS])),
+    (6916, Opcode::new("FDot2MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS])),
+    (6917, Opcode::new("FDot2MixAcc16VALVE", Code::Dot, &[TYPE, RESULT, IDS])),
+    (6918, Opcode::new("FDot4MixAcc32VALVE", Code::Dot, &[TYPE, RESULT, IDS])),
 ];
 
+/// The opcodes of SPIR-V itself are below this, and those of extensions are not.
+const CORE_OPCODES: usize = 512;
+
 pub struct Grammar {
-    /// By opcode: an index into `opcodes`, or one beyond them.
-    indices: Vec<u16>,
-    opcodes: Vec<Opcode>,
+    /// By opcode.
+    core: Vec<Option<Opcode>>,
+    /// By rising opcode. Most modules never ask for them.
+    extensions: LazyLock<Vec<(u16, Opcode)>>,
 }
 
 impl Grammar {
+    #[inline]
     pub fn get() -> &'static Self {
         static GRAMMAR: LazyLock<Grammar> = LazyLock::new(Grammar::index);
         &GRAMMAR
     }
 
     fn index() -> Self {
-        let mut grammar = Self { indices: Vec::new(), opcodes: Vec::new() };
-        let listed = INSTRUCTION_TABLE.iter().map(|row| (row.opcode as u16, row.opname, row.opcode, row.operands));
-        for (number, name, code, operands) in NEWER.iter().rev().copied().chain(listed) {
-            let has = |kind| operands.iter().take(2).any(|operand| operand.kind == kind);
-            let (has_type, has_result) = (has(Kind::IdResultType), has(Kind::IdResult));
-            grammar.indices.resize(grammar.indices.len().max(usize::from(number) + 1), u16::MAX);
-            grammar.indices[usize::from(number)] = grammar.opcodes.len() as u16;
-            grammar.opcodes.push(Opcode { name, code, has_type, has_result, operands });
+        let mut core = vec![None; CORE_OPCODES];
+        for row in INSTRUCTION_TABLE.iter() {
+            if let Some(place) = core.get_mut(row.opcode as usize) {
+                *place = Some(Opcode::new(row.opname, row.opcode, row.operands));
+            }
         }
-        grammar
+        Self { core, extensions: LazyLock::new(Self::index_extensions) }
+    }
+
+    fn index_extensions() -> Vec<(u16, Opcode)> {
+        let mut opcodes = Vec::with_capacity(INSTRUCTION_TABLE.iter().count());
+        for row in INSTRUCTION_TABLE.iter().filter(|row| row.opcode as usize >= CORE_OPCODES) {
+            opcodes.push((row.opcode as u16, Opcode::new(row.opname, row.opcode, row.operands)));
+        }
+        if !opcodes.is_sorted_by_key(|row| row.0) {
+            opcodes.sort_by_key(|row| row.0);
+        }
+        opcodes
     }
 
     /// Takes an instruction's first word.
     #[inline]
     pub fn opcode(&self, word: u32) -> Option<&Opcode> {
-        self.opcodes.get(usize::from(*self.indices.get(word as usize & 0xffff)?))
+        match self.core.get(word as usize & 0xffff) {
+            Some(opcode) => opcode.as_ref(),
+            None => self.extension(word as u16),
+        }
+    }
+
+    #[inline(never)]
+    fn extension(&self, number: u16) -> Option<&Opcode> {
+        match self.extensions.binary_search_by_key(&number, |row| row.0) {
+            Ok(index) => Some(&self.extensions[index].1),
+            Err(_) => NEWER.iter().find(|row| row.0 == number).map(|row| &row.1),
+        }
     }
 
     pub fn name(&self, word: u32) -> String {
@@ -116,6 +149,11 @@ pub enum SetKind {
 impl SetKind {
     pub fn is_debug(self) -> bool {
         matches!(self, Self::ShaderDebug | Self::KernelDebug | Self::EarlyDebug)
+    }
+
+    /// Whether every operand after the instruction's number is an id.
+    pub fn takes_only_ids(self) -> bool {
+        self == Self::Glsl || self.is_nonsemantic()
     }
 
     pub fn is_nonsemantic(self) -> bool {
@@ -160,8 +198,7 @@ impl Set {
     }
 
     fn operands(self, number: u32) -> &'static [LogicalOperand] {
-        let takes_only_ids = self.kind == SetKind::Glsl || self.kind.is_nonsemantic();
-        let row = self.table.filter(|_| !takes_only_ids).and_then(|table| table.lookup_opcode(number));
+        let row = self.table.filter(|_| !self.kind.takes_only_ids()).and_then(|table| table.lookup_opcode(number));
         row.map_or(&[IDS], |row| row.operands)
     }
 }
@@ -209,7 +246,9 @@ impl Walk<'_> {
         for &LogicalOperand { kind, quantifier } in operands {
             match quantifier {
                 Times::ZeroOrOne if self.is_done() => {}
+                Times::One | Times::ZeroOrOne if is_id(kind) => _ = self.take(kind)?,
                 Times::One | Times::ZeroOrOne => self.one(kind)?,
+                Times::ZeroOrMore if is_id(kind) => self.take_rest(kind),
                 Times::ZeroOrMore => {
                     while !self.is_done() {
                         self.one(kind)?;

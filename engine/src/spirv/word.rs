@@ -39,7 +39,7 @@ impl Role {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Word {
     /// Bytes, so that a word needs no padding.
     value: [u8; 4],
@@ -104,6 +104,13 @@ impl Word {
     }
 }
 
+impl std::hash::Hash for Word {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.value()) << 8 | self.role as u64);
+    }
+}
+
 impl From<InputId> for Word {
     #[inline]
     fn from(id: InputId) -> Self {
@@ -139,12 +146,24 @@ pub fn close_instruction(words: &mut [Word]) -> bool {
 
 /// The string that starts the words.
 pub fn string(words: &[Word]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.value).take_while(|&byte| byte != 0).collect()
+    let Some(last) = words.iter().position(|word| ends_string(word.value())) else {
+        return words.iter().flat_map(|word| word.value).collect();
+    };
+    let rest = words[last].value.iter().take_while(|&&byte| byte != 0);
+    let mut bytes = Vec::with_capacity(last * 4 + rest.clone().count());
+    words[..last].iter().for_each(|word| bytes.extend_from_slice(&word.value));
+    rest.for_each(|&byte| bytes.push(byte));
+    bytes
+}
+
+/// Whether one of its bytes is zero.
+#[inline]
+pub fn ends_string(word: u32) -> bool {
+    word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080 != 0
 }
 
 pub fn string_words(text: &[u8]) -> impl Iterator<Item = Word> + '_ {
-    (0..=text.len() / 4).map(|index| Word {
-        value: std::array::from_fn(|byte| text.get(index * 4 + byte).copied().unwrap_or(0)),
-        role: Role::Literal,
-    })
+    let (whole, rest) = text.as_chunks();
+    let last = rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+    whole.iter().map(|&value| Word { value, role: Role::Literal }).chain([Word::literal(last)])
 }

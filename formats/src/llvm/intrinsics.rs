@@ -252,11 +252,16 @@ static FAMILIES: &[Family] = &[
 ];
 
 /// Whether a name is the pattern followed by types only. A pattern that ends in `*` may be followed by anything.
-fn fits(name: &[u8], pattern: &str) -> bool {
-    if let Some(prefix) = pattern.strip_suffix('*') {
-        return name.starts_with(prefix.as_bytes());
+#[inline]
+fn fits(name: &[u8], pattern: impl AsRef<[u8]>) -> bool {
+    let pattern = pattern.as_ref();
+    if pattern.first() != name.first() {
+        return false;
     }
-    match name.strip_prefix(pattern.as_bytes()) {
+    if let Some(prefix) = pattern.strip_suffix(b"*") {
+        return name.starts_with(prefix);
+    }
+    match name.strip_prefix(pattern) {
         Some([] | b".isVoid") => true,
         // Types have digits, which tells `memcpy.p0` from `memcpy.inline.p0`. A typed pointer may name a struct.
         Some([b'.', b'p', b'0'..=b'9', ..]) => true,
@@ -270,7 +275,7 @@ pub fn family_of(name: &[u8]) -> &'static Family {
     let mut best = &UNLISTED;
     let mut best_length = 0;
     for family in FAMILIES {
-        for pattern in family.names.split(' ') {
+        for pattern in family.names.as_bytes().split(|&byte| byte == b' ') {
             if pattern.len() > best_length && fits(name, pattern) {
                 best = family;
                 best_length = pattern.len();

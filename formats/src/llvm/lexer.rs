@@ -3,7 +3,7 @@
 //! A lexer always rests on the first byte of a token, because taking one also takes the space and comments after it.
 
 use super::names::Ident;
-use super::window::{Window, leading_digits};
+use super::window::{Window, find, leading_digits};
 use crate::{Position, ReadError};
 use memchr::{memchr, memmem, memrchr};
 use std::borrow::Cow;
@@ -90,7 +90,7 @@ pub fn is_word_byte(byte: u8) -> bool {
 
 /// The bytes that a string or a quoted name stands for.
 pub fn unescape(mut raw: &[u8]) -> Cow<'_, [u8]> {
-    if memchr(b'\\', raw).is_none() {
+    if raw.iter().fold(true, |is_plain, &byte| is_plain & (byte != b'\\')) {
         return Cow::Borrowed(raw);
     }
     let digit = |byte: u8| char::from(byte).to_digit(16);
@@ -169,19 +169,23 @@ impl<'a> Lexer<'a> {
     /// Ends a token before `end` and moves to the next.
     #[inline(always)]
     pub fn finish_token(&mut self, end: usize) {
-        self.end = end;
-        self.at = end + usize::from(self.byte(end) == b' ');
-        if CLASSES[self.peek() as usize] == TRIVIA {
-            self.skip_trivia();
+        (self.end, self.at) = (end, end);
+        if let Some(&[first, second]) = self.text.get(end..).and_then(<[u8]>::first_chunk) {
+            let is_space = first == b' ';
+            self.at += usize::from(is_space);
+            if CLASSES[usize::from(if is_space { second } else { first })] != TRIVIA {
+                return;
+            }
         }
+        self.skip_trivia();
     }
 
     /// As `finish_token`, for the last of a line, after which LLVM prints two spaces.
     #[inline(always)]
     pub fn finish_line(&mut self, end: usize) {
-        match self.text.get(end..end + 4) {
-            Some(&[b'\n', b' ', b' ', next]) if CLASSES[next as usize] != TRIVIA => {
-                (self.end, self.at) = (end, end + 3)
+        match self.text.get(end..).and_then(<[u8]>::first_chunk) {
+            Some(&[b'\n', b' ', b' ', next] | &[b'\n', b'\n', next, _]) if CLASSES[next as usize] != TRIVIA => {
+                (self.end, self.at) = (end, end + 2 + usize::from(self.text[end + 1] == b' '))
             }
             _ => self.finish_token(end),
         }
@@ -192,10 +196,9 @@ impl<'a> Lexer<'a> {
         loop {
             match self.byte(at) {
                 b' ' | b'\t' | b'\r' | b'\n' => {
-                    let window = Window::at(self.text, at + 1);
-                    at += 1 + window.places_of(b' ').or(window.places_of(b'\n')).run();
+                    at = find(self.text, at + 1, |window| window.places_of(b' ').or(window.places_of(b'\n')).others())
                 }
-                b';' => at = memchr(b'\n', &self.text[at..]).map_or(self.text.len(), |length| at + length),
+                b';' => at = find(self.text, at, |window| window.places_of(b'\n')),
                 b'/' if self.byte(at + 1) == b'*' => match memmem::find(&self.text[at + 2..], b"*/") {
                     Some(length) => at += length + 4,
                     None => break,
@@ -317,7 +320,10 @@ impl<'a> Lexer<'a> {
     /// What stands between the quotes, with its escapes.
     pub fn string(&mut self) -> Parsed<&'a [u8]> {
         let [b'"', rest @ ..] = self.rest() else { return Err(self.expected("a string")) };
-        let length = memchr(b'"', rest).ok_or_else(|| self.error("this string never ends"))?;
+        let length = find(rest, 0, |window| window.places_of(b'"'));
+        if length == rest.len() {
+            return Err(self.error("this string never ends"));
+        }
         self.finish_token(self.at + length + 2);
         Ok(&rest[..length])
     }
@@ -399,6 +405,15 @@ impl<'a> Lexer<'a> {
 
     /// Takes one token, or a bracket with everything up to its partner.
     pub fn skip_group(&mut self) -> Parsed<()> {
+        // Most parentheses hold only a few words.
+        if self.peek() == b'(' {
+            let is_plain = |window: Window| window.word_places().or(window.places_of(b' ')).or(window.places_of(b','));
+            let end = find(self.text, self.at + 1, |window| is_plain(window).others());
+            if self.byte(end) == b')' {
+                self.finish_token(end + 1);
+                return Ok(());
+            }
+        }
         let (start, mut depth) = (self.at, 0usize);
         loop {
             if self.is_done() && depth > 0 {

@@ -163,11 +163,6 @@ impl<T: Copy> NameTable<T> {
         Self(HashTable::with_capacity(capacity))
     }
 
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     #[inline]
     pub fn get(&self, text: &[u8], ident: Ident) -> Option<T> {
         self.get_foreign(text, ident, text)

@@ -38,7 +38,7 @@ pub fn append(template: &mut Vec<u8>, tokens: &[u8]) {
 /// As `append`, with one space wherever the input had any.
 pub fn append_tidied(template: &mut Vec<u8>, tokens: &[u8]) {
     let mut lexer = Lexer::new(tokens, 0);
-    loop {
+    while !lexer.is_done() {
         let start = lexer.at;
         if lexer.skip_token().is_err() {
             return;

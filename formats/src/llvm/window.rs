@@ -25,8 +25,14 @@ impl Places {
     }
 
     #[inline(always)]
-    pub fn to_bytes(self) -> [u8; 2] {
-        (self.0 as u16).to_le_bytes()
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// All other places.
+    #[inline(always)]
+    pub fn others(self) -> Self {
+        Self(self.0 ^ 0xffff)
     }
 
     #[inline(always)]
@@ -50,8 +56,19 @@ static LOW_BYTES: [u128; Window::BYTES + 1] = {
     masks
 };
 
+/// Ones in that many low bytes.
+#[inline(always)]
+pub fn low_bytes(count: usize) -> u128 {
+    LOW_BYTES[count]
+}
+
 impl Window {
     pub const BYTES: usize = 16;
+
+    #[inline(always)]
+    pub fn of(bytes: [u8; Self::BYTES]) -> Self {
+        Self(bytes)
+    }
 
     /// With zeros past the end of the text.
     #[inline(always)]
@@ -110,11 +127,31 @@ fn near_end<'a>(text: &[u8], at: usize, spare: &'a mut Option<[u8; Window::BYTES
     spare.insert(bits.to_le_bytes())
 }
 
+/// The first place from `at` on that `wanted` gives, or the end of the text. For short distances it beats `memchr`.
+#[inline(always)]
+pub fn find(text: &[u8], mut at: usize, wanted: impl Fn(Window) -> Places) -> usize {
+    let mut rest = text.get(at..).unwrap_or_default();
+    while let Some((&bytes, after)) = rest.split_first_chunk() {
+        let places = wanted(Window(bytes));
+        if !places.is_empty() {
+            return at + places.first();
+        }
+        (rest, at) = (after, at + Window::BYTES);
+    }
+    text.len().min(at + wanted(Window::at(text, at)).first())
+}
+
 /// How many of the eight bytes from `at` on are digits, and the value of those. This is quicker than a window is.
 #[inline(always)]
 pub fn leading_digits(text: &[u8], at: usize) -> (usize, u32) {
+    digits_in((Window::at(text, at).start(8) as u64).to_le_bytes())
+}
+
+/// As `leading_digits`.
+#[inline(always)]
+pub fn digits_in(bytes: [u8; 8]) -> (usize, u32) {
     const EACH: u64 = u64::MAX / 255;
-    let values = Window::at(text, at).start(8) as u64 ^ (EACH * u64::from(b'0'));
+    let values = u64::from_le_bytes(bytes) ^ (EACH * u64::from(b'0'));
     let count = ((values.wrapping_add(EACH * (128 - 10)) | values) & (EACH * 128)).trailing_zeros() / 8;
     // Each step joins neighbouring groups of digits.
     let ones = values.unbounded_shl(64 - count * 8);
@@ -148,6 +185,16 @@ mod tests {
             let text: Vec<u8> = (1..=length).collect();
             let expected = std::array::from_fn(|index| text.get(at + index).copied().unwrap_or(0));
             assert_eq!(Window::at(&text, at).bytes(), expected);
+        }
+    }
+
+    #[test]
+    fn a_search_ends_at_its_byte_or_with_the_text() {
+        for (length, at, place) in (0..40).flat_map(|n| (0..=n).flat_map(move |at| (0..42).map(move |it| (n, at, it))))
+        {
+            let text: Vec<u8> = (0..length).map(|index| u8::from(index == place)).collect();
+            let expected = if (at..length).contains(&place) { place } else { length };
+            assert_eq!(find(&text, at, |window| window.places_of(1)), expected);
         }
     }
 

@@ -5,7 +5,9 @@ use kernmill_engine::{BinaryOp::*, CastOp, FloatPredicate, IntPredicate::*, Intr
 use spirv::GlslStd450Op as Glsl;
 
 macro_rules! both_ways {
-    ($read:ident, $write:ident, $code:ident, $op:ident; $($from:ident = $to:ident $(($($inner:tt)*))?,)*) => {
+    ($rows:ident, $read:ident, $write:ident, $code:ident, $op:ident; $($from:ident = $to:ident $(($($inner:tt)*))?,)*) => {
+        pub const $rows: &[($code, $op)] = &[$(($code::$from, $op::$to $(($($inner)*))?),)*];
+
         #[inline]
         pub fn $read(code: $code) -> Option<$op> {
             match code {
@@ -24,7 +26,7 @@ macro_rules! both_ways {
     };
 }
 
-both_ways! { plain_op, plain_code, Code, Op;
+both_ways! { PLAIN, plain_op, plain_code, Code, Op;
     CopyObject = Copy,
     Not = Unary(UnaryOp::Not),
     SNegate = Unary(UnaryOp::Neg),
@@ -82,7 +84,7 @@ both_ways! { plain_op, plain_code, Code, Op;
     BitReverse = Intrinsic(Intrinsic::BitReverse),
 }
 
-both_ways! { logical_op, logical_code, Code, Op;
+both_ways! { LOGICAL, logical_op, logical_code, Code, Op;
     LogicalNot = Unary(UnaryOp::Not),
     LogicalAnd = Binary(And),
     LogicalOr = Binary(Or),
@@ -90,7 +92,7 @@ both_ways! { logical_op, logical_code, Code, Op;
     LogicalNotEqual = ICmp(Ne),
 }
 
-both_ways! { glsl_intrinsic, glsl_code, Glsl, Intrinsic;
+both_ways! { GLSL, glsl_intrinsic, glsl_code, Glsl, Intrinsic;
     SMin = SMin,
     SMax = SMax,
     UMin = UMin,
@@ -120,12 +122,15 @@ const FLOAT_COMPARISONS: [(Code, u8); 6] = [
     (Code::FOrdGreaterThanEqual, 3),
 ];
 
+/// Takes an opcode's number.
 #[inline]
-pub fn float_predicate(code: Code) -> Option<FloatPredicate> {
-    let index = (code as usize).checked_sub(Code::FOrdEqual as usize)?;
-    let mut predicate = FloatPredicate::from_bits_retain(FLOAT_COMPARISONS.get(index / 2)?.1);
-    predicate.set(FloatPredicate::UNORDERED, index % 2 == 1);
-    Some(predicate)
+pub const fn float_predicate(code: u32) -> Option<FloatPredicate> {
+    let index = code.wrapping_sub(Code::FOrdEqual as u32) as usize;
+    if index / 2 >= FLOAT_COMPARISONS.len() {
+        return None;
+    }
+    let unordered = if index % 2 == 1 { FloatPredicate::UNORDERED.bits() } else { 0 };
+    Some(FloatPredicate::from_bits_retain(FLOAT_COMPARISONS[index / 2].1 | unordered))
 }
 
 /// `None` for the predicates that ask only whether there is a NaN, or nothing at all.

@@ -4,8 +4,7 @@ use super::grammar::{Code, Set, SetKind};
 use super::word::{InputId, Role, Word, string};
 use crate::Input;
 use kernmill_engine::spirv::Interface;
-use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, IdSet, Inst, Module, Op, Pool, Type, entity};
-use smallvec::SmallVec;
+use kernmill_engine::{Column, Const, ConstKind, Function, Global, Id, Inst, Module, Op, Pool, Type, entity};
 use spirv::Decoration;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -29,7 +28,7 @@ pub const VERSION_1_6: u32 = 0x1_0600;
 
 #[derive(Default)]
 pub struct Syntax {
-    /// The input with its words in little-endian order.
+    /// The input, aligned and with its words in the machine's byte order.
     pub source: Input,
     pub is_big_endian: bool,
     pub version: u32,
@@ -51,7 +50,9 @@ pub struct Syntax {
     pub glsl: Option<InputId>,
     /// Sorted by target, and then in the order of the input.
     pub attachments: Vec<Attachment>,
-    pub has_attachments: IdSet<InputId>,
+    /// By id: zero if it has no attachments, or else twice one more than where they start, plus one if a decoration is
+    /// among them.
+    attachment_index: Vec<u32>,
 
     /// The declaration that stands for each, where there is one.
     pub type_ids: Column<Type, Option<InputId>>,
@@ -110,6 +111,8 @@ pub struct Declaration {
     /// In the input.
     pub offset: u32,
     pub code: Code,
+    /// No word from this one on is an id.
+    pub ids_end: u16,
     pub result: Option<InputId>,
     pub section: Section,
     pub keep: Keep,
@@ -217,15 +220,29 @@ pub mod extended {
     pub const OPERANDS: usize = 5;
 }
 
+/// Which word of the instruction is the decoration, if it applies one.
+#[inline]
+fn decoration_position(code: Code) -> Option<usize> {
+    match code {
+        Code::Decorate | Code::DecorateId | Code::DecorateString => Some(2),
+        Code::MemberDecorate | Code::MemberDecorateIdEXT | Code::MemberDecorateString => Some(3),
+        _ => None,
+    }
+}
+
 impl Syntax {
     pub fn of(module: &Module) -> Option<&Self> {
         module.shared.syntax.as_deref()?.downcast_ref()
     }
 
-    /// The words of the input's instruction at that offset.
-    pub fn source_words(&self, offset: u32) -> SmallVec<[u32; 8]> {
-        let words = &self.source.as_chunks().0[offset as usize..];
-        words[..u32::from_le_bytes(words[0]) as usize >> 16].iter().map(|&word| u32::from_le_bytes(word)).collect()
+    pub fn new(source: Input, is_big_endian: bool) -> Self {
+        Self { source, is_big_endian, ..Self::default() }
+    }
+
+    /// The words of each instruction of the input's bodies, which are counted through the whole module.
+    pub fn source_insts(&self, insts: Range<usize>) -> impl Iterator<Item = &[u32]> {
+        let words: &[u32] = if insts.is_empty() { &[] } else { bytemuck::cast_slice(&self.source) };
+        self.inst_offsets[insts].iter().map(|&at| &words[at as usize..][..words[at as usize] as usize >> 16])
     }
 
     #[inline]
@@ -236,6 +253,13 @@ impl Syntax {
     #[inline]
     pub fn words(&self, decl: Decl) -> &[Word] {
         self.text_at(self.decls[decl].text)
+    }
+
+    /// Those of its first words among which all of its ids are.
+    #[inline]
+    pub fn naming_words(&self, decl: Decl) -> &[Word] {
+        let Declaration { text, ids_end, .. } = self.decls[decl];
+        &self.text[text.index()..text.index() + usize::from(ids_end)]
     }
 
     #[inline]
@@ -251,38 +275,66 @@ impl Syntax {
         }
     }
 
+    /// Sorts the attachments, and notes where those of each id start.
+    pub fn index_attachments(&mut self) {
+        self.attachments.sort_by_key(|attachment| attachment.target);
+        self.attachment_index = vec![0; self.attachments.last().map_or(0, |last| last.target.index() + 1)];
+        for (index, attachment) in self.attachments.iter().enumerate().rev() {
+            let is_decoration = decoration_position(self.decls[attachment.decl].code).is_some();
+            let entry = &mut self.attachment_index[attachment.target.index()];
+            *entry = (index as u32 + 1) << 1 | *entry & 1 | u32::from(is_decoration);
+        }
+    }
+
+    #[inline(always)]
+    fn attachment_entry(&self, id: InputId) -> u32 {
+        self.attachment_index.get(id.index()).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn has_attachments(&self, id: InputId) -> bool {
+        self.attachment_entry(id) != 0
+    }
+
+    /// Whether the id or one of its members has a decoration.
+    #[inline(always)]
+    pub fn is_decorated(&self, id: InputId) -> bool {
+        self.attachment_entry(id) & 1 != 0
+    }
+
     #[inline]
     pub fn attached(&self, id: InputId) -> &[Attachment] {
-        if !self.has_attachments.contains(id) {
-            return &[];
-        }
-        let rest = &self.attachments[self.attachments.partition_point(|known| known.target < id)..];
+        let Some(start) = (self.attachment_entry(id) >> 1).checked_sub(1) else { return &[] };
+        let rest = &self.attachments[start as usize..];
         &rest[..rest.iter().take_while(|known| known.target == id).count()]
     }
 
     /// Those of the id and of its members.
+    #[inline(always)]
     pub fn decorations(&self, id: InputId) -> impl Iterator<Item = Decorated<'_>> + Clone {
-        self.attached(id).iter().filter_map(|&Attachment { decl, member, .. }| {
+        let attached = if self.is_decorated(id) { self.attached(id) } else { &[] };
+        attached.iter().filter_map(|&Attachment { decl, member, .. }| {
             let (number, parameters) = self.decoration_in(decl)?;
             Some(Decorated { decoration: Decoration::from_u32(number), parameters, member, decl })
         })
     }
 
     /// The decoration that the declaration applies, with its parameters.
+    #[inline]
     pub fn decoration_in(&self, decl: Decl) -> Option<(u32, &[Word])> {
-        let at = match self.decls[decl].code {
-            Code::Decorate | Code::DecorateId | Code::DecorateString => 2,
-            Code::MemberDecorate | Code::MemberDecorateIdEXT | Code::MemberDecorateString => 3,
-            _ => return None,
-        };
+        let at = decoration_position(self.decls[decl].code)?;
         let words = self.words(decl);
         Some((words[at].value(), &words[at + 1..]))
     }
 
     /// The parameters of a decoration of the id itself.
     pub fn decoration(&self, id: InputId, wanted: Decoration) -> Option<&[Word]> {
-        let is_it = |found: &Decorated| found.decoration == Some(wanted) && found.member.is_none();
-        self.decorations(id).find(is_it).map(|found| found.parameters)
+        if !self.is_decorated(id) {
+            return None;
+        }
+        let own = self.attached(id).iter().filter(|attachment| attachment.member.is_none());
+        let mut found = own.filter_map(|attachment| self.decoration_in(attachment.decl));
+        found.find(|&(number, _)| number == wanted as u32).map(|(_, parameters)| parameters)
     }
 
     /// The first parameter of a decoration of the id itself.

@@ -5,7 +5,8 @@ use super::inlining::{add_terms, terms_of};
 use super::parser::Parser;
 use super::types::starts_type;
 use crate::llvm::keywords::is_opcode;
-use crate::llvm::lexer::{Lexer, Parsed};
+use crate::llvm::lexer::{Lexer, Parsed, Span};
+use crate::llvm::window::find;
 use kernmill_engine::{Attributes, Effects, FunctionTraits, InlineTerms, ValueFacts};
 use std::num::NonZeroU64;
 
@@ -171,6 +172,15 @@ pub fn merge_facts(facts: &mut ValueFacts, declared: &ValueFacts, beyond_callee:
     facts.by_value = facts.by_value.or(declared.by_value);
 }
 
+/// What a run of an argument's attributes came to. Places count from its start.
+#[derive(Clone, Copy, Debug)]
+pub struct KnownAttributes {
+    facts: ValueFacts,
+    /// From the end of its last token to the start of the next.
+    gap: Span,
+    range: Option<Span>,
+}
+
 impl Parser<'_> {
     /// Takes `#7`, if that is next. LLVM reads a group that is not defined as empty.
     #[inline]
@@ -210,6 +220,44 @@ impl Parser<'_> {
     /// The attributes between an argument's type and its value.
     #[inline]
     pub fn argument_attributes(&mut self) -> Parsed<ValueFacts> {
+        match *self.lexer.rest() {
+            [b'n', b'o', b'u', b'n', b'd', b'e', b'f', b' ', b'%' | b'@' | b'0'..=b'9', ..] => {
+                self.lexer.finish_token(self.lexer.at + "noundef".len());
+                Ok(ValueFacts { attributes: Attributes::NO_UNDEF, ..ValueFacts::default() })
+            }
+            [b'a'..=b'z' | b'"', ..] => self.cached_attributes(),
+            _ => Ok(ValueFacts::default()),
+        }
+    }
+
+    /// A front end has few different runs of attributes, so each is parsed once. The key goes up to the next name.
+    fn cached_attributes(&mut self) -> Parsed<ValueFacts> {
+        const LONGEST_KEY: usize = 192;
+        let (start, rest) = (self.lexer.at, self.lexer.rest());
+        let rest = &rest[..rest.len().min(LONGEST_KEY)];
+        let length =
+            find(rest, 0, |window| window.places_of(b'%').or(window.places_of(b'@')).or(window.places_of(b'\n')));
+        if !matches!(rest.get(length), Some(b'%' | b'@')) {
+            return self.parse_attributes();
+        }
+        let moved = |span: Span, by: u32| Span { start: span.start.wrapping_add(by), end: span.end.wrapping_add(by) };
+        let key = &rest[..=length];
+        if let Some(KnownAttributes { facts, gap, range }) = self.caches.attributes.get(key, ()) {
+            (self.lexer.end, self.lexer.at) = (start + gap.start as usize, start + gap.end as usize);
+            self.range = range.map_or(self.range, |range| moved(range, start as u32));
+            return Ok(facts);
+        }
+        let (earlier_range, facts) = (self.range, self.parse_attributes()?);
+        if (start + 1..=start + length).contains(&self.lexer.at) {
+            let back = (start as u32).wrapping_neg();
+            let gap = moved(Span::new(self.lexer.end, self.lexer.at), back);
+            let range = (self.range != earlier_range).then(|| moved(self.range, back));
+            self.caches.attributes.insert(key, (), KnownAttributes { facts, gap, range });
+        }
+        Ok(facts)
+    }
+
+    fn parse_attributes(&mut self) -> Parsed<ValueFacts> {
         let mut facts = ValueFacts::default();
         while self.lexer.peek().is_ascii_lowercase() || self.lexer.peek() == b'"' {
             if self.lexer.eat("noundef") {

@@ -1,5 +1,6 @@
 //! The statements of a body: labels, instructions and debug records.
 
+use super::lines::Lines;
 use super::parser::Parser;
 use super::shapes::Shapes;
 use crate::llvm::lexer::{Error, Lexer, Parsed, Span};
@@ -37,33 +38,39 @@ impl Parser<'_> {
         };
         let data = InstData::new(Op::Param, parameters[index]);
         let result = self.pool.payload(self.tables.symbols[self.function].signature).arguments[index];
-        data.with_payload(self.pool.intern_payload(PayloadData { result, ..PayloadData::default() }))
+        let intern = || self.pool.intern_payload(PayloadData { result, ..PayloadData::default() });
+        data.with_payload(self.caches.parameters.get_or(result, intern))
     }
 
-    pub fn statements(&mut self, mut shapes: Option<&mut Shapes>) -> Parsed<()> {
-        if let Some(shapes) = shapes.as_deref_mut() {
-            shapes.marks.cover(self.text, Span::new(self.lexer.at, self.lexer.text.len()));
-        }
-        while !self.lexer.is_done() {
-            if let Some(shapes) = shapes.as_deref_mut() {
-                self.known_lines(shapes)?;
+    pub fn statements(&mut self, shapes: Option<&mut (Lines<'_>, Box<Shapes>)>) -> Parsed<()> {
+        let Some((lines, shapes)) = shapes else {
+            while !self.lexer.is_done() {
+                self.statement(None)?;
             }
-            if !self.lexer.is_done() {
-                self.statement(shapes.as_deref_mut())?;
+            return Ok(());
+        };
+        loop {
+            self.known_lines(lines, shapes)?;
+            if self.lexer.is_done() {
+                return Ok(());
             }
+            self.statement(Some(shapes))?;
         }
-        Ok(())
     }
 
     /// Reads a body again for the label of each block.
     pub fn labels_of(&mut self, function: Global) -> Parsed<NameTable<Block>> {
         self.begin_body(function, self.syntax.globals[function].body)?;
-        self.statements(None)?;
+        self.statements(None).map(|()| self.labels())
+    }
+
+    /// Of the whole body that was just read.
+    pub fn labels(&self) -> NameTable<Block> {
         let mut blocks = NameTable::default();
         for (ident, label) in self.scope.defined().filter(|(_, local)| local.ty.is_none()) {
             blocks.insert(self.text, ident, Block::at(label.index));
         }
-        Ok(blocks)
+        blocks
     }
 
     /// Reads a body again, up to the statement that makes the site.

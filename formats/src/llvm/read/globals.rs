@@ -324,7 +324,8 @@ impl Parser<'_> {
                 header.data.keeps_alive.extend(self.mentions(self.lexer.span_from(start))?);
             } else if !self.property(header, name)? {
                 let is_attribute = self.lexer.peek().is_ascii_lowercase() || self.lexer.peek() == b'"';
-                if !is_attribute || super::types::starts_type(self.lexer.peek_word()) {
+                let word = self.lexer.peek_word();
+                if !is_attribute || super::types::starts_type(word) || matches!(word, b"module" | b"source_filename") {
                     return Err(self.lexer.expected("an attribute, a body, or a new definition or declaration"));
                 }
                 facts.read(&mut self.lexer)?;

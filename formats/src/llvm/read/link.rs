@@ -8,7 +8,6 @@ use crate::llvm::names::{Ident, PackedIdent};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use kernmill_engine::{Buckets, Draft, Id, Inst, Renumbering, Tuning, Type, entity, ids};
-use std::ops::Range;
 
 entity! {
     struct Shard = "shard";
@@ -88,8 +87,8 @@ impl Piece {
 struct Appended {
     links: Links,
     starts: Starts,
-    operands: Range<usize>,
-    labels: Range<usize>,
+    /// Of its operands and its labels.
+    counts: [usize; 2],
 }
 
 /// The pieces so far. Its methods give `None` if they do not fit together; reading the function whole then tells why.
@@ -120,10 +119,8 @@ impl Linker {
         self.next_number = numbers.1.unwrap_or(self.next_number);
         draft.renumber_pooled(moved);
         links.pending.iter_mut().for_each(|(ty, _)| *ty = ty.map(|ty| moved.ty(ty)));
-        let (first_operand, first_label) = (whole.next_operand(), whole.next_label());
+        self.pieces.push(Appended { links, starts, counts: [draft.next_operand(), draft.next_label()] });
         whole.append(draft);
-        let (operands, labels) = (first_operand..whole.next_operand(), first_label..whole.next_label());
-        self.pieces.push(Appended { links, starts, operands, labels });
         Some(())
     }
 
@@ -135,13 +132,12 @@ impl Linker {
             let start = |ty: Option<Type>| piece.starts[usize::from(ty.is_none())];
             piece.links.pending.iter().map(|&(ty, index)| start(ty) + index.unwrap_or(0)).collect()
         };
-        let mut indices: Vec<Vec<u32>> = self.pieces.iter().map(own).collect();
+        let mut indices: Vec<Vec<u32>> = tuning.map(size, self.pieces.iter().collect(), own);
         for found in matched {
             found?.into_iter().for_each(|[piece, place, index]| indices[piece as usize][place as usize] = index);
         }
-        for (piece, indices) in self.pieces.into_iter().zip(indices) {
-            self.whole.resolve(piece.operands, piece.labels, piece.starts, &indices);
-        }
+        let pieces = self.pieces.iter().zip(indices).map(|(piece, found)| (piece.counts, piece.starts, found));
+        self.whole.resolve_pieces(pieces.collect(), tuning);
         Some(self.whole)
     }
 

@@ -15,8 +15,8 @@ mod globals;
 mod inlining;
 mod instructions;
 mod items;
+mod lines;
 mod link;
-mod marks;
 mod notes;
 mod opaque;
 mod outline;
@@ -34,7 +34,6 @@ use super::syntax::{GlobalSyntax, Item, ItemKind, Syntax};
 use crate::relay::relay_interning;
 use crate::{Input, Position, ReadError};
 use attributes::FunctionFacts;
-use bodies::Mode;
 use globals::{GlobalSymbol, Header};
 use kernmill_engine::{
     Column, Function, FunctionTraits, Global, Id, Linkage, Module, Pool, Renumbering, Site, Tuning, Type,
@@ -46,6 +45,15 @@ use types::Definition;
 
 /// About what compilers write. It only serves to size jobs.
 const BYTES_PER_INSTRUCTION: usize = 38;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// It counts on the layout that LLVM prints, and uses cuts and shapes. It may fail on valid input, and its errors
+    /// mean nothing.
+    Quick,
+    /// An error is the first one in the input.
+    Exact,
+}
 
 /// What bodies refer to, in the form in which they need it.
 #[derive(Debug, Default)]
@@ -68,7 +76,9 @@ pub fn read(source: Input, tuning: Tuning) -> Result<Module, ReadError> {
         _ if has_only_carriage_returns(&source) => {
             Err(ReadError::new(Position::File, "its lines end with a bare carriage return; save it with LF or CRLF"))
         }
-        _ => read_module(source.clone(), tuning).map_err(|error| error.located_in(&source)),
+        _ => read_module(source.clone(), Mode::Quick, tuning)
+            .or_else(|_| read_module(source.clone(), Mode::Exact, tuning))
+            .map_err(|error| error.located_in(&source)),
     }
 }
 
@@ -84,8 +94,8 @@ pub fn locate(module: &Module, function: &Function, site: Site) -> Position {
     found.map_or(Position::File, |at| position(&syntax.source, at))
 }
 
-fn read_module(source: Input, tuning: Tuning) -> Parsed<Module> {
-    let (items, nodes) = outline::outline(&source, tuning)?;
+fn read_module(source: Input, mode: Mode, tuning: Tuning) -> Parsed<Module> {
+    let (items, nodes) = outline::outline(&source, mode, tuning)?;
     let (target, spaces) = target::read_target(&source, &items)?;
     let mut pool = Pool::new(target);
     let tables = Tables { common: types::Common::new(&mut pool), spaces, ..Tables::default() };
@@ -95,16 +105,15 @@ fn read_module(source: Input, tuning: Tuning) -> Parsed<Module> {
     let seen = read_headers(&mut syntax, &mut pool, &names, tuning)?;
 
     // What is rare is left to a further attempt, so that the first need not look out for it.
-    let attempt = |syntax: &mut Syntax, pool: &mut Pool, mode| {
+    let attempt = |syntax: &mut Syntax, pool: &mut Pool| {
         pool.freeze();
         bodies::read_bodies(syntax, pool, seen.clone(), mode, tuning)
     };
-    let mut functions = attempt(&mut syntax, &mut pool, Mode::Quick);
+    let mut functions = attempt(&mut syntax, &mut pool);
     if functions.is_err() && declare_intrinsics(&mut syntax, &mut pool)? {
-        functions = attempt(&mut syntax, &mut pool, Mode::Quick);
+        functions = attempt(&mut syntax, &mut pool);
     }
-    let functions = functions.or_else(|_| attempt(&mut syntax, &mut pool, Mode::Exact))?;
-    let mut module = Module::new(pool, functions);
+    let mut module = Module::new(pool, functions?);
     module.shared.syntax = Some(Arc::new(syntax));
     Ok(module)
 }
@@ -116,6 +125,7 @@ fn name_items(syntax: &mut Syntax, tuning: Tuning) -> Parsed<Vec<Ident>> {
         |item: &&mut Item| matches!(item.kind, ItemKind::Variable | ItemKind::Declaration | ItemKind::Definition);
     let items: Vec<&mut Item> = syntax.items.iter_mut().filter(is_global).collect();
     let mut names = Vec::with_capacity(items.len());
+    syntax.globals.values_mut().reserve(items.len());
     syntax.global_names = NameTable::with_capacity(items.len());
     let mut next_number = 0;
     for (name, item) in tuning.map(items.len() * 2, items, |item| (globals::name_of(text, item), item)) {
@@ -194,6 +204,7 @@ fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: T
     join_comdats(&syntax.source, &mut headers);
     apply_module_flags(syntax, &mut headers);
     pool.globals_mut().values_mut().reserve(headers.len());
+    syntax.tables.symbols.values_mut().reserve(headers.len());
     headers.into_iter().zip(names).for_each(|(header, &name)| add_global(syntax, pool, name, header));
     pool.freeze();
     match seen.unchecked_addresses.iter().find(|&&(global, ty, _)| pool.global(global).address_type != ty) {
@@ -203,7 +214,7 @@ fn read_headers(syntax: &mut Syntax, pool: &mut Pool, names: &[Ident], tuning: T
 }
 
 fn read_header_batch(parser: &mut Parser<'_>, items: &[Item]) -> Parsed<(Vec<Header>, Findings)> {
-    let mut headers = Vec::new();
+    let mut headers = Vec::with_capacity(items.iter().filter(|item| item.global.is_some()).count());
     for item in items {
         parser.range = Span::default();
         if item.global.is_some() { headers.push(parser.header(item)?) } else { parser.other_item(item)? }

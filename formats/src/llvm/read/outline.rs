@@ -2,14 +2,21 @@
 //!
 //! All that a scan must know at a line's start is how many braces are open. So chunks are scanned in parallel from a
 //! guess, and one whose guess turns out wrong is scanned again. Inside braces only braces, strings and comments matter.
+//!
+//! The quick mode takes a global's line without looking into it, and ends a body at the first brace that starts a line.
+//! Where that is wrong, the item or the body does not parse.
 
+use super::Mode;
 use crate::llvm::lexer::{BYTE_ORDER_MARK, Error, Lexer, Parsed, Span};
 use crate::llvm::metadata::{NodeEntry, NodeId, Nodes};
 use crate::llvm::syntax::{Item, ItemKind};
 use kernmill_engine::Tuning;
-use memchr::{memchr, memchr3, memrchr};
+use memchr::{memchr, memchr_iter, memchr3, memrchr};
 
 const CHUNK_BYTES: usize = 1 << 18;
+
+/// Stands for the depth in a body whose braces are not counted.
+const IN_BODY: usize = usize::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct State {
@@ -28,6 +35,7 @@ enum Event {
 
 struct Scan<'a> {
     lexer: Lexer<'a>,
+    mode: Mode,
     depth: usize,
     limit: usize,
     events: Vec<(Event, usize)>,
@@ -36,17 +44,18 @@ struct Scan<'a> {
     slash: Option<usize>,
 }
 
-pub fn outline(text: &[u8], tuning: Tuning) -> Parsed<(Vec<Item>, Nodes)> {
+pub fn outline(text: &[u8], mode: Mode, tuning: Tuning) -> Parsed<(Vec<Item>, Nodes)> {
     let first = Lexer::new(text, if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
     let mut state = State { at: first.at, depth: 0 };
-    let chunks = chunks(text, state, tuning.piece(CHUNK_BYTES));
+    let chunks = chunks(text, state, mode, tuning.piece(CHUNK_BYTES));
     let guessed = tuning.map(text.len() / super::BYTES_PER_INSTRUCTION, chunks, |(guess, limit)| {
-        (guess, limit, Scan::run(text, guess, limit))
+        (guess, limit, Scan::run(text, mode, guess, limit))
     });
     let (mut items, mut nodes) = (Vec::new(), Vec::new());
+    items.reserve(guessed.iter().flat_map(|(_, _, scan)| scan).map(|scan| scan.events.len() / 2).sum());
     nodes.reserve(guessed.iter().flat_map(|(_, _, scan)| scan).map(|scan| scan.nodes.len()).sum());
     for (guess, limit, scan) in guessed {
-        let mut scan = if guess == state { scan? } else { Scan::run(text, state, limit)? };
+        let mut scan = if guess == state { scan? } else { Scan::run(text, mode, state, limit)? };
         state = State { at: scan.lexer.at, depth: scan.depth };
         nodes.append(&mut scan.nodes);
         scan.events
@@ -75,7 +84,7 @@ fn record(items: &mut Vec<Item>, event: Event, at: usize) -> Option<()> {
 }
 
 /// Each chunk's guessed state and its limit. Chunks start at the first token of a line.
-fn chunks(text: &[u8], mut state: State, size: usize) -> Vec<(State, usize)> {
+fn chunks(text: &[u8], mut state: State, mode: Mode, size: usize) -> Vec<(State, usize)> {
     let mut chunks = Vec::new();
     while let Some(length) = text.get(state.at + size..).and_then(|rest| memchr(b'\n', rest)) {
         let next = Lexer::new(text, state.at + size + length);
@@ -84,18 +93,23 @@ fn chunks(text: &[u8], mut state: State, size: usize) -> Vec<(State, usize)> {
             _ => matches!(next.peek_word(), b"define" | b"declare" | b"attributes"),
         };
         chunks.push((state, next.at));
-        state = State { at: next.at, depth: usize::from(!starts_item) };
+        let depth_of_body = if mode == Mode::Quick { IN_BODY } else { 1 };
+        state = State { at: next.at, depth: if starts_item { 0 } else { depth_of_body } };
     }
     chunks.push((state, text.len()));
     chunks
 }
 
 impl<'a> Scan<'a> {
-    fn run(text: &'a [u8], State { at, depth }: State, limit: usize) -> Parsed<Self> {
+    fn run(text: &'a [u8], mode: Mode, State { at, depth }: State, limit: usize) -> Parsed<Self> {
         let lexer = Lexer { text, at, end: 0 };
-        let mut scan = Self { lexer, depth, limit, events: Vec::new(), nodes: Vec::new(), slash: None };
+        let mut scan = Self { lexer, mode, depth, limit, events: Vec::new(), nodes: Vec::new(), slash: None };
         while scan.lexer.at < limit {
-            if scan.depth > 0 { scan.skip_braces()? } else { scan.take_token()? }
+            match scan.depth {
+                0 => scan.take_token()?,
+                IN_BODY => scan.skip_body(),
+                _ => scan.skip_braces()?,
+            }
         }
         scan.end_item(scan.lexer);
         Ok(scan)
@@ -109,7 +123,7 @@ impl<'a> Scan<'a> {
 
     fn take_token(&mut self) -> Parsed<()> {
         let before = self.lexer;
-        if before.peek() == b'!' && self.take_plain_nodes() {
+        if (before.peek() == b'!' && self.take_plain_nodes()) || (self.mode == Mode::Quick && self.take_line()) {
             return Ok(());
         }
         let first = self.lexer.skip_token()?;
@@ -146,6 +160,48 @@ impl<'a> Scan<'a> {
         self.end_item(before);
         self.events.push((Event::Start(kind), before.at));
         Ok(())
+    }
+
+    /// Takes a line that starts a global or a type, unless it may have a comment.
+    fn take_line(&mut self) -> bool {
+        let (Lexer { text, at, .. }, rest) = (self.lexer, self.lexer.rest());
+        let kind = match rest {
+            _ if at > 0 && text[at - 1] != b'\n' => return false,
+            [b'@', ..] => ItemKind::Variable,
+            [b'%', ..] => ItemKind::Type,
+            [b'd', ..] if rest.starts_with(b"define ") => ItemKind::Definition,
+            [b'd', ..] if rest.starts_with(b"declare ") => ItemKind::Declaration,
+            _ => return false,
+        };
+        let Some(length) = memchr3(b'\n', b';', b'/', rest).filter(|&length| rest[length] == b'\n') else {
+            return false;
+        };
+        let end = at + rest[..length].trim_ascii_end().len();
+        let opens_brace = text[end - 1] == b'{';
+        if opens_brace != (kind == ItemKind::Definition) {
+            return false;
+        }
+        self.end_item(self.lexer);
+        self.events.push((Event::Start(kind), at));
+        if opens_brace {
+            self.events.push((Event::Open, end - 1));
+            self.depth = IN_BODY;
+        }
+        self.lexer.finish_token(end);
+        true
+    }
+
+    /// Goes on past the first closing brace that starts a line, or to the limit.
+    fn skip_body(&mut self) {
+        let (text, at) = (self.lexer.text, self.lexer.at);
+        let starts_line = |&brace: &usize| text[..brace].iter().rfind(|&&byte| byte != b' ') == Some(&b'\n');
+        let Some(brace) = memchr_iter(b'}', &text[at..self.limit]).map(|length| at + length).find(starts_line) else {
+            self.lexer.at = self.limit;
+            return;
+        };
+        self.events.push((Event::Close, brace));
+        self.depth = 0;
+        self.lexer.finish_token(brace + 1);
     }
 
     /// The node defined at `at` as LLVM prints it, and where its contents start.

@@ -1,18 +1,19 @@
 //! The state of one worker of the reader. The other modules of the reader add its methods.
 
 use super::Tables;
+use super::attributes::KnownAttributes;
 use super::calls::CallKey;
 use super::scope::Scope;
 use super::types::Definition;
 use crate::llvm::keywords::allowed_flags;
 use crate::llvm::lexer::{Lexer, Span};
 use crate::llvm::metadata::NodeId;
-use crate::llvm::names::{Ident, TextCache};
+use crate::llvm::names::{Ident, NameTable, TextCache};
 use crate::llvm::syntax::Syntax;
 use kernmill_engine::{
-    Block, Const, Draft, Flags, FunctionTraits, Global, Notes, Op, Payload, Pool, Renumbering, Type, Value,
+    Block, Const, Draft, Flags, FunctionTraits, Global, Notes, Op, Payload, Pool, Renumbering, Type, Value, ValueFacts,
 };
-use std::borrow::Borrow;
+use std::borrow::{Borrow, BorrowMut};
 use std::hash::{BuildHasher, Hash};
 
 /// What a job saw that concerns the whole module.
@@ -20,6 +21,8 @@ use std::hash::{BuildHasher, Hash};
 pub struct Findings {
     /// The function, the label and the place of each `blockaddress`.
     pub block_addresses: Vec<(Global, Ident, usize)>,
+    /// The blocks of the functions that a `blockaddress` outside bodies names.
+    pub labels: Vec<(Global, NameTable<Block>)>,
     /// Globals that were named before their types were known, each with the type given and the place.
     pub unchecked_addresses: Vec<(Global, Type, usize)>,
     /// Functions that call an intrinsic that looks at their frame.
@@ -34,6 +37,7 @@ impl Findings {
     pub fn merge(&mut self, job: Self, moved: &Renumbering) {
         self.block_addresses.extend(job.block_addresses);
         self.unchecked_addresses.extend(job.unchecked_addresses.iter().map(|&(it, ty, at)| (it, moved.ty(ty), at)));
+        self.labels.extend(job.labels);
         self.frame_users.extend(job.frame_users);
         self.pinned.extend(job.pinned);
         self.has_splats |= job.has_splats;
@@ -86,6 +90,8 @@ pub struct Caches {
     pub vectors: Recent<(Type, u32), Type>,
     pub arrays: Recent<(Type, u64), Type>,
     pub type_payloads: Recent<Type, Payload>,
+    pub parameters: Recent<ValueFacts, Payload>,
+    pub attributes: TextCache<(), KnownAttributes>,
     /// For instructions whose only note is a `!tbaa`.
     pub tags: Recent<NodeId, Notes>,
     pub calls: TextCache<CallKey, (Op, Payload)>,
@@ -123,6 +129,12 @@ pub struct Parser<'a> {
 impl Borrow<Pool> for Parser<'_> {
     fn borrow(&self) -> &Pool {
         &self.pool
+    }
+}
+
+impl BorrowMut<Pool> for Parser<'_> {
+    fn borrow_mut(&mut self) -> &mut Pool {
+        &mut self.pool
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Local {
 }
 
 impl Local {
-    const UNKNOWN: Self = Self { ty: None, index: u32::MAX };
+    pub const UNKNOWN: Self = Self { ty: None, index: u32::MAX };
 
     fn is_defined(self) -> bool {
         self.index < Draft::FIRST_PENDING
@@ -66,13 +66,31 @@ impl Scope {
         (self.likely_names, self.has_pending_values) = (statements, false);
     }
 
+    /// `Local::UNKNOWN` if it is new.
+    #[inline(always)]
+    pub fn get(&self, text: &[u8], ident: Ident) -> Local {
+        let offset = ident.number().map(|number| number.wrapping_sub(self.first_number));
+        if let Some(offset) = offset.filter(|&offset| offset < self.dense_numbers) {
+            return self.numbered.get(offset as usize).copied().unwrap_or(Local::UNKNOWN);
+        }
+        let mut place = (ident.hash() >> 32) as usize;
+        loop {
+            place &= self.named.len().wrapping_sub(1);
+            match self.named.get(place) {
+                Some(&(known, local)) if known.is(ident, text) => return local,
+                Some((known, _)) if !known.is_vacant() => place += 1,
+                _ => return Local::UNKNOWN,
+            }
+        }
+    }
+
     /// Where the local is kept, which holds `Local::UNKNOWN` if it is new.
     #[inline(always)]
     pub fn entry(&mut self, text: &[u8], ident: Ident) -> &mut Local {
         let offset = ident.number().map(|number| number.wrapping_sub(self.first_number));
         if let Some(offset) = offset.filter(|&offset| offset < self.dense_numbers).map(|offset| offset as usize) {
             if offset >= self.numbered.len() {
-                self.numbered.resize(offset + 64, Local::UNKNOWN);
+                self.numbered.resize((offset + 64).min(self.dense_numbers as usize), Local::UNKNOWN);
             }
             return &mut self.numbered[offset];
         }
@@ -125,8 +143,7 @@ impl Scope {
             };
             indices.push(index);
         }
-        let operands = if self.has_pending_values { 0..draft.next_operand() } else { 0..0 };
-        draft.resolve(operands, 0..draft.next_label(), [0, 0], &indices);
+        draft.resolve(if self.has_pending_values { draft.next_operand() } else { 0 }, &indices);
         Ok(())
     }
 }
@@ -150,6 +167,12 @@ impl Parser<'_> {
         }
         let local = *local;
         if local.ty == ty { Ok(local.index) } else { Err(self.type_conflict(ident, local, ty, at)) }
+    }
+
+    /// As `use_local`, for one that is most likely new.
+    #[inline(never)]
+    pub fn use_new_local(&mut self, ident: Ident, ty: Option<Type>, at: usize) -> Parsed<u32> {
+        self.use_local(ident, ty, at)
     }
 
     #[cold]
@@ -195,6 +218,14 @@ impl Parser<'_> {
     #[inline(always)]
     pub fn define(&mut self, ident: Option<Ident>, ty: Option<Type>, index: usize, at: usize) -> Parsed<()> {
         let (scope, defined) = (&mut self.scope, Local { ty, index: index as u32 });
+        if let Some(number) = ident.and_then(Ident::number)
+            && scope.next_number == Some(number)
+            && let Some(place) = scope.numbered.get_mut(number.wrapping_sub(scope.first_number) as usize)
+            && *place == Local::UNKNOWN
+        {
+            (*place, scope.next_number) = (defined, Some(number.saturating_add(1)));
+            return Ok(());
+        }
         let Some(ident) = ident.or_else(|| scope.next_number.map(Ident::numbered)) else {
             scope.uncounted.push(defined);
             return Ok(());

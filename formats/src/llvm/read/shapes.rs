@@ -6,25 +6,23 @@
 //! An instruction may go on in the next line, which its shape does not show. What follows is then no statement, and the
 //! error makes the reader try again without shapes.
 
-use super::marks::Marks;
+use super::lines::{Line, Lines};
 use super::parser::Parser;
 use super::scope::Local;
-use crate::llvm::lexer::{Lexer, Parsed};
+use crate::llvm::lexer::{Error, Lexer, Parsed};
 use crate::llvm::names::Ident;
-use crate::llvm::window::Window;
-use hashbrown::HashTable;
-use kernmill_engine::{Block, Id, Inst, InstData, Location, Type, Value};
-use smallvec::SmallVec;
+use crate::llvm::window::{Window, low_bytes};
+use kernmill_engine::{Block, FunctionTraits, Id, Inst, InstData, Location, Type, Value};
 use std::ops::Range;
 
 /// Longer lines are left to the parser.
 const MOST_PARTS: usize = 64;
 
-/// When there are this many, all are forgotten, which keeps the table in the cache.
-const MOST_SHAPES: usize = 7 << 10;
+/// The table has this many places. When it is half full all shapes are forgotten, which keeps it in the cache.
+const PLACES: usize = 1 << 14;
 
 /// How LLVM prints the second line of an `invoke`.
-const CONTINUATION: &[u8] = b"\n          to ";
+const CONTINUATION: &[u8; 14] = b"\n          to ";
 
 /// Up to a window of text, which ends with the first `%`, `!dbg` or line break if it has one.
 type Part = [u64; 2];
@@ -32,13 +30,7 @@ type Part = [u64; 2];
 /// Starts the parts that stand for a named type or a location. No text gives it, since a part ends at its first `%`.
 const NO_TEXT: u64 = u16::from_le_bytes(*b"%%") as u64;
 
-/// The line that was scanned last.
-struct Line {
-    parts: [Part; MOST_PARTS + 1],
-    locals: [Ident; MOST_PARTS],
-}
-
-/// What a scan found besides the `Line`.
+/// What a scan found besides the parts and the locals, which it leaves in `Shapes`.
 #[derive(Clone, Copy)]
 struct Scanned {
     start: usize,
@@ -53,8 +45,8 @@ struct Scanned {
 #[derive(Clone, Copy)]
 enum Slot {
     Constant(Value),
-    /// Without a type it is a label.
-    Local(u8, Option<Type>),
+    Value(u8, Type),
+    Label(u8),
 }
 
 struct Shape {
@@ -65,27 +57,17 @@ struct Shape {
 }
 
 pub struct Shapes {
-    /// Of the body at hand.
-    pub marks: Marks,
-    line: Line,
-    /// The line, if its shape was not known.
+    /// Of the line that was scanned last. A local has an identifier here only if it is not known yet.
+    line_parts: [Part; MOST_PARTS],
+    line_locals: [Local; MOST_PARTS],
+    line_idents: [Ident; MOST_PARTS],
+    /// That line, if its shape was not known.
     missed: Option<Scanned>,
-    known: HashTable<Shape>,
+    /// An open table of indices into `known`, where `u16::MAX` is none.
+    places: [u16; PLACES],
+    known: Vec<Shape>,
     parts: Vec<Part>,
     slots: Vec<Slot>,
-}
-
-impl Default for Shapes {
-    fn default() -> Self {
-        Self {
-            line: Line { parts: [[0; 2]; MOST_PARTS + 1], locals: [Ident::VACANT; MOST_PARTS] },
-            missed: None,
-            marks: Marks::default(),
-            known: HashTable::new(),
-            parts: Vec::new(),
-            slots: Vec::new(),
-        }
-    }
 }
 
 #[inline(always)]
@@ -100,147 +82,209 @@ fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
 }
 
 impl Shapes {
-    #[inline(always)]
-    fn find(&self, scanned: Scanned) -> Option<&Shape> {
-        let parts = &self.line.parts[..scanned.parts];
-        self.known.find(scanned.hash, |shape| {
-            let known = slice(&self.parts, &shape.parts);
-            known.len() == parts.len() && known.iter().zip(parts).all(|(known, part)| known == part)
+    /// For bodies of that many bytes in all.
+    pub fn new(bytes: usize) -> Box<Self> {
+        let likely = (bytes / 256).min(PLACES / 2);
+        Box::new(Self {
+            line_parts: [[0; 2]; MOST_PARTS],
+            line_locals: [Local::UNKNOWN; MOST_PARTS],
+            line_idents: [Ident::VACANT; MOST_PARTS],
+            missed: None,
+            places: [u16::MAX; PLACES],
+            known: Vec::with_capacity(likely),
+            parts: Vec::with_capacity(likely * 12),
+            slots: Vec::with_capacity(likely * 4),
         })
+    }
+
+    #[inline(always)]
+    fn find(&self, line: &Scanned) -> Option<&Shape> {
+        let mut place = line.hash as usize;
+        loop {
+            let shape = self.known.get(usize::from(self.places[place % PLACES]))?;
+            if shape.hash == line.hash {
+                // Two shapes with one hash are too rare to look further. The second is parsed each time.
+                let parts = slice(&self.parts, &shape.parts);
+                let differences = parts.iter().zip(&self.line_parts).map(|(a, b)| (a[0] ^ b[0]) | (a[1] ^ b[1]));
+                return (parts.len() == line.parts && { differences }.all(|bits| bits == 0)).then_some(shape);
+            }
+            place = place.wrapping_add(1);
+        }
     }
 }
 
 impl Parser<'_> {
     /// Takes labels and instructions of known shapes, as long as they are spaced as LLVM prints them.
-    #[inline(never)]
-    pub fn known_lines(&mut self, shapes: &mut Shapes) -> Parsed<()> {
+    pub fn known_lines(&mut self, lines: &Lines<'_>, shapes: &mut Shapes) -> Parsed<()> {
         shapes.missed = None;
-        // It sees past the end of the body, so that windows there are whole.
-        let whole = Lexer { text: self.text, ..self.lexer };
+        if self.pool.global(self.function).traits.contains(FunctionTraits::HAS_DEBUG_INFO) {
+            self.take_known_lines::<true>(lines, shapes)
+        } else {
+            self.take_known_lines::<false>(lines, shapes)
+        }
+    }
+
+    #[inline(never)]
+    fn take_known_lines<const HAS_LOCATIONS: bool>(&mut self, lines: &Lines<'_>, shapes: &mut Shapes) -> Parsed<()> {
         while !self.lexer.is_done() {
-            let at = self.lexer.at;
-            let (result, start) = match whole.byte(at) {
-                b'%' => match shapes.marks.short_ident_at(self.text, at + 1) {
-                    Some((ident, end)) if whole.text.get(end..end + 3) == Some(b" = ") => (Some(ident), end + 3),
-                    _ => match longer_result(whole, at) {
-                        Some((ident, start)) => (Some(ident), start),
-                        None => break,
-                    },
+            let (at, line) = (self.lexer.at, lines.at(self.lexer.at));
+            if !self.is_in_block {
+                let Some((ident, end)) = line.short_ident(0).filter(|&(_, end)| line.byte(end) == b':') else { break };
+                self.begin_block(Some(ident), at)?;
+                self.lexer.finish_line(at + end + 1);
+                continue;
+            }
+            let (result, start) = match line.byte(0) {
+                b'%' => match line.ident(1) {
+                    Some((ident, end)) if line.has(end, b" = ") => (Some(ident), end + 3),
+                    _ => break,
                 },
-                _ if !self.is_in_block => {
-                    let label = shapes.marks.short_ident_at(self.text, at).filter(|&(_, end)| whole.byte(end) == b':');
-                    let Some((ident, end)) = label else { break };
-                    self.begin_block(Some(ident), at)?;
-                    self.lexer.finish_line(end + 1);
-                    continue;
-                }
                 // No two debug records are alike.
                 b'#' => break,
-                _ => (None, at),
+                _ => (None, 0),
             };
-            let Some(line) = self.scan(whole, start, shapes).filter(|_| self.is_in_block) else { break };
-            let Some(shape) = shapes.find(line) else {
-                shapes.missed = Some(line);
+            let Some(scanned) = self.scan::<HAS_LOCATIONS>(line, start, shapes) else { break };
+            let Some(shape) = shapes.find(&scanned) else {
+                shapes.missed = Some(scanned);
                 break;
             };
             let firsts = [self.draft.next_operand(), self.draft.next_label()];
             for &slot in slice(&shapes.slots, &shape.slots) {
                 match slot {
                     Slot::Constant(constant) => self.draft.push_operand(constant),
-                    Slot::Local(local, ty) => {
-                        let index = self.use_local(shapes.line.locals[usize::from(local) % MOST_PARTS], ty, at)?;
-                        match ty {
-                            Some(_) => self.draft.push_operand(Inst::at(index).into()),
-                            None => self.draft.push_label(Block::at(index)),
-                        }
+                    Slot::Value(local, ty) => {
+                        let index = self.use_scanned(shapes, local, Some(ty), at)?;
+                        self.draft.push_operand(Inst::at(index).into());
+                    }
+                    Slot::Label(local) => {
+                        let index = self.use_scanned(shapes, local, None, at)?;
+                        self.draft.push_label(Block::at(index));
                     }
                 }
             }
-            self.lexer.finish_line(line.end);
-            self.close_instruction(shape.data.located(line.location), result, at, firsts)?;
+            self.close_instruction(shape.data.located(scanned.location), result, at, firsts)?;
+            self.lexer.finish_line(scanned.end);
         }
         Ok(())
     }
 
-    /// Cuts the rest of a line into parts. `None` if it has no shape.
+    /// As `use_local`, for one of the line's locals.
     #[inline(always)]
-    fn scan(&self, whole: Lexer<'_>, start: usize, shapes: &mut Shapes) -> Option<Scanned> {
-        let (text, line, mut at) = (whole.text, &mut shapes.line, start);
-        let mut found = Scanned { start, end: 0, parts: 0, locals: 0, location: None, hash: 0xa076_1d64_78bd_642f };
-        while found.parts < MOST_PARTS {
-            let mut add = |part: Part| {
-                line.parts[found.parts] = part;
-                (found.parts, found.hash) = (found.parts + 1, mix(found.hash, part));
-            };
-            let length = shapes.marks.to_stop(at);
-            let part = Window::at(text, at).start((length + 1).min(Window::BYTES));
-            add([part as u64, (part >> 64) as u64]);
-            if length == Window::BYTES {
+    fn use_scanned(&mut self, shapes: &Shapes, local: u8, ty: Option<Type>, at: usize) -> Parsed<u32> {
+        let place = usize::from(local) % MOST_PARTS;
+        let known = shapes.line_locals[place];
+        if known.ty == ty && (ty.is_some() || known != Local::UNKNOWN) {
+            Ok(known.index)
+        } else if known == Local::UNKNOWN {
+            self.use_new_local(shapes.line_idents[place], ty, at)
+        } else {
+            Err(Error::new(at, "a local has another type"))
+        }
+    }
+
+    /// Cuts a line into parts from `start` on, and looks up its locals. `None` if it has no shape.
+    #[inline(always)]
+    fn scan<const HAS_LOCATIONS: bool>(&self, line: Line<'_>, start: usize, shapes: &mut Shapes) -> Option<Scanned> {
+        let (mut at, mut parts, mut locals, mut location, mut hash) = (start, 0, 0, None, 0xa076_1d64_78bd_642f);
+        let mut add = |part: Part| {
+            *shapes.line_parts.get_mut(parts)? = part;
+            (parts, hash) = (parts + 1, mix(hash, part));
+            Some(())
+        };
+        loop {
+            let (window, [low, high]) = (line.window(at), line.halves(at));
+            let mut stops = window.places_of(b'%').or(window.places_of(b'\n'));
+            if HAS_LOCATIONS {
+                stops = stops.or(window.places_of(b'!').and(line.window(at + 3).places_of(b'g')));
+            }
+            if stops.is_empty() {
+                add([low, high])?;
                 at += Window::BYTES;
                 continue;
             }
-            at += length;
-            at = match text[at] {
+            let mask = low_bytes(stops.first() + 1);
+            add([low & mask as u64, high & (mask >> 64) as u64])?;
+            at += stops.first();
+            match line.byte(at) {
                 b'%' => {
-                    let (ident, end) =
-                        shapes.marks.short_ident_at(self.text, at + 1).or_else(|| longer_ident(whole, at))?;
-                    let types = Some(&self.tables.type_names).filter(|it| ident.name().is_some() && !it.is_empty());
-                    match types.and_then(|types| types.get(text, ident)) {
-                        Some(index) => add([NO_TEXT, u64::from(index) + 1]),
-                        None => {
-                            line.locals[found.locals % MOST_PARTS] = ident;
-                            found.locals += 1;
+                    let ident;
+                    (ident, at) = line.ident(at + 1)?;
+                    let local = self.scope.get(self.text, ident);
+                    if local == Local::UNKNOWN {
+                        if let Some(index) = ident.name().and_then(|_| self.tables.type_names.get(self.text, ident)) {
+                            add([NO_TEXT, u64::from(index) + 1])?;
+                            continue;
                         }
+                        shapes.line_idents[locals % MOST_PARTS] = ident;
                     }
-                    end
+                    shapes.line_locals[locals % MOST_PARTS] = local;
+                    locals += 1;
                 }
-                b'\n' if text[at..].starts_with(CONTINUATION) => at + CONTINUATION.len(),
-                b'\n' => return (at <= self.lexer.text.len()).then_some(Scanned { end: at, ..found }),
-                _ => {
-                    (found.location.is_none() && text[at..].starts_with(b"!dbg ")).then_some(())?;
-                    let (id, end) = whole.node_id_at(at + 5).filter(|&(id, _)| self.syntax.nodes.contains(id))?;
-                    add([NO_TEXT, 0]);
-                    found.location = Some(Location::new(id.0 as usize));
-                    end
+                b'\n' if line.byte(at + 3) == b' ' && line.has(at, CONTINUATION) => at += CONTINUATION.len(),
+                b'\n' => break,
+                _ if HAS_LOCATIONS && location.is_none() && line.has(at, b"!dbg ") => {
+                    let whole = Lexer { text: self.text, ..self.lexer };
+                    let (id, end) =
+                        whole.node_id_at(line.start + at + 5).filter(|it| self.syntax.nodes.contains(it.0))?;
+                    add([NO_TEXT, 0])?;
+                    (location, at) = (Some(Location::new(id.0 as usize)), end - line.start);
                 }
-            };
+                _ => return None,
+            }
         }
-        None
+        let (start, end) = (line.start + start, line.start + at);
+        (at < Line::REACH && end <= self.lexer.text.len()).then_some(Scanned {
+            start,
+            end,
+            parts,
+            locals,
+            location,
+            hash,
+        })
     }
 
     /// Remembers the instruction that was just parsed from `start` on, if it was all of the line that was missed.
     pub fn remember(&mut self, shapes: &mut Shapes, start: usize, data: InstData) {
-        let Some(scanned) = shapes.missed.filter(|line| line.start == start && line.location == data.location) else {
+        let Some(line) = shapes.missed.filter(|line| line.start == start && line.location == data.location) else {
             return;
         };
-        if !self.text.get(self.lexer.end..scanned.end).is_some_and(|rest| rest.trim_ascii().is_empty()) {
+        if !self.text.get(self.lexer.end..line.end).is_some_and(|rest| rest.trim_ascii().is_empty()) {
             return;
         }
-        let Shapes { line, known, parts, slots, .. } = shapes;
-        if known.len() >= MOST_SHAPES {
-            known.clear();
-            parts.clear();
-            slots.clear();
+        if shapes.known.len() >= PLACES / 2 {
+            shapes.places.fill(u16::MAX);
+            shapes.known.clear();
+            shapes.parts.clear();
+            shapes.slots.clear();
         }
-        let (first_part, first_slot) = (parts.len() as u32, slots.len());
-        if self.match_locals(&line.locals[..scanned.locals], slots).is_none() {
-            return slots.truncate(first_slot);
+        let (first_part, first_slot) = (shapes.parts.len() as u32, shapes.slots.len());
+        for (local, &ident) in shapes.line_locals[..line.locals].iter_mut().zip(&shapes.line_idents) {
+            if *local == Local::UNKNOWN {
+                *local = self.scope.get(self.text, ident);
+            }
         }
-        parts.extend_from_slice(&line.parts[..scanned.parts]);
-        let (parts, slots) = (first_part..parts.len() as u32, first_slot as u32..slots.len() as u32);
-        known.insert_unique(scanned.hash, Shape { hash: scanned.hash, data, parts, slots }, |shape| shape.hash);
+        if self.match_locals(&shapes.line_locals[..line.locals], &mut shapes.slots).is_none() {
+            return shapes.slots.truncate(first_slot);
+        }
+        let mut place = line.hash as usize % PLACES;
+        while shapes.places[place] != u16::MAX {
+            place = (place + 1) % PLACES;
+        }
+        shapes.places[place] = shapes.known.len() as u16;
+        shapes.parts.extend_from_slice(&shapes.line_parts[..line.parts]);
+        let (parts, slots) = (first_part..shapes.parts.len() as u32, first_slot as u32..shapes.slots.len() as u32);
+        shapes.known.push(Shape { hash: line.hash, data, parts, slots });
     }
 
     /// Adds a slot for each operand and label. Fails unless each local of the line is exactly one of them: one that is
     /// named twice does not show which place is which, and a `%` in a string is no local.
-    fn match_locals(&mut self, idents: &[Ident], slots: &mut Vec<Slot>) -> Option<()> {
-        let locals: SmallVec<[Local; 8]> = idents.iter().map(|&ident| *self.scope.entry(self.text, ident)).collect();
-        let mut matched = 0u64;
+    fn match_locals(&self, locals: &[Local], slots: &mut Vec<Slot>) -> Option<()> {
+        let (mut matched, mut count) = (0u64, 0);
         let mut claim = |index: usize, is_value: bool| {
             let place = locals.iter().position(|it| it.index as usize == index && it.ty.is_some() == is_value)?;
             let is_first = matched >> place & 1 == 0;
-            matched |= 1 << place;
-            is_first.then_some(Slot::Local(place as u8, locals[place].ty))
+            (matched, count) = (matched | 1 << place, count + 1);
+            is_first.then_some(locals[place].ty.map_or(Slot::Label(place as u8), |ty| Slot::Value(place as u8, ty)))
         };
         for &operand in &self.operands {
             slots.push(operand.as_inst().map_or(Some(Slot::Constant(operand)), |inst| claim(inst.index(), true))?);
@@ -248,20 +292,6 @@ impl Parser<'_> {
         for &label in &self.labels {
             slots.push(claim(label.index(), false)?);
         }
-        (matched.count_ones() as usize == locals.len()).then_some(())
+        (count == locals.len()).then_some(())
     }
-}
-
-/// The name that is defined at `at`, and where its instruction starts.
-#[inline(never)]
-fn longer_result(whole: Lexer<'_>, at: usize) -> Option<(Ident, usize)> {
-    let mut lexer = Lexer { at, ..whole };
-    let ident = lexer.longer_ident().ok()?;
-    lexer.eat_byte(b'=').then_some((ident, lexer.at))
-}
-
-#[inline(never)]
-fn longer_ident(whole: Lexer<'_>, at: usize) -> Option<(Ident, usize)> {
-    let mut lexer = Lexer { at, ..whole };
-    Some((lexer.longer_ident().ok()?, lexer.end))
 }

@@ -28,6 +28,23 @@ impl Printer<'_> {
         }
     }
 
+    #[inline(always)]
+    pub fn typed_constant(&mut self, constant: Const) {
+        if !self.repeat(self.spellings.typed_constants.get(constant)) {
+            self.new_typed_constant(constant);
+        }
+    }
+
+    #[inline(never)]
+    fn new_typed_constant(&mut self, constant: Const) {
+        let start = self.out.len();
+        self.ty(self.pool.const_type(constant));
+        self.byte(b' ');
+        self.constant(constant);
+        let span = self.remember(start);
+        self.spellings.typed_constants.set(constant, span);
+    }
+
     #[inline(never)]
     fn new_constant(&mut self, constant: Const) {
         let (start, mut steps): (_, Steps) = (self.out.len(), smallvec![Step::Bare(constant)]);

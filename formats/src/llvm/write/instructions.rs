@@ -3,9 +3,10 @@
 use super::numbering::{Numbering, Spelling, Stretch};
 use super::printer::Printer;
 use crate::llvm::keywords::{FLOAT_PREDICATES, binary_keyword, cast_keyword, int_predicate_keyword};
+use crate::llvm::lexer::Span;
 use crate::llvm::template::{self, ASSIGNMENT, CALLEE, FACTS, LABEL, LOCATION, NO_UNDEF, TYPED_VALUE, VALUE};
-use crate::llvm::window::Window;
-use kernmill_engine::{Block, Flags, Function, Inst, Notes, Op, Symbol, Type, UnaryOp, Value, ValueKind};
+use crate::llvm::window::find;
+use kernmill_engine::{Block, Flags, Function, Inst, InstData, Notes, Op, Symbol, Type, UnaryOp, Value, ValueKind};
 use std::ops::{Deref, DerefMut};
 
 /// A printer at work on one function.
@@ -59,8 +60,8 @@ impl Body<'_, '_> {
     }
 
     #[inline(always)]
-    fn local(&mut self, spelling: Spelling) {
-        self.printer.local(spelling, self.function.global());
+    fn local(&mut self, before: &'static str, spelling: Spelling) {
+        self.printer.local(before, spelling, self.function.global());
     }
 
     fn label(&mut self, block: Block) {
@@ -70,7 +71,7 @@ impl Body<'_, '_> {
         } else if spelling.number_or_offset().is_ok() {
             return;
         }
-        self.local(spelling);
+        self.local("", spelling);
         self.put(":\n");
     }
 
@@ -105,9 +106,10 @@ impl Body<'_, '_> {
     #[inline]
     fn line(&mut self, inst: Inst) {
         let function = self.function;
-        let (op, ty) = (function.op(inst), function.ty(inst));
+        let (InstData { op, ty, notes, location, .. }, operands) =
+            (function.data(inst), function.settled_operands(inst));
         // Compaction leaves this where an operand was removed.
-        if !function.is_pristine() && function.settled_operands(inst).contains(&Value::UNSET) {
+        if operands.iter().any(|&operand| operand >= Value::UNSET) {
             return self.lacks_definition(function.global());
         }
         if let Op::Debug(kind) = op {
@@ -116,17 +118,15 @@ impl Body<'_, '_> {
         if ty == Type::VOID {
             self.put("  ");
         } else {
-            self.put("  %");
-            let spelling = self.numbering.values[inst];
-            self.local(spelling);
+            self.local("  %", self.numbering.values[inst]);
             self.put(" = ");
         }
-        self.instruction(inst, op, ty);
-        if let Some(location) = function.location(inst).filter(|_| self.context.keeps_locations()) {
+        self.instruction(inst, op, ty, operands);
+        if let Some(location) = location.filter(|_| self.context.keeps_locations()) {
             self.put(", !dbg ");
             self.location(location);
         }
-        if function.notes(inst) != Notes::NONE {
+        if notes != Notes::NONE {
             self.notes(inst);
         }
         self.byte(b'\n');
@@ -136,19 +136,19 @@ impl Body<'_, '_> {
     pub fn value(&mut self, value: Value) {
         match value.kind() {
             ValueKind::Const(constant) => self.constant(constant),
-            ValueKind::Inst(inst) => {
-                self.byte(b'%');
-                let spelling = self.numbering.values[inst];
-                self.local(spelling);
-            }
+            ValueKind::Inst(inst) => self.local("%", self.numbering.values[inst]),
         }
     }
 
     pub fn typed(&mut self, value: Value) {
-        let ty = self.function.type_of(value);
-        self.ty(ty);
-        self.byte(b' ');
-        self.value(value);
+        match value.kind() {
+            ValueKind::Const(constant) => self.typed_constant(constant),
+            ValueKind::Inst(inst) => {
+                let (ty, spelling) = (self.function.ty(inst), self.numbering.values[inst]);
+                self.ty(ty);
+                self.local(" %", spelling);
+            }
+        }
     }
 
     pub fn typed_list(&mut self, values: &[Value]) {
@@ -161,14 +161,12 @@ impl Body<'_, '_> {
     }
 
     pub fn block(&mut self, block: Block) {
-        self.byte(b'%');
-        let spelling = self.numbering.blocks[block];
-        self.local(spelling);
+        self.local("%", self.numbering.blocks[block]);
     }
 
     fn successor(&mut self, terminator: Inst, index: usize) {
-        self.put("label ");
-        self.block(self.function.successor(self.function.block_of(terminator), index));
+        let target = self.function.successor(self.function.block_of(terminator), index);
+        self.local("label %", self.numbering.blocks[target]);
     }
 
     /// The opcode and the flags.
@@ -187,8 +185,8 @@ impl Body<'_, '_> {
     }
 
     #[inline(always)]
-    fn instruction(&mut self, inst: Inst, op: Op, ty: Type) {
-        match (op, self.function.settled_operands(inst)) {
+    fn instruction(&mut self, inst: Inst, op: Op, ty: Type, operands: &[Value]) {
+        match (op, operands) {
             (Op::Load, &[address]) => {
                 self.open_access("load ", inst);
                 self.ty(ty);
@@ -364,8 +362,7 @@ impl Body<'_, '_> {
             let slot = order.and_then(|order| order.get(index)).map_or(index, |&slot| slot as usize);
             self.put(if index == 0 { " [ " } else { ", [ " });
             self.value(operands[slot]);
-            self.put(", ");
-            self.block(edges[slot].block);
+            self.local(", %", self.numbering.blocks[edges[slot].block]);
             self.put(" ]");
         }
     }
@@ -408,7 +405,7 @@ impl Body<'_, '_> {
         if syntax == Symbol::EMPTY {
             self.made_call(inst, operands)
         } else {
-            self.fill(inst, function.pool.symbol(syntax))
+            self.fill_symbol(inst, syntax)
         }
         if op == Op::Invoke {
             self.put("\n          to ");
@@ -419,6 +416,9 @@ impl Body<'_, '_> {
     }
 
     pub fn tail_marker(&mut self, flags: Flags) {
+        if !flags.intersects(Flags::MUST_TAIL | Flags::TAIL | Flags::NO_TAIL) {
+            return;
+        }
         let markers = [(Flags::MUST_TAIL, "musttail "), (Flags::TAIL, "tail "), (Flags::NO_TAIL, "notail ")];
         if let Some((_, marker)) = markers.iter().find(|(flag, _)| flags.contains(*flag)) {
             self.put(marker);
@@ -427,31 +427,59 @@ impl Body<'_, '_> {
 
     fn opaque(&mut self, inst: Inst) {
         let function = self.function;
-        match function.pool.symbol(function.payload_data(inst).syntax) {
-            [] => self.cannot_spell(function.op(inst)),
+        match function.payload_data(inst).syntax {
+            Symbol::EMPTY => self.cannot_spell(function.op(inst)),
             template => {
                 self.tail_marker(function.flags(inst));
-                self.fill(inst, template);
+                self.fill_symbol(inst, template);
             }
         }
     }
 
-    /// Prints a template with the instruction's operands and successors in its holes.
+    /// Prints a template with the instruction's operands and successors in its holes. It is searched for them once.
+    fn fill_symbol(&mut self, inst: Inst, template: Symbol) {
+        let mut segments = self.spellings.templates.get(template);
+        if segments.end == 0 {
+            segments = self.split(self.function.pool.symbol(template));
+            self.spellings.templates.set(template, segments);
+        }
+        self.fill_segments(inst, segments);
+    }
+
+    /// As `fill_symbol`, for a template that is not likely to come again.
     pub fn fill(&mut self, inst: Inst, template: &[u8]) {
+        let segments = self.split(template);
+        self.fill_segments(inst, segments);
+    }
+
+    /// Makes a spelling of the text before each hole, and returns where those are among the segments.
+    fn split(&mut self, template: &[u8]) -> Span {
+        let (first, printed, mut at) = (self.spellings.segments.len(), self.out.len(), 0);
+        self.put(template);
+        let text = self.remember(printed);
+        self.out.truncate(printed);
+        if text.len() < template.len() {
+            self.cannot_spell("this much text");
+            return Span::default();
+        }
+        while at <= template.len() {
+            let hole = find(template, at, template::holes_in);
+            let span = Span::new(text.start as usize + at, text.start as usize + hole);
+            self.spellings.segments.push((span, template.get(hole).copied().unwrap_or(0)));
+            at = hole + 1;
+        }
+        Span::new(first, self.spellings.segments.len())
+    }
+
+    fn fill_segments(&mut self, inst: Inst, segments: Span) {
         let function = self.function;
         let (operands, payload) = (function.settled_operands(inst), function.payload_data(inst));
         let (mut operand, mut successor) = (0, 0);
-        let mut at = 0;
-        while at < template.len() {
-            // The zeros past the end count as holes.
-            let window = Window::at(template, at);
-            let length = template::holes_in(window).first();
-            self.put_short(window.bytes(), length);
-            at += length;
-            if length == Window::BYTES || at == template.len() {
-                continue;
-            }
-            match (template[at], operands.get(operand)) {
+        for index in segments.start..segments.end {
+            let (text, hole) = self.spellings.segments[index as usize];
+            self.repeat(text);
+            match (hole, operands.get(operand)) {
+                (0 | ASSIGNMENT, _) => continue,
                 (VALUE, Some(&value)) => self.value(value),
                 (TYPED_VALUE, Some(&value)) if function.op(inst).is_debug() => self.debug_operand(value),
                 (TYPED_VALUE, Some(&value)) => self.typed(value),
@@ -461,12 +489,10 @@ impl Body<'_, '_> {
                 (FACTS, ..) => self.size_attributes(&payload.arguments.get(operand).copied().unwrap_or_default()),
                 (NO_UNDEF, ..) => self.put(if function.is_pristine() { "noundef " } else { "" }),
                 (LOCATION, ..) if let Some(location) = function.location(inst) => self.location(location),
-                (ASSIGNMENT, ..) => {}
                 _ => self.cannot_spell(function.op(inst)),
             }
-            operand += usize::from(matches!(template[at], VALUE | TYPED_VALUE));
-            successor += usize::from(template[at] == LABEL);
-            at += 1;
+            operand += usize::from(matches!(hole, VALUE | TYPED_VALUE));
+            successor += usize::from(hole == LABEL);
         }
     }
 }

@@ -200,7 +200,6 @@ impl Printer<'_> {
                 None => number,
             },
         };
-        self.byte(b'!');
-        self.id(number);
+        self.id("!", number);
     }
 }

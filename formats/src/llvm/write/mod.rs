@@ -136,6 +136,9 @@ impl<'a> Jobs<'a> {
         if self.open.steps >= self.size {
             self.close(&[]);
         }
+        if self.open.tasks.capacity() == 0 {
+            self.open.tasks.reserve(self.done.last().map_or(0, |last| last.tasks.len() * 2));
+        }
         self.open.tasks.push(task);
         self.open.steps += instructions.max(bytes / BYTES_PER_STEP);
         self.open.bytes += bytes + bytes / 16;

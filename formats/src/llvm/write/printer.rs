@@ -7,7 +7,7 @@ use crate::llvm::intrinsics::{Role, role_of};
 use crate::llvm::lexer::{Span, quoted};
 use crate::llvm::metadata::NodeId;
 use crate::llvm::syntax::{Item, ItemKind, Syntax};
-use kernmill_engine::{Column, Const, Function, Global, Id, LoopHints, Module, Notes, Pool, Type};
+use kernmill_engine::{Column, Const, Function, Global, Id, LoopHints, Module, Notes, Pool, Symbol, Type};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +21,7 @@ pub struct Context<'a> {
     pub global_numbers: FxHashMap<Global, u32>,
     /// Of the functions that `blockaddress` names.
     pub addressed: FxHashMap<Global, Numbering>,
+    pub block_addresses: memchr::memmem::Finder<'static>,
     pub new_nodes: NewNodes,
     /// What the names of tables start with. No global of the input does.
     pub table_prefix: std::sync::OnceLock<String>,
@@ -51,6 +52,7 @@ impl<'a> Context<'a> {
             strips_debug,
             global_numbers: FxHashMap::default(),
             addressed: FxHashMap::default(),
+            block_addresses: memchr::memmem::Finder::new("blockaddress"),
             new_nodes: syntax.map(|it| NewNodes::new(it, pool, functions, strips_debug)).unwrap_or_default(),
             table_prefix: Default::default(),
         }
@@ -120,7 +122,7 @@ impl<I: Id> Spans<I> {
     }
 
     pub fn set(&mut self, id: I, span: Span) {
-        self.0.grow(id.index() + 1, Span::default());
+        self.0.grow((id.index() + 1).next_multiple_of(256), Span::default());
         self.0[id] = span;
     }
 }
@@ -138,7 +140,13 @@ pub struct Spellings {
     text: Vec<u8>,
     pub types: Spans<Type>,
     pub constants: Spans<Const>,
+    /// With their types.
+    pub typed_constants: Spans<Const>,
     pub notes: Spans<Notes>,
+    /// Here a span is of `segments`.
+    pub templates: Spans<Symbol>,
+    /// The text of a template up to each hole, with that hole. The last has zero for it.
+    pub segments: Vec<(Span, u8)>,
 }
 
 /// Up to this many bytes are appended by a copy of fixed size, which needs no call and no branch on the length.
@@ -150,6 +158,22 @@ fn append_start<const N: usize>(out: &mut Vec<u8>, padded: &[u8; N], len: usize)
     out.extend_from_slice(padded);
     out.truncate(end);
 }
+
+/// The digits of each number below a thousand, and how many they are.
+static SMALL_NUMBERS: [[u8; 4]; 1000] = {
+    let (mut table, mut number) = ([[0; 4]; 1000], 0);
+    while number < table.len() {
+        let [ones, tens, hundreds] =
+            [b'0' + (number % 10) as u8, b'0' + (number / 10 % 10) as u8, b'0' + (number / 100) as u8];
+        table[number] = match number {
+            ..10 => [ones, 0, 0, 1],
+            10..100 => [tens, ones, 0, 2],
+            _ => [hundreds, tens, ones, 3],
+        };
+        number += 1;
+    }
+    table
+};
 
 pub struct Printer<'a> {
     pub context: &'a Context<'a>,
@@ -188,12 +212,32 @@ impl<'a> Printer<'a> {
         self.put(itoa::Buffer::new().format(number));
     }
 
-    /// As `number`, but without a call or a loop for the short ones that name values, blocks and nodes.
+    /// As `number`, after up to eight bytes of text, and without a call or a loop for the short ones that name values,
+    /// blocks and nodes.
     #[inline(always)]
-    pub fn id(&mut self, number: u32) {
-        if number >= 100_000_000 {
-            return self.number(number);
-        }
+    pub fn id(&mut self, before: &'static str, number: u32) {
+        let (digits, count) = match SMALL_NUMBERS.get(number as usize) {
+            Some(&[first, second, third, count]) => {
+                (u32::from_le_bytes([first, second, third, 0]).into(), count.into())
+            }
+            None if number < 100_000_000 => Self::digits_of(number),
+            None => return self.large_id(before, number),
+        };
+        let mut start = [0; 16];
+        start[..before.len()].copy_from_slice(before.as_bytes());
+        let text = u128::from_le_bytes(start) | u128::from(digits) << (before.len() * 8);
+        self.put_short(text.to_le_bytes(), before.len() + count);
+    }
+
+    #[cold]
+    fn large_id(&mut self, before: &str, number: u32) {
+        self.put(before);
+        self.number(number);
+    }
+
+    /// The text of a number of up to eight digits, and its length.
+    #[inline(always)]
+    fn digits_of(number: u32) -> (u64, usize) {
         // Each step splits every group of digits in two, dividing by a multiplication that is exact in its range.
         let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
         let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;
@@ -201,7 +245,7 @@ impl<'a> Printer<'a> {
         let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
         let digits = tens | (pairs - tens * 10) << 8;
         let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-        self.put_short(((digits | 0x3030_3030_3030_3030) >> (zeros * 8)).to_le_bytes(), 8 - zeros as usize);
+        ((digits | 0x3030_3030_3030_3030) >> (zeros * 8), 8 - zeros as usize)
     }
 
     /// Appends the first `len` bytes.

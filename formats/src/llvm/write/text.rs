@@ -68,7 +68,9 @@ impl Printer<'_> {
     /// Copies tokens, giving unnamed globals and blocks their new numbers.
     pub fn copy(&mut self, tokens: &[u8]) {
         let context = self.context;
-        if (context.global_numbers.is_empty() && context.addressed.is_empty()) || !tokens.contains(&b'@') {
+        let may_change = !context.global_numbers.is_empty()
+            || (!context.addressed.is_empty() && context.block_addresses.find(tokens).is_some());
+        if !may_change || !tokens.contains(&b'@') {
             return self.put(tokens);
         }
         let (mut lexer, mut copied) = (Lexer::new(tokens, 0), 0);
@@ -100,19 +102,23 @@ impl Printer<'_> {
         *lexer = ahead;
         self.put("blockaddress(");
         self.global(function);
-        self.put(", %");
-        self.local(spelling, function);
+        self.local(", %", spelling, function);
         Some(())
     }
 
-    /// A value or a block of that function, without its sigil.
+    /// A value or a block of that function, after up to eight bytes of text that end with its sigil.
     #[inline(always)]
-    pub fn local(&mut self, spelling: Spelling, function: Global) {
-        let offset = match spelling.number_or_offset() {
-            Ok(number) => return self.id(number),
-            Err(_) if spelling == Spelling::MISSING => return self.lacks_definition(function),
-            Err(offset) => offset,
-        };
+    pub fn local(&mut self, before: &'static str, spelling: Spelling, function: Global) {
+        match spelling.number_or_offset() {
+            Ok(number) => self.id(before, number),
+            Err(offset) => {
+                self.put(before);
+                if spelling == Spelling::MISSING { self.lacks_definition(function) } else { self.name(offset) }
+            }
+        }
+    }
+
+    fn name(&mut self, offset: usize) {
         let (text, window) = (self.context.text, Window::at(self.context.text, offset));
         let length = window.word_places().run();
         if length < Window::BYTES && text[offset - 1] != b'"' && !window.bytes()[0].is_ascii_digit() {
@@ -121,6 +127,7 @@ impl Printer<'_> {
         self.long_name(offset);
     }
 
+    #[inline(never)]
     fn long_name(&mut self, offset: usize) {
         let (is_quoted, rest) = (self.context.text[offset - 1] == b'"', &self.context.text[offset..]);
         let end = if is_quoted { memchr(b'"', rest) } else { rest.iter().position(|&byte| !is_word_byte(byte)) };

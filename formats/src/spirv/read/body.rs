@@ -6,9 +6,8 @@ use super::globals::restrictions_of;
 use super::notes::is_redefined;
 use super::opaque::Payloads;
 use super::outline::is_extended;
-use super::plain::Forms;
 use super::scan::{Layout, has_initializer};
-use super::{Binary, Reader, Refusal, Window};
+use super::{Binary, Reader, Refusal};
 use crate::ReadError;
 use crate::relay::relay_interning;
 use crate::spirv::grammar::{Code, Opcode, TOO_LONG, TOO_SHORT};
@@ -19,7 +18,6 @@ use kernmill_engine::{
     LoopHints, Meaning, Name, Note, Op, PayloadData, PhiEntries, Pool, Renumbering, Site, Symbol, Tuning, Type,
     TypeTraits, Value, ValueFacts,
 };
-use smallvec::SmallVec;
 use spirv::{Decoration, LoopControl, MemoryAccess};
 use std::ops::Range;
 
@@ -99,7 +97,6 @@ fn body_of(syntax: &Syntax, global: Global) -> &Body {
 pub(super) struct Translator<'a> {
     pub binary: Binary<'a>,
     pub syntax: &'a Syntax,
-    pub forms: &'static Forms,
     layout: &'a Layout,
     pub operands: Operands<'a>,
     pub payloads: Payloads,
@@ -115,7 +112,6 @@ impl<'a> Translator<'a> {
         Self {
             binary: *binary,
             syntax,
-            forms: Forms::get(),
             layout,
             operands,
             payloads: Payloads::default(),
@@ -125,20 +121,14 @@ impl<'a> Translator<'a> {
     }
 
     fn run(&mut self, insts: Range<usize>) -> Result<Vec<Stretch>, ReadError> {
-        let (syntax, functions, mut window) = (self.syntax, &self.layout.functions, Window::default());
+        let (syntax, functions) = (self.syntax, &self.layout.functions);
         let first = functions.partition_point(|&global| body_of(syntax, global).insts.end <= insts.start);
         let bodies = functions[first..].iter().map(|&global| (global, body_of(syntax, global)));
         let within = bodies.take_while(|(_, body)| body.insts.start < insts.end);
-        within.map(|(global, body)| self.stretch(global, body, &insts, &mut window)).collect()
+        within.map(|(global, body)| self.stretch(global, body, &insts)).collect()
     }
 
-    fn stretch(
-        &mut self,
-        global: Global,
-        body: &Body,
-        job: &Range<usize>,
-        window: &mut Window,
-    ) -> Result<Stretch, ReadError> {
+    fn stretch(&mut self, global: Global, body: &Body, job: &Range<usize>) -> Result<Stretch, ReadError> {
         let insts = body.insts.start.max(job.start)..body.insts.end.min(job.end);
         let capacity = if insts.start == body.insts.start { body.insts.len() } else { insts.len() };
         let mut stretch = Stretch { global, draft: Draft::with_capacity(capacity), repeats: Vec::new() };
@@ -147,22 +137,30 @@ impl<'a> Translator<'a> {
         let mut next_block = blocks.partition_point(|block| (block.first_inst as usize) < insts.start);
         let mut next_location = locations.partition_point(|&(inst, _)| (inst as usize) < insts.start);
         let mut location = locations[..next_location].last().and_then(|&(_, location)| location);
-        for index in insts {
-            if let Some(block) = blocks.get(next_block).filter(|block| block.first_inst as usize == index) {
+        let mut first = insts.start;
+        while first < insts.end {
+            if let Some(block) = blocks.get(next_block).filter(|block| block.first_inst as usize == first) {
                 stretch.draft.begin_block(Some(Name::new(block.label.index())));
                 next_block += 1;
             }
-            if let Some(&(_, changed)) = locations.get(next_location).filter(|&&(inst, _)| inst as usize == index) {
+            if let Some(&(_, changed)) = locations.get(next_location).filter(|&&(inst, _)| inst as usize == first) {
                 (location, next_location) = (changed, next_location + 1);
             }
-            if self.push_plain(self.syntax.inst_offsets[index] as usize, location, &mut stretch.draft).is_some() {
-                continue;
+            // Up to the next change of block or location.
+            let block_end = blocks.get(next_block).map_or(insts.end, |block| block.first_inst as usize);
+            let location_end = locations.get(next_location).map_or(insts.end, |&(inst, _)| inst as usize);
+            let end = insts.end.min(block_end).min(location_end);
+            for (index, &at) in (first..).zip(&self.syntax.inst_offsets[first..end]) {
+                let words = self.binary.words_at(at as usize);
+                if self.push_plain(words, location, &mut stretch.draft).is_none() {
+                    self.push(index, words, location, &mut stretch)?;
+                }
             }
-            let op = self.push(index, location, window, &mut stretch)?;
-            if op.is_terminator() && blocks[next_block - 1].merge != 0 {
+            if stretch.draft.op(Inst::new(end - 1 - insts.start)).is_terminator() && blocks[next_block - 1].merge != 0 {
                 let construct = self.construct(blocks[next_block - 1].merge as usize)?;
                 stretch.draft.set_construct(Block::new(next_block - 1 - body.blocks.start), construct);
             }
+            first = end;
         }
         Ok(stretch)
     }
@@ -172,19 +170,18 @@ impl<'a> Translator<'a> {
     fn push(
         &mut self,
         index: usize,
+        words: &[u32],
         location: Option<Location>,
-        window: &mut Window,
         to: &mut Stretch,
-    ) -> Result<Op, ReadError> {
+    ) -> Result<(), ReadError> {
         let at = self.syntax.inst_offsets[index] as usize;
         let is_initializer = index > 0 && self.syntax.inst_offsets[index - 1] as usize == at;
-        let (opcode, count) = self.binary.instruction(at)?;
-        let words = window.words(self.binary, at..at + count);
+        let opcode = self.binary.grammar.opcode(words[0]).expect("the scan has met it");
         self.operands.clear();
         let data = if is_initializer { self.initializer(words) } else { self.instruction(opcode, words) };
         let mut data = data.map_err(|refusal| self.binary.error(at, refusal))?.located(location);
         let result = (opcode.has_result && !is_initializer).then(|| InputId::at(words[2]));
-        if let Some(id) = result.filter(|&id| self.syntax.has_attachments.contains(id)) {
+        if let Some(id) = result.filter(|&id| self.syntax.is_decorated(id)) {
             self.decorate(id, &mut data);
         }
         if self.syntax.has_non_uniform {
@@ -201,10 +198,10 @@ impl<'a> Translator<'a> {
             let inst = Inst::new(index - self.operands.insts.start - usize::from(is_initializer));
             to.repeats.push(Repeat { inst, position, id });
         }
-        Ok(data.op)
+        Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, opcode: &Opcode, words: &[u32]) -> Result<InstData, Refusal> {
         let ty = if opcode.has_type { self.syntax.ty(words[1])? } else { Type::VOID };
         let plain = |op| Some(InstData::new(op, ty));
@@ -242,7 +239,7 @@ impl<'a> Translator<'a> {
     }
 
     #[inline]
-    fn block(&self, id: u32) -> Result<Block, Refusal> {
+    pub(super) fn block(&self, id: u32) -> Result<Block, Refusal> {
         match self.syntax.def(id) {
             Def::Block(index) if self.blocks.contains(&(index as usize)) => {
                 Ok(Block::new(index as usize - self.blocks.start))
@@ -251,7 +248,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn label(&mut self, words: &[u32], position: usize) -> Result<(), Refusal> {
         self.labels.push(self.block(*words.get(position).ok_or(TOO_SHORT)?)?);
         Ok(())
@@ -323,6 +320,9 @@ impl<'a> Translator<'a> {
         let name = is_resource.then(|| self.syntax.name(InputId::at(words[2]))).flatten();
         let syntax = name.map_or(Symbol::EMPTY, |name| pool.intern_symbol(&name));
         let payload = pool.intern_payload(PayloadData { syntax, ty: Some(held), result, ..PayloadData::default() });
+        if code == Code::Variable && !is_resource && attributes.is_empty() {
+            self.payloads.variables.insert(ty, payload);
+        }
         Ok(InstData::new(Op::Alloca, ty).with_flags(flags).with_payload(payload))
     }
 
@@ -376,9 +376,9 @@ impl<'a> Translator<'a> {
     }
 
     fn construct(&mut self, at: usize) -> Result<Construct, ReadError> {
-        let (opcode, count) = self.binary.instruction(at)?;
-        let operands: SmallVec<[u32; 4]> = (at + 1..at + count).map(|offset| self.binary.word(offset)).collect();
-        self.merge(opcode.code == Code::LoopMerge, &operands).map_err(|refusal| self.binary.error(at, refusal))
+        let words = self.binary.words_at(at);
+        let is_loop = words[0] & 0xffff == Code::LoopMerge as u32;
+        self.merge(is_loop, &words[1..]).map_err(|refusal| self.binary.error(at, refusal))
     }
 
     fn merge(&mut self, is_loop: bool, operands: &[u32]) -> Result<Construct, Refusal> {

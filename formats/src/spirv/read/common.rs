@@ -37,7 +37,7 @@ impl<'a> Operands<'a> {
     }
 
     /// Adds the value that a word names.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, words: &[u32], position: usize) -> Result<(), Refusal> {
         let id = *words.get(position).ok_or(TOO_SHORT)?;
         let value = match self.syntax.def(id) {
@@ -70,7 +70,7 @@ impl<'a> Operands<'a> {
     }
 
     #[inline]
-    fn index(&mut self, index: u32) -> Const {
+    pub fn index(&mut self, index: u32) -> Const {
         match self.small_indices.get_mut(index as usize) {
             Some(known) => *known.get_or_insert_with(|| self.pool.index(index)),
             None => self.pool.index(index),
@@ -91,7 +91,7 @@ impl<'a> Operands<'a> {
             Code::CompositeInsert => return self.part(Op::Insert, words, first, 2),
             Code::VectorShuffle => return self.shuffle(ty, words, first),
             Code::InBoundsAccessChain => Some(Op::AccessChain),
-            _ => plain_op(code).or_else(|| logical_op(code)).or_else(|| float_predicate(code).map(Op::FCmp)),
+            _ => plain_op(code).or_else(|| logical_op(code)).or_else(|| float_predicate(code as u32).map(Op::FCmp)),
         };
         let Some(op) = op else { return Ok(None) };
         let operands = &words[first..];
@@ -192,7 +192,7 @@ impl<'a> Operands<'a> {
 }
 
 #[inline]
-pub(super) fn operand_count(op: Op) -> Option<usize> {
+fn operand_count(op: Op) -> Option<usize> {
     match op {
         Op::Copy | Op::Unary(_) | Op::Cast(_) => Some(1),
         Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::ExtractElement => Some(2),

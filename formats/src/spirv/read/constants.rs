@@ -7,6 +7,7 @@ use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Decl, Def, Keep};
 use crate::spirv::word::InputId;
 use kernmill_engine::{Const, ConstKind, Flags, Id, Int, Op, Payload, PayloadData, Type, TypeKind};
+use smallvec::SmallVec;
 use spirv::Decoration;
 
 impl Reader<'_> {
@@ -24,7 +25,7 @@ impl Reader<'_> {
         let is_unusual = match code {
             Code::ConstantNull => *kind != ConstKind::Zero,
             Code::SpecConstantComposite | Code::SpecConstantCompositeReplicateEXT => true,
-            _ => self.syntax.decorations(id).next().is_some(),
+            _ => self.syntax.is_decorated(id),
         };
         if is_specializable {
             self.facts.specializable.insert(constant);
@@ -32,8 +33,7 @@ impl Reader<'_> {
         if self.syntax.decoration(id, Decoration::BuiltIn).is_some() {
             self.syntax.decls[decl].keep = Keep::Always;
         }
-        self.syntax.const_ids.grow(constant.index() + 1, None);
-        if self.syntax.const_ids[constant].is_none() && (is_specializable || !is_unusual) {
+        if self.syntax.const_ids.get(constant).is_none_or(Option::is_none) && (is_specializable || !is_unusual) {
             self.register_constant(constant, id, decl);
         } else {
             self.syntax.defs[id] = Def::Repeat(constant, decl);
@@ -42,7 +42,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn register_constant(&mut self, constant: Const, id: InputId, decl: Decl) {
-        self.syntax.const_ids.grow(constant.index() + 1, None);
+        self.syntax.const_ids.grow((constant.index() + 1).next_multiple_of(64), None);
         self.syntax.const_ids[constant] = Some(id);
         self.syntax.defs[id] = Def::Const(constant, decl);
     }
@@ -94,7 +94,10 @@ impl Reader<'_> {
         if is_opaque {
             return Ok(None);
         }
-        let parts = ids.iter().map(|&id| self.syntax.constant(id)).collect::<Result<Vec<_>, _>>()?;
+        let mut parts = SmallVec::<[Const; 4]>::with_capacity(ids.len());
+        for &id in ids {
+            parts.push(self.syntax.constant(id)?);
+        }
         let Some(count) = self.pool.part_count(ty) else {
             return if self.pool.is_aggregate(ty) { Ok(None) } else { Err("its type must be a composite".into()) };
         };

@@ -69,6 +69,7 @@ impl OrderedMemory {
 }
 
 /// What the `NonReadable` and `NonWritable` of an id or of its members forbid.
+#[inline]
 pub(super) fn restrictions_of(syntax: &Syntax, id: InputId) -> Attributes {
     let mut attributes = Attributes::empty();
     for found in syntax.decorations(id) {
@@ -236,7 +237,7 @@ impl Reader<'_> {
 
     /// Takes an `OpFunction` that was just kept.
     pub(super) fn declare_function(&mut self, decl: Decl) -> Result<Global, Refusal> {
-        let [result, id, control, ty] = [1, 2, 3, 4].map(|position| self.words[position]);
+        let [result, id, control, ty] = [1, 2, 3, 4].map(|position| self.syntax.words(decl)[position].value());
         let (result, id, ty) = (self.syntax.ty(result)?, InputId::at(id), self.syntax.ty(ty)?);
         if !matches!(self.pool.type_kind(ty), TypeKind::Function { result: declared, .. } if *declared == result) {
             return Err("its type must be a function type with its result type".into());
@@ -302,8 +303,10 @@ impl Reader<'_> {
                 (_, Keep::Extended(set)) if set.is_debug() => {}
                 (_, Keep::WithAnyTarget | Keep::UnlessRemoved(_)) => {}
                 (_, keep) => {
-                    for position in 1 + usize::from(matches!(keep, Keep::With(_)))..self.syntax.words(decl).len() {
-                        if let Some(global) = self.global_named(self.syntax.words(decl)[position]) {
+                    for &word in
+                        self.syntax.naming_words(decl).iter().skip(1 + usize::from(matches!(keep, Keep::With(_))))
+                    {
+                        if let Some(global) = self.global_named(word) {
                             self.pool.globals_mut()[global].is_pinned = true;
                         }
                     }

@@ -24,7 +24,7 @@ use super::word::InputId;
 use crate::{Input, Position, ReadError};
 use kernmill_engine::{Attributes, Column, Const, Function, Id, IdSet, Module, Pool, Site, Tuning, Type};
 use rspirv::grammar::OperandKind;
-use std::ops::Range;
+use std::ops::Deref;
 use std::sync::Arc;
 
 const HEADER_WORDS: usize = 5;
@@ -76,9 +76,10 @@ fn read_header(mut source: Input) -> Result<Syntax, ReadError> {
         return Err(ReadError::new(Position::File, message));
     }
     let is_big_endian = source.starts_with(&spirv::MAGIC_NUMBER.to_be_bytes());
-    if is_big_endian {
-        let swapped: Vec<[u8; 4]> = source.as_chunks().0.iter().map(|&[a, b, c, d]| [d, c, b, a]).collect();
-        source = Input(Arc::new(swapped.into_flattened()));
+    let is_swapped = is_big_endian != cfg!(target_endian = "big");
+    if is_swapped || bytemuck::try_cast_slice::<u8, u32>(&source).is_err() {
+        let word = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+        source = Input(Arc::new(Aligned(source.as_chunks().0.iter().copied().map(word).collect())));
     }
     let [version, generator, bound] = [1, 2, 3].map(|offset| Binary::of(&source).word(offset));
     if !(0x1_0000..=VERSION_1_6).contains(&version) || version & 0xff != 0 {
@@ -87,20 +88,33 @@ fn read_header(mut source: Input) -> Result<Syntax, ReadError> {
     if bound > MAX_BOUND {
         return refuse(3, format!("the id bound {bound} is over the limit of {MAX_BOUND}"));
     }
-    let defs = Column::filled(bound as usize, Def::Undefined);
-    Ok(Syntax { source, is_big_endian, version, generator, defs, ..Syntax::default() })
+    let mut syntax = Syntax::new(source, is_big_endian);
+    (syntax.version, syntax.generator) = (version, generator);
+    syntax.defs = Column::filled(bound as usize, Def::Undefined);
+    Ok(syntax)
+}
+
+/// A copy of an input whose bytes cannot be read as words where they are.
+struct Aligned(Vec<u32>);
+
+impl Deref for Aligned {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
 }
 
 /// The words of the input.
 #[derive(Clone, Copy)]
 struct Binary<'a> {
-    words: &'a [[u8; 4]],
+    words: &'a [u32],
     grammar: &'static Grammar,
 }
 
 impl<'a> Binary<'a> {
     fn of(bytes: &'a [u8]) -> Self {
-        Self { words: bytes.as_chunks().0, grammar: Grammar::get() }
+        Self { words: bytemuck::cast_slice(bytes), grammar: Grammar::get() }
     }
 
     #[inline]
@@ -110,13 +124,13 @@ impl<'a> Binary<'a> {
 
     #[inline]
     fn word(self, offset: usize) -> u32 {
-        u32::from_le_bytes(self.words[offset])
+        self.words[offset]
     }
 
     /// The opcode and length of the instruction there, which is whole and has room for its result.
-    #[inline]
+    #[inline(always)]
     fn instruction(self, offset: usize) -> Result<(&'static Opcode, usize), ReadError> {
-        let first = self.words.get(offset).map_or(0, |&bytes| u32::from_le_bytes(bytes));
+        let first = self.words.get(offset).copied().unwrap_or(0);
         let count = first as usize >> 16;
         match self.grammar.opcode(first) {
             Some(opcode) if count >= opcode.first_operand() && offset + count <= self.len() => Ok((opcode, count)),
@@ -136,12 +150,10 @@ impl<'a> Binary<'a> {
         self.error(offset, message)
     }
 
-    /// Copies out an instruction that `instruction` accepted.
-    #[inline]
-    fn load(self, offset: usize, words: &mut Vec<u32>) {
-        words.clear();
-        let count = self.word(offset) as usize >> 16;
-        words.extend(self.words[offset..offset + count].iter().map(|&bytes| u32::from_le_bytes(bytes)));
+    /// The words of an instruction that `instruction` accepted.
+    #[inline(always)]
+    fn words_at(self, offset: usize) -> &'a [u32] {
+        &self.words[offset..offset + (self.word(offset) as usize >> 16)]
     }
 
     fn position(self, offset: usize) -> Position {
@@ -155,37 +167,13 @@ impl<'a> Binary<'a> {
     }
 }
 
-/// A part of the input as whole words, so that instructions need not be copied out one by one.
-#[derive(Default)]
-struct Window {
-    start: usize,
-    words: Vec<u32>,
-}
-
-impl Window {
-    const WORDS: usize = 2048;
-
-    /// It is fast for ranges by rising start.
-    #[inline]
-    fn words(&mut self, binary: Binary, range: Range<usize>) -> &[u32] {
-        if range.end > self.start + self.words.len() || range.start < self.start {
-            let wanted = &binary.words[range.start..binary.len().min(range.end + Self::WORDS)];
-            self.start = range.start;
-            self.words.clear();
-            self.words.extend(wanted.iter().map(|&bytes| u32::from_le_bytes(bytes)));
-        }
-        &self.words[range.start - self.start..range.end - self.start]
-    }
-}
-
 struct Reader<'a> {
     binary: Binary<'a>,
     syntax: Syntax,
     /// A stand-in until `declare` knows the target.
     pool: Pool,
     facts: Facts,
-    /// The instruction at hand, and the kinds of its operands.
-    words: Vec<u32>,
+    /// Of the operands of the instruction at hand.
     kinds: Vec<OperandKind>,
 }
 
@@ -215,7 +203,7 @@ struct Facts {
 
 impl<'a> Reader<'a> {
     fn new(binary: Binary<'a>, syntax: Syntax) -> Self {
-        Self { binary, syntax, pool: Pool::default(), facts: Facts::default(), words: Vec::new(), kinds: Vec::new() }
+        Self { binary, syntax, pool: Pool::default(), facts: Facts::default(), kinds: Vec::new() }
     }
 
     #[inline]

@@ -28,8 +28,8 @@ impl Reader<'_> {
         let mut flows = Flows { reader: self, edges: Vec::new() };
         for &function in &layout.functions {
             let insts = self.syntax.body(function).map_or(0..0, |body| body.insts.clone());
-            for &offset in &self.syntax.inst_offsets[insts] {
-                flows.add_instruction(function, &self.syntax.source_words(offset));
+            for words in self.syntax.source_insts(insts) {
+                flows.add_instruction(function, words);
             }
         }
         let is_mark =

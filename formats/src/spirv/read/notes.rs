@@ -58,6 +58,7 @@ impl Translator<'_> {
 }
 
 /// Whether a decoration makes the result something other than what the IR's opcode would give.
+#[inline]
 pub(super) fn is_redefined(syntax: &Syntax, id: InputId, op: Op) -> bool {
     let redefines = |decoration: Option<Decoration>| match op {
         Op::Load | Op::AccessChain | Op::Copy | Op::Select | Op::Extract | Op::Insert => decoration.is_none(),

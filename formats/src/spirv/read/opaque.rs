@@ -8,6 +8,7 @@ use super::Refusal;
 use super::body::{Translator, exactly};
 use super::globals::restrictions_of;
 use super::outline::{is_constant, is_extended};
+use super::plain::{Form, form_of};
 use super::scan::is_terminator;
 use crate::spirv::grammar::{Code, Opcode, SetKind, TOO_SHORT, classify, is_id};
 use crate::spirv::opcodes::glsl_intrinsic;
@@ -25,6 +26,9 @@ use spirv::{Decoration, GlslStd450Op};
 
 type Template = SmallVec<[Word; 16]>;
 
+/// An instruction's first word, its number in the GLSL set or zero, and its type.
+type ArithmeticKey = (u32, u32, Type);
+
 /// Spares building a payload that was met before.
 #[derive(Default)]
 pub(super) struct Payloads {
@@ -32,6 +36,10 @@ pub(super) struct Payloads {
     kinds: Vec<OperandKind>,
     opaque: FxHashMap<(Symbol, Effects, Arguments), Payload>,
     calls: FxHashMap<Type, Payload>,
+    /// Of the local variables that have no decoration and hold no resource, by their pointer type.
+    pub variables: FxHashMap<Type, Payload>,
+    /// Of the opaque instructions on numbers alone, by `arithmetic_key`.
+    pub arithmetic: FxHashMap<ArithmeticKey, Payload>,
 }
 
 impl Payloads {
@@ -53,6 +61,7 @@ impl Translator<'_> {
     }
 
     /// An id that a template may hold.
+    #[inline(always)]
     fn declared(&self, id: u32) -> Result<Word, Refusal> {
         let word = match self.syntax.def(id) {
             Def::Type(ty, _) => Some(Word::of(Role::Type, ty)),
@@ -158,13 +167,14 @@ impl Translator<'_> {
         };
         let &[variable, value, ref rest @ ..] = &words[extended::OPERANDS..] else { return Ok(None) };
         let named = [words[extended::TYPE], words[extended::SET], variable].into_iter().chain(rest.iter().copied());
-        let template: Option<Template> = named.map(|id| self.declared(id).ok()).collect();
+        let mut template = Template::new();
+        let are_declared = { named }.all(|id| self.declared(id).map(|word| template.push(word)).is_ok());
         let is_value = self.operands.type_of(value) != Type::VOID;
-        let Some(template) = template.filter(|_| is_value && !rest.is_empty() && set != SetKind::EarlyDebug) else {
+        if !are_declared || !is_value || rest.is_empty() || set == SetKind::EarlyDebug {
             return Ok(None);
-        };
+        }
         self.operands.take(words, extended::OPERANDS + 1)?;
-        Ok(Some(InstData::new(Op::Debug(kind), Type::VOID).with_payload(self.spelled(template))))
+        Ok(Some(InstData::new(Op::Debug(kind), Type::VOID).with_payload(self.spelled(template.iter().copied()))))
     }
 
     pub(super) fn opaque(&mut self, opcode: &Opcode, ty: Type, words: &[u32]) -> Result<InstData, Refusal> {
@@ -215,15 +225,41 @@ impl Translator<'_> {
         {
             effects |= effects::PRIVATE;
         }
+        let arithmetic = self.arithmetic_key(words, ty).filter(|(_, ids)| {
+            opcode.has_result
+                && ids.len() == value_ids.len()
+                && ids.iter().all(|&id| is_number(self.operands.pool, self.operands.type_of(id)))
+        });
         let pool = &mut *self.operands.pool;
-        let syntax = self.payloads.symbol(pool, template);
+        let syntax = self.payloads.symbol(pool, template.iter().copied());
         let payload =
             *self.payloads.opaque.entry((syntax, effects, arguments)).or_insert_with_key(|(.., arguments)| {
                 let arguments = arguments.iter().copied().map(facts).collect();
                 pool.intern_payload(PayloadData { syntax, effects, arguments, ..PayloadData::default() })
             });
+        self.payloads.arithmetic.extend(arithmetic.map(|(key, _)| (key, payload)));
         Ok(InstData::new(if is_terminator(code) { Op::OpaqueTerminator } else { Op::Opaque }, ty).with_payload(payload))
     }
+
+    /// All that decides the payload of an instruction that gives a `ty`, if the remaining words are all numbers.
+    #[inline(always)]
+    pub(super) fn arithmetic_key<'w>(&self, words: &'w [u32], ty: Type) -> Option<(ArithmeticKey, &'w [u32])> {
+        match *words {
+            [first, _, _, ref ids @ ..] if matches!(form_of(first), Form::Arithmetic) => Some(((first, 0, ty), ids)),
+            [first, _, _, set, number, ref ids @ ..]
+                if matches!(form_of(first), Form::Extended) && self.syntax.glsl == Some(InputId::at(set)) =>
+            {
+                Some(((first, number, ty), ids))
+            }
+            _ => None,
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn is_number(pool: &Pool, ty: Type) -> bool {
+    use TypeKind::*;
+    matches!(pool.type_kind(ty), Int { .. } | Float(_) | Vector { .. } | Matrix { .. })
 }
 
 fn call_payload(pool: &mut Pool, signature: Type, may_capture: bool) -> Payload {

@@ -4,8 +4,9 @@ use super::{HEADER_WORDS, Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::{Code, Opcode, Set, SetKind, classify, is_id};
 use crate::spirv::syntax::{Attachment, Decl, Declaration, Def, Keep, Section, TextAt, extended};
-use crate::spirv::word::{InputId, Role, Word, string};
+use crate::spirv::word::{InputId, Role, Word, ends_string, string};
 use kernmill_engine::{Id, Pool};
+use spirv::Decoration;
 
 /// Groups multiply their decorations by their targets, so a small file could ask for billions.
 const MAX_GROUP_DECORATIONS: usize = 1 << 22;
@@ -13,21 +14,40 @@ const MAX_GROUP_DECORATIONS: usize = 1 << 22;
 impl Reader<'_> {
     /// Keeps all that precedes the first function and its lines, and returns where those start.
     pub(super) fn outline(&mut self) -> Result<usize, ReadError> {
-        let (mut at, mut section) = (HEADER_WORDS, Section::Head);
+        self.make_room();
+        // The instructions before `kept_until` are known not to be the lines of a function.
+        let (mut at, mut section, mut kept_until) = (HEADER_WORDS, Section::Head, 0);
         while at < self.binary.len() {
-            let next = self.skip_lines(at)?;
-            if next < self.binary.len() && self.binary.instruction(next)?.0.code == Code::Function {
-                break;
+            let (opcode, count) = self.binary.instruction(at)?;
+            if matches!(opcode.code, Code::Line | Code::NoLine | Code::Function) && at >= kept_until {
+                kept_until = self.skip_lines(at)?;
+                if kept_until < self.binary.len() && self.binary.instruction(kept_until)?.0.code == Code::Function {
+                    break;
+                }
             }
-            while at <= next && at < self.binary.len() {
-                let (opcode, count) = self.binary.instruction(at)?;
-                section = if belongs_to_head(opcode.code) { section } else { Section::Types };
-                self.keep_declaration(at, section)?;
-                at += count;
+            if section == Section::Head && !belongs_to_head(opcode.code) {
+                section = Section::Types;
             }
+            self.keep(at, opcode, section).map_err(|refusal| self.binary.error(at, refusal))?;
+            at += count;
         }
         self.gather_attachments()?;
         Ok(at)
+    }
+
+    /// Counting the declarations costs less than copying them as their lists grow.
+    fn make_room(&mut self) {
+        let (mut at, mut count) = (HEADER_WORDS, 0);
+        while let Some(&first @ 0x1_0000..) = self.binary.words.get(at)
+            && first & 0xffff != Code::Function as u32
+        {
+            at += first as usize >> 16;
+            count += 1;
+        }
+        // Functions and their lines are kept too.
+        let rest = self.binary.len().saturating_sub(at);
+        self.syntax.decls.values_mut().reserve(count + rest / 32);
+        self.syntax.text.reserve(at + rest / 2);
     }
 
     pub(super) fn skip_lines(&self, mut at: usize) -> Result<usize, ReadError> {
@@ -57,37 +77,49 @@ impl Reader<'_> {
 
     fn declare_one(&mut self, decl: Decl) -> Result<(), Refusal> {
         let Declaration { offset, code, result, .. } = self.syntax.decls[decl];
-        let mut words = std::mem::take(&mut self.words);
-        self.binary.load(offset as usize, &mut words);
+        let words = self.binary.words_at(offset as usize);
         match result {
-            None if code == Code::TypeForwardPointer => self.declare_pointer_ahead(&words)?,
-            Some(id) if code.is_type() => self.declare_type(decl, id, &words)?,
+            None if code == Code::TypeForwardPointer => self.declare_pointer_ahead(words),
+            Some(_) if code == Code::ExtInst => Ok(()),
+            Some(id) if code.is_type() => self.declare_type(decl, id, words),
             Some(id) if matches!(code, Code::Variable | Code::UntypedVariableKHR) => {
-                self.declare_variable(decl, id, &words)?
+                self.declare_variable(decl, id, words)
             }
-            Some(id) if is_constant(code) => self.declare_constant(decl, id, &words)?,
-            _ => {}
+            Some(id) if is_constant(code) => self.declare_constant(decl, id, words),
+            _ => Ok(()),
         }
-        self.words = words;
-        Ok(())
     }
 
-    /// Appends the instruction to the text, and leaves it in `self.words`.
-    pub(super) fn keep_text(&mut self, at: usize, opcode: &Opcode) -> Result<TextAt, Refusal> {
-        self.binary.load(at, &mut self.words);
-        let set =
-            self.words.get(extended::SET).filter(|_| is_extended(opcode.code)).and_then(|&id| self.syntax.set(id));
-        classify(opcode, &self.words, set, &mut self.kinds)?;
-        let start = TextAt::new(self.syntax.text.len());
-        let marked = self.words[1..].iter().zip(&self.kinds);
-        self.syntax.text.push(Word::literal(self.words[0]));
-        let role = |kind| if is_id(kind) { Role::Input } else { Role::Literal };
-        self.syntax.text.extend(marked.map(|(&word, &kind)| Word::new(role(kind), word)));
-        let bound = self.syntax.defs.len();
-        match self.syntax.text_at(start).iter().find(|w| w.role == Role::Input && w.value() as usize >= bound) {
-            Some(word) => Err(format!("%{} is not below the id bound", word.value())),
-            None => Ok(start),
+    /// Appends the instruction to the text. Also returns where its ids end.
+    #[inline(always)]
+    pub(super) fn keep_text(&mut self, words: &[u32], opcode: &Opcode) -> Result<(TextAt, usize), Refusal> {
+        let set = words.get(extended::SET).filter(|_| is_extended(opcode.code)).and_then(|&id| self.syntax.set(id));
+        let start = self.syntax.text.len();
+        self.syntax.text.extend(words.iter().map(|&word| Word::literal(word)));
+        let (text, mut greatest) = (&mut self.syntax.text[start..], 0);
+        let mut mark = |word: &mut Word| {
+            word.role = Role::Input;
+            greatest = greatest.max(word.value());
+        };
+        let ids_end = if let Some(end) = leading_ids(opcode.code, words, set) {
+            text[1..end].iter_mut().enumerate().for_each(|(index, word)| {
+                if set.is_none() || index + 1 != extended::NUMBER {
+                    mark(word)
+                }
+            });
+            end
+        } else {
+            classify(opcode, words, set, &mut self.kinds)?;
+            text[1..].iter_mut().zip(&self.kinds).filter(|(_, kind)| is_id(**kind)).for_each(|(word, _)| mark(word));
+            self.kinds.iter().rposition(|&kind| is_id(kind)).map_or(1, |last| last + 2)
+        };
+        let is_beyond = |id: u32| id as usize >= self.syntax.defs.len();
+        if is_beyond(greatest)
+            && let Some(word) = text.iter().find(|word| word.role == Role::Input && is_beyond(word.value()))
+        {
+            return Err(format!("%{} is not below the id bound", word.value()));
         }
+        Ok((TextAt::new(start), ids_end))
     }
 
     pub(super) fn keep_declaration(&mut self, at: usize, section: Section) -> Result<Decl, ReadError> {
@@ -101,21 +133,23 @@ impl Reader<'_> {
         if code == Code::Label || (is_in_function && section != Section::Imports) {
             return Err("this instruction must be in a function".into());
         }
-        let text = self.keep_text(at, opcode)?;
-        let result = opcode.has_result.then(|| self.words[opcode.first_operand() - 1]);
+        let words = self.binary.words_at(at);
+        let (text, ids_end) = self.keep_text(words, opcode)?;
+        let result = opcode.has_result.then(|| words[opcode.first_operand() - 1]);
         let result = result.map(|id| self.define(id, Def::Other(decl))).transpose()?;
         if let (Code::ExtInstImport, Some(id)) = (code, result) {
             let set = Set::named(&String::from_utf8_lossy(&string(&self.syntax.text_at(text)[2..])));
             self.syntax.defs[id] = Def::Import(self.syntax.imports.push((id, set)), decl);
             self.syntax.glsl = self.syntax.glsl.or((set.kind == SetKind::Glsl).then_some(id));
         }
-        let keep = self.keep_rule(code);
-        Ok(self.syntax.decls.push(Declaration { text, offset: at as u32, code, result, section, keep }))
+        let (keep, ids_end) = (self.keep_rule(code, words), ids_end as u16);
+        Ok(self.syntax.decls.push(Declaration { text, offset: at as u32, code, ids_end, result, section, keep }))
     }
 
-    fn keep_rule(&self, code: Code) -> Keep {
+    #[inline(always)]
+    fn keep_rule(&self, code: Code, words: &[u32]) -> Keep {
         use Code::*;
-        let with = |position: usize| Keep::With(InputId::at(self.words[position]));
+        let with = |position: usize| Keep::With(InputId::at(words[position]));
         match code {
             Name | MemberName | ExecutionMode | ExecutionModeId | TypeForwardPointer => with(1),
             Decorate | DecorateId | DecorateString => with(1),
@@ -128,7 +162,7 @@ impl Reader<'_> {
                 last => last.and_then(|last| last.result).map_or(Keep::Always, Keep::With),
             },
             _ if is_extended(code) => {
-                self.syntax.set(self.words[extended::SET]).map_or(Keep::Always, |set| Keep::Extended(set.kind))
+                self.syntax.set(words[extended::SET]).map_or(Keep::Always, |set| Keep::Extended(set.kind))
             }
             String | ExtInstImport | DecorationGroup => Keep::UnlessPruned,
             _ if code.is_type() || is_constant(code) => Keep::UnlessPruned,
@@ -139,21 +173,26 @@ impl Reader<'_> {
     /// Indexes what is kept with each id.
     pub(super) fn gather_attachments(&mut self) -> Result<(), ReadError> {
         let syntax = &mut self.syntax;
-        let own = |(decl, declaration): (Decl, &Declaration)| {
-            let Keep::With(target) = declaration.keep else { return None };
+        let (mut own, mut groups) = (Vec::with_capacity(syntax.decls.len()), Vec::new());
+        for (decl, declaration) in syntax.decls.iter() {
             let has_member = matches!(
                 declaration.code,
                 Code::MemberDecorate | Code::MemberDecorateIdEXT | Code::MemberDecorateString
             );
-            Some(Attachment { target, decl, member: has_member.then(|| syntax.words(decl)[2].value()) })
-        };
-        syntax.attachments = syntax.decls.iter().filter_map(own).collect();
-        syntax.attachments.sort_by_key(|attachment| attachment.target);
-        syntax.has_attachments = syntax.attachments.iter().map(|attachment| attachment.target).collect();
+            match declaration.keep {
+                Keep::With(target) => {
+                    own.push(Attachment { target, decl, member: has_member.then(|| syntax.words(decl)[2].value()) })
+                }
+                Keep::WithAnyTarget => groups.push(decl),
+                _ => {}
+            }
+        }
+        syntax.attachments = own;
+        syntax.index_attachments();
 
         let (mut shared, mut steps) = (Vec::new(), 0);
-        for (decl, declaration) in syntax.decls.iter().filter(|(_, known)| known.keep == Keep::WithAnyTarget) {
-            let words = syntax.words(decl);
+        for decl in groups {
+            let (declaration, words) = (syntax.decls[decl], syntax.words(decl));
             steps += syntax.attached(words[1].id()).len() * words.len();
             if steps > MAX_GROUP_DECORATIONS {
                 let message = format!("groups may apply at most {MAX_GROUP_DECORATIONS} decorations");
@@ -169,9 +208,8 @@ impl Reader<'_> {
             }
         }
         if !shared.is_empty() {
-            shared.iter().for_each(|attachment| _ = syntax.has_attachments.insert(attachment.target));
             syntax.attachments.append(&mut shared);
-            syntax.attachments.sort_by_key(|attachment| attachment.target);
+            syntax.index_attachments();
         }
         Ok(())
     }
@@ -183,7 +221,8 @@ impl Reader<'_> {
                 Code::Name | Code::Decorate | Code::DecorateId | Code::DecorateString => position == 1,
                 code => code == Code::GroupDecorate && position > 1,
             };
-            for (position, word) in self.syntax.words(decl).iter().enumerate().filter(|(_, w)| w.role == Role::Input) {
+            let words = self.syntax.naming_words(decl).iter().enumerate().skip(1);
+            for (position, word) in words.filter(|(_, word)| word.role == Role::Input) {
                 let def = self.syntax.def(word.value());
                 if def.decl().is_none() && (matches!(def, Def::Undefined) || !is_target(position)) {
                     let message = self.syntax.is_not(word.value(), "declared outside functions");
@@ -192,6 +231,25 @@ impl Reader<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// Where the ids end, in the declarations that make up most of a module, if they are well formed. Their ids come first,
+/// with only an extended instruction's number among them. Any other is left to the grammar, which is slower.
+#[inline(always)]
+fn leading_ids(code: Code, words: &[u32], set: Option<Set>) -> Option<usize> {
+    let is_string =
+        |words: &[u32]| words.iter().position(|&word| ends_string(word)).is_some_and(|at| at + 1 == words.len());
+    match (code, words) {
+        (Code::Name, [_, _, name @ ..]) | (Code::MemberName, [_, _, _, name @ ..]) if is_string(name) => Some(2),
+        (Code::Decorate, &[_, _, kind, ..]) | (Code::MemberDecorate, &[_, _, _, kind, ..]) => {
+            (kind != Decoration::ConditionalINTEL as u32).then_some(2)
+        }
+        (Code::Line, [_, _, _, _]) => Some(2),
+        (Code::Constant, [_, _, _, _, ..]) => Some(3),
+        (Code::ConstantComposite, _) => Some(words.len()),
+        (Code::ExtInst, [_, _, _, _, _, ..]) if set?.kind.takes_only_ids() => Some(words.len()),
+        _ => None,
     }
 }
 

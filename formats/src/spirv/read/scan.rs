@@ -2,7 +2,7 @@
 
 use super::globals::Derivation;
 use super::outline::is_extended;
-use super::plain::{Form, Forms};
+use super::plain::{Form, form_of};
 use super::{Reader, Refusal};
 use crate::ReadError;
 use crate::spirv::grammar::{Code, Opcode, SetKind};
@@ -88,7 +88,7 @@ impl Reader<'_> {
             } else if let (Some(owner), Keep::Always) = (owner, self.syntax.decls[decl].keep) {
                 self.syntax.decls[decl].keep = Keep::With(owner);
             }
-            at += self.words.len();
+            at += self.binary.words_at(at).len();
         }
         Ok(end)
     }
@@ -104,7 +104,7 @@ impl Reader<'_> {
             {
                 return Err(self.binary.error(at, "this instruction must come before all functions"));
             }
-            at += self.words.len();
+            at += self.binary.words_at(at).len();
         }
         Ok(at)
     }
@@ -129,7 +129,7 @@ impl Reader<'_> {
         }
         let header = self.keep_declaration(at, Section::Body)?;
         let global = self.declare_function(header).map_err(|refusal| binary.error(at, refusal))?;
-        at += self.words.len();
+        at += self.binary.words_at(at).len();
         progress.stage = Stage::BeforeLabel;
         loop {
             if progress.stage == Stage::InBlock && !progress.is_merging && !progress.is_place_new {
@@ -163,20 +163,30 @@ impl Reader<'_> {
 
     /// Takes instructions that need no more than their number, and returns where the first other one is.
     fn scan_plain(&mut self, mut at: usize) -> usize {
-        let (forms, Syntax { defs, inst_offsets, .. }) = (Forms::get(), &mut self.syntax);
-        let (words, defs, may_be_ordered) = (self.binary.words, &mut defs.values_mut()[..], self.facts.ordered.exists);
-        while let Some(head) = words.get(at..).and_then(<[_]>::first_chunk::<3>) {
-            let [first, ty, id] = head.map(|word| u32::from_le_bytes(word) as usize);
-            let (form, count) = (forms.of(first as u32), first >> 16);
-            if matches!(form, Form::Other) || count < 3 || at + count > words.len() {
+        let glsl = self.syntax.glsl.map(|id| id.index() as u32);
+        let (words, may_be_ordered) = (self.binary.words, self.facts.ordered.exists);
+        while let Some(&[first, ty, id, fourth]) = words.get(at..).and_then(<[_]>::first_chunk) {
+            let (form, count) = (form_of(first), first as usize >> 16);
+            let is_plain = match form {
+                Form::Special | Form::Jump => false,
+                Form::Variable => count == 4 && !self.syntax.is_decorated(InputId::at(id)),
+                Form::Extended => count > 3 && Some(fourth) == glsl,
+                _ => true,
+            };
+            if !is_plain || count < 3 || at + count > words.len() {
                 break;
             }
+            let Syntax { defs, inst_offsets, .. } = &mut self.syntax;
             if !matches!(form, Form::Store) {
-                let (Some(&Def::Type(ty, _)), Some(Def::Undefined)) = (defs.get(ty), defs.get(id)) else { break };
-                if id == 0 || may_be_ordered {
+                let defs = &mut defs.values_mut()[..];
+                let (Some(&Def::Type(ty, _)), Some(Def::Undefined)) = (defs.get(ty as usize), defs.get(id as usize))
+                else {
+                    break;
+                };
+                if id == 0 || (may_be_ordered && self.pool.address_space(ty).is_some()) {
                     break;
                 }
-                defs[id] = Def::Inst(inst_offsets.len() as u32, ty);
+                defs[id as usize] = Def::Inst(inst_offsets.len() as u32, ty);
             }
             inst_offsets.push(at as u32);
             at += count;
@@ -245,7 +255,7 @@ impl Reader<'_> {
         self.scan_inst(at, opcode, count, progress, layout)
     }
 
-    #[inline]
+    #[inline(always)]
     fn scan_inst(
         &mut self,
         at: usize,
@@ -351,8 +361,9 @@ impl Reader<'_> {
         debug: Option<DebugCode>,
         progress: &mut Progress,
     ) -> Result<(), Refusal> {
-        let text = self.keep_text(at, opcode)?;
-        self.check_marker(text, debug)?;
+        let words = self.binary.words_at(at);
+        let (text, _) = self.keep_text(words, opcode)?;
+        self.check_marker(words, text, debug)?;
         let next = Inst::new(self.syntax.inst_offsets.len() - progress.first_inst);
         self.syntax.markers.push(Marker { before: (next, progress.stage), text });
         let mut place = progress.place.unwrap_or_default();
@@ -372,15 +383,15 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn check_marker(&mut self, text: TextAt, debug: Option<DebugCode>) -> Result<(), Refusal> {
+    fn check_marker(&mut self, words: &[u32], text: TextAt, debug: Option<DebugCode>) -> Result<(), Refusal> {
         let least = match debug {
             Some(DebugCode::DebugScope) => 1,
             Some(DebugCode::DebugLine | DebugCode::DebugFunctionDefinition) => 2,
             _ => 0,
         };
         if debug.is_some() {
-            self.define(self.words[extended::RESULT], Def::Record)?;
-            if self.words.len() < extended::OPERANDS + least {
+            self.define(words[extended::RESULT], Def::Record)?;
+            if words.len() < extended::OPERANDS + least {
                 return Err(crate::spirv::grammar::TOO_SHORT.into());
             }
         }

@@ -31,7 +31,7 @@ impl Reader<'_> {
         if let TypeKind::Pointer { pointee: Some(held), .. } | TypeKind::Function { result: held, .. } = kind {
             self.facts.passes_pointers_on |= self.pool.type_traits(held).contains(TypeTraits::LOGICAL_POINTER);
         }
-        let needs_name = (can_repeat && self.syntax.decorations(id).next().is_some())
+        let needs_name = (can_repeat && self.syntax.is_decorated(id))
             || matches!(kind, TypeKind::Array { length: ArrayLength::Specializable(_), .. });
         let unnamed = (!needs_name).then(|| self.pool.intern_type(kind.clone()));
         let ty = unnamed.filter(|&ty| self.syntax.type_id(ty).is_none()).unwrap_or_else(|| {

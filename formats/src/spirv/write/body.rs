@@ -4,6 +4,7 @@
 //! that it used. In any other, variables are hoisted, and lines and decorations come from its instructions.
 
 use super::debug::Position;
+use super::spans::Span;
 use super::{Context, Piece, Placed, RenamedId};
 use crate::spirv::grammar::Code;
 use crate::spirv::syntax::{Body, Marker, Repeat, Stage, Syntax};
@@ -76,28 +77,40 @@ impl<'a> Speller<'a> {
         (std::mem::take(&mut self.out.words), std::mem::take(&mut self.out.decorations))
     }
 
-    pub(super) fn run(&mut self, insts: impl Iterator<Item = Inst>, is_first: bool, is_last: bool) {
-        let (function, mut insts) = (self.function, insts.peekable());
-        if is_first {
-            self.header();
-        } else if let Some(&first) = insts.peek() {
+    pub(super) fn run(&mut self, &Span { blocks, start, end, .. }: &Span) {
+        let function = self.function;
+        if let Some(first) = start {
             self.markers = &self.markers[self.markers.partition_point(|marker| marker.before.0 < first)..];
             self.repeats = &self.repeats[self.repeats.partition_point(|repeat| repeat.inst < first)..];
+        } else {
+            self.header();
         }
         if !self.is_verbatim {
             self.markers = &[];
         }
-        for inst in insts {
-            if function.previous_with_debug(inst).is_none() {
-                self.replay_markers(inst, Stage::BeforeLabel);
-                self.label(function.block_of(inst));
+        let mut resumed = start.filter(|&inst| function.previous_with_debug(inst).is_some());
+        for &block in blocks {
+            let mut next = resumed.or_else(|| function.insts_with_debug(block).next());
+            if resumed.take().is_none()
+                && let Some(first) = next.filter(|_| next != end)
+            {
+                self.replay_markers(first, Stage::BeforeLabel);
+                self.label(block);
             }
-            if self.is_verbatim { self.verbatim(inst) } else { self.edited(inst) }
+            while let Some(inst) = next {
+                if next == end {
+                    return;
+                }
+                if self.is_verbatim {
+                    self.verbatim(inst)
+                } else {
+                    self.edited(inst)
+                }
+                next = function.next_with_debug(inst);
+            }
         }
-        if is_last {
-            self.replay_markers(Inst::new(function.inst_bound()), Stage::InBlock);
-            self.emit(Code::FunctionEnd, []);
-        }
+        self.replay_markers(Inst::new(function.inst_bound()), Stage::InBlock);
+        self.emit(Code::FunctionEnd, []);
     }
 
     fn header(&mut self) {
@@ -268,7 +281,7 @@ impl<'a> Speller<'a> {
     #[inline]
     fn inherit(&mut self, name: Option<Name>, result: Word, takes_decorations: bool) {
         let named = name.map(|name| InputId::new(name.index()));
-        if let Some(of) = named.filter(|&id| self.syntax.has_attachments.contains(id)) {
+        if let Some(of) = named.filter(|&id| self.syntax.has_attachments(id)) {
             self.out.renamed.push(RenamedId { of, result, takes_decorations });
         }
     }

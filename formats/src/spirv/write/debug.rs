@@ -3,7 +3,7 @@
 use super::Speller;
 use crate::spirv::grammar::{Code, SetKind};
 use crate::spirv::syntax::{DebugCode, Stage, TextAt, extended};
-use crate::spirv::word::Word;
+use crate::spirv::word::{Word, close_instruction};
 use kernmill_engine::{DebugKind, Inst, Location, Op, TypeTraits, Value, ValueKind};
 
 /// What has been said in the block at hand.
@@ -33,7 +33,8 @@ impl Speller<'_> {
             return;
         }
         let start = self.out.words.len();
-        self.emit(words[0].opcode(), words[1..].iter().copied());
+        self.out.words.extend_from_slice(words);
+        close_instruction(&mut self.out.words[start..]);
         if set.is_some() {
             self.out.words[start + extended::RESULT] = self.fresh();
         }
@@ -42,7 +43,8 @@ impl Speller<'_> {
     /// Another instruction of the set that a marker has.
     fn marker_like(&mut self, model: TextAt, code: DebugCode, operands: impl IntoIterator<Item = Word>) {
         let mut words = smallvec::SmallVec::<[Word; 8]>::from_slice(&self.syntax.text_at(model)[..extended::NUMBER]);
-        words.extend([Word::literal(code as u32)].into_iter().chain(operands));
+        words.push(Word::literal(code as u32));
+        operands.into_iter().for_each(|word| words.push(word));
         self.marker(&words);
     }
 
@@ -140,7 +142,8 @@ impl Speller<'_> {
         let result = self.define(inst);
         self.begin(Code::ExtInst);
         let words = [ty, result, set, Word::literal(code as u32), variable, self.operand(inst, 0)];
-        self.out.words.extend(words.into_iter().chain(template));
+        self.out.words.extend_from_slice(&words);
+        template.for_each(|word| self.push(word));
         self.push_values(self.function.settled_operands(inst).get(3..).unwrap_or_default());
         self.end();
     }

@@ -30,6 +30,8 @@ pub(super) struct Declarations<'a> {
     /// By role and value.
     states: [Vec<State>; Role::DECLARED],
     unexplored: Vec<Word>,
+    /// For `place`: what waits to be written, with whether all that it names is.
+    path: Vec<(Word, bool)>,
     /// What is needed and not in the input, as it was found.
     made: Vec<Word>,
     /// By the constant that had no fixed value: its value, and its new default.
@@ -63,12 +65,15 @@ impl Context<'_> {
 impl<'a> Declarations<'a> {
     pub fn new(context: &'a Context<'a>, pool: Pool, keeps_groups: bool) -> Self {
         let (syntax, plan) = (context.syntax, context.plan);
+        let mut states: [Vec<State>; Role::DECLARED] = Default::default();
+        states[Role::Input as usize] = vec![State::Unneeded; syntax.defs.len()];
         Self {
             context,
             syntax,
             pool,
-            states: Default::default(),
-            unexplored: Vec::new(),
+            states,
+            unexplored: Vec::with_capacity(syntax.decls.len()),
+            path: Vec::new(),
             made: Vec::new(),
             specialized: plan.specialized.iter().copied().collect(),
             defaults: plan.defaults.iter().copied().collect(),
@@ -87,9 +92,12 @@ impl<'a> Declarations<'a> {
         self.state(word) >= State::Needed
     }
 
+    #[inline]
     fn set_state(&mut self, word: Word, state: State) {
         let (states, index) = (&mut self.states[word.role as usize], word.value() as usize);
-        states.resize(states.len().max(index + 1), State::Unneeded);
+        if index >= states.len() {
+            states.resize(index + 1, State::Unneeded);
+        }
         states[index] = state;
     }
 
@@ -147,13 +155,32 @@ impl<'a> Declarations<'a> {
     }
 
     fn explore(&mut self, decl: Decl, words: &mut Vec<Word>) -> Result<(), WriteError> {
+        if self.is_copied(decl) {
+            self.need(self.syntax.naming_words(decl));
+            return Ok(());
+        }
         words.clear();
         self.spell(decl, words)?;
         self.need(words);
         Ok(())
     }
 
+    /// Whether `spell` is sure to give the input's words.
+    #[inline]
+    fn is_copied(&self, decl: Decl) -> bool {
+        let declaration = &self.syntax.decls[decl];
+        match declaration.keep {
+            Keep::With(_) => declaration.result.is_none(),
+            Keep::UnlessPruned if declaration.code == Code::Constant => {
+                self.specialized.is_empty() && self.defaults.is_empty()
+            }
+            Keep::UnlessPruned => declaration.result.is_some_and(|id| self.syntax.defs[id].constant().is_none()),
+            _ => false,
+        }
+    }
+
     /// Whether it is written even if nothing names it.
+    #[inline]
     fn is_root(&self, decl: Decl) -> bool {
         let (declaration, plan) = (self.syntax.decls[decl], self.context.plan);
         match declaration.keep {
@@ -188,12 +215,14 @@ impl<'a> Declarations<'a> {
         }
     }
 
+    #[inline]
     fn is_removed(&self, word: Word) -> bool {
         let global = word.as_input().and_then(|id| self.pool.as_global(self.syntax.defs[id].constant()?));
         global.is_some_and(|global| self.pool.global(global).is_removed)
     }
 
-    fn is_written(&self, decl: Decl) -> bool {
+    #[inline]
+    pub(super) fn is_written(&self, decl: Decl) -> bool {
         let declaration = self.syntax.decls[decl];
         match (declaration.keep, declaration.result) {
             (Keep::With(target), _) => {
@@ -223,9 +252,12 @@ impl<'a> Declarations<'a> {
             // Debug information outlives what it describes.
             Keep::Extended(set) if set.is_debug() => {
                 self.debug_model.get_or_insert(decl);
-                out.extend(&words[..extended::OPERANDS]);
-                let or_none = |&word: &Word| if self.is_removed(word) { Word::DEBUG_INFO_NONE } else { word };
-                out.extend(words[extended::OPERANDS..].iter().map(or_none));
+                out.extend_from_slice(words);
+                for word in &mut out[start + extended::OPERANDS..] {
+                    if self.is_removed(*word) {
+                        *word = Word::DEBUG_INFO_NONE;
+                    }
+                }
             }
             _ => out.extend(words),
         }
@@ -235,7 +267,8 @@ impl<'a> Declarations<'a> {
     pub fn arrange(mut self, module: &Module) -> Result<Outline, WriteError> {
         let mut outline = Outline { bound: 1, ..Outline::default() };
         outline.numbers = std::array::from_fn(|role| vec![0; self.states[role].len()]);
-        let (decls, head, mut types) = (&self.syntax.decls, self.arrange_head(&mut outline)?, Vec::new());
+        let (decls, head) = (&self.syntax.decls, self.arrange_head(&mut outline)?);
+        let mut types = Vec::with_capacity(self.syntax.text.len());
         let within = |section| decls.ids().filter(move |&decl| decls[decl].section == section);
         within(Section::Types).try_for_each(|decl| self.arrange_one(decl, &mut outline, &mut types))?;
         (0..self.made.len()).try_for_each(|index| self.place(self.made[index], &mut outline, &mut types))?;
@@ -259,10 +292,14 @@ impl<'a> Declarations<'a> {
         if !self.is_written(decl) || self.is_idle_line(decl) {
             return Ok(());
         }
-        let start = out.len();
-        self.spell(decl, out)?;
+        let (start, is_copied) = (out.len(), self.is_copied(decl));
+        if is_copied {
+            out.extend_from_slice(self.syntax.words(decl))
+        } else {
+            self.spell(decl, out)?
+        }
         let Some(result) = declaration.result else { return Ok(()) };
-        if declaration.section == Section::Types && out[start..] != *self.syntax.words(decl) {
+        if !is_copied && declaration.section == Section::Types && out[start..] != *self.syntax.words(decl) {
             out.truncate(start);
             return self.place(result.into(), outline, out);
         }
@@ -281,8 +318,8 @@ impl<'a> Declarations<'a> {
 
     /// Writes a declaration that is new or changed, after the types and constants that it names.
     pub(super) fn place(&mut self, first: Word, outline: &mut Outline, out: &mut Vec<Word>) -> Result<(), WriteError> {
-        let mut path = vec![(first, false)];
-        while let Some((word, is_ready)) = path.pop() {
+        self.path.push((first, false));
+        while let Some((word, is_ready)) = self.path.pop() {
             if !is_ready && self.state(word) != State::Needed {
                 continue;
             }
@@ -293,9 +330,21 @@ impl<'a> Declarations<'a> {
             }
             if !is_ready {
                 self.set_state(word, State::Placed);
-                path.push((word, true));
-                path.extend(out.drain(start..).rev().filter(|&named| self.can_move(named)).map(|named| (named, false)));
-            } else if out.len() > start {
+                let waiting = self.path.len();
+                self.path.push((word, true));
+                for &named in out[start..].iter().rev() {
+                    if self.can_move(named) && self.state(named) == State::Needed {
+                        self.path.push((named, false));
+                    }
+                }
+                // What waits for nothing can stay as it was just spelled.
+                if self.path.len() > waiting + 1 {
+                    out.truncate(start);
+                    continue;
+                }
+                self.path.pop();
+            }
+            if out.len() > start {
                 outline.number(word);
             }
         }

@@ -50,7 +50,6 @@ enum Line {
     Spelled(Range<usize>),
 }
 
-#[derive(Default)]
 struct Head {
     lines: Vec<(Part, u32, Line)>,
     words: Vec<Word>,
@@ -65,7 +64,7 @@ impl Head {
     ) -> Result<(), WriteError> {
         let start = self.words.len();
         self.words.push(Word::literal(code as u32));
-        self.words.extend(operands);
+        operands.into_iter().for_each(|word| self.words.push(word));
         let part = part_of(code).unwrap_or(Part::Decorations);
         self.lines.push((part, position.unwrap_or(u32::MAX), Line::Spelled(start..self.words.len())));
         close(&mut self.words[start..])
@@ -124,18 +123,23 @@ impl Declarations<'_> {
     }
 
     pub(super) fn arrange_head(&mut self, outline: &mut Outline) -> Result<Vec<Word>, WriteError> {
-        let (mut head, mut part) = (Head::default(), Part::Capabilities);
+        let decls = self.syntax.decls.values();
+        let declared = decls.partition_point(|known| known.section == Section::Head);
+        let words = decls.get(declared).map_or(self.syntax.text.len(), |next| next.text.index());
+        let mut head = Head { lines: Vec::with_capacity(declared), words: Vec::with_capacity(words) };
+        let mut part = Part::Capabilities;
         self.spell_entry_points(&mut head)?;
         self.spell_annotations(&mut head)?;
-        for (decl, declaration) in self.syntax.decls.iter().filter(|(_, known)| known.section == Section::Head) {
+        for (decl, declaration) in self.syntax.decls.iter().take(declared) {
             part = part_of(declaration.code).unwrap_or(part);
-            if declaration.keep != Keep::InInterface {
+            // Most names are of values that are gone, and need not be sorted.
+            if declaration.keep != Keep::InInterface && (declaration.result.is_some() || self.is_written(decl)) {
                 head.lines.push((part, decl.index() as u32, Line::Declared(decl)));
             }
         }
-        head.lines.sort_by_key(|&(part, position, _)| (part, position));
+        head.lines.sort_by_key(|&(part, position, _)| (part as u64) << 32 | u64::from(position));
 
-        let mut out = Vec::with_capacity(head.words.len());
+        let mut out = Vec::with_capacity(words);
         for (part, _, line) in head.lines {
             if part == Part::MemoryModel {
                 self.place(Word::GLSL, outline, &mut out)?;

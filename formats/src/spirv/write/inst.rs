@@ -36,16 +36,16 @@ impl Speller<'_> {
                 self.begin(Code::Store);
                 self.finish_access(inst, operands);
             }
-            Op::Param => self.plain(Code::FunctionParameter, inst, &[]),
+            Op::Param => self.listed(Code::FunctionParameter, inst, &[]),
             Op::Phi => self.phi(inst, operands),
             Op::Alloca => self.variable(inst),
             Op::Copy if function.payload(inst) != Payload::NONE && self.pool.is_undefined(operands[0]) => {
-                self.plain(Code::Undef, inst, &[])
+                self.listed(Code::Undef, inst, &[])
             }
             Op::AccessChain if function.flags(inst).contains(Flags::IN_BOUNDS) => {
-                self.plain(Code::InBoundsAccessChain, inst, operands)
+                self.listed(Code::InBoundsAccessChain, inst, operands)
             }
-            Op::Offset => self.plain(Code::PtrAccessChain, inst, operands),
+            Op::Offset => self.listed(Code::PtrAccessChain, inst, operands),
             Op::Extract => self.part(Code::CompositeExtract, inst, &operands[..1], &operands[1..]),
             Op::Insert => self.part(Code::CompositeInsert, inst, &[operands[1], operands[0]], &operands[2..]),
             Op::Shuffle => self.shuffle(inst, operands),
@@ -76,12 +76,17 @@ impl Speller<'_> {
             && !self.syntax.is_kernel
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain(&mut self, code: Code, inst: Inst, operands: &[Value]) {
         if let &[left, right] = operands {
             let words = [self.ty(self.function.ty(inst)), self.define(inst), self.value(left), self.value(right)];
             return self.emit_exactly(code, words);
         }
+        self.listed(code, inst, operands);
+    }
+
+    /// With a type, a result and any number of values.
+    fn listed(&mut self, code: Code, inst: Inst, operands: &[Value]) {
         self.begin_result(code, inst);
         self.push_values(operands);
         self.end();
@@ -91,6 +96,7 @@ impl Speller<'_> {
     #[inline]
     fn direct_code(&self, inst: Inst, op: Op, operands: &[Value]) -> Option<Code> {
         match op {
+            Op::Binary(binary) if binary.is_float() => plain_code(op),
             Op::Binary(_) if self.pool.scalar_of(self.function.ty(inst)) != Type::BOOL => {
                 plain_code(op).filter(|&code| self.is_verbatim || self.has_legal_signs(code, inst))
             }
@@ -237,7 +243,7 @@ impl Speller<'_> {
     fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic, operands: &[Value]) {
         let glsl = self.syntax.glsl.map(Word::from).or((!self.syntax.is_kernel).then_some(Word::GLSL));
         match (intrinsic, plain_code(Op::Intrinsic(intrinsic)), glsl.zip(glsl_code(intrinsic))) {
-            (_, Some(code), _) => self.plain(code, inst, operands),
+            (_, Some(code), _) => self.listed(code, inst, operands),
             (_, _, Some((set, number))) => {
                 self.begin_result(Code::ExtInst, inst);
                 self.out.words.extend([set, Word::literal(number as u32)]);
@@ -289,7 +295,7 @@ impl Speller<'_> {
             Op::Jump => {
                 let target = target(0);
                 self.merge(block);
-                self.emit(Code::Branch, [target]);
+                self.emit_exactly(Code::Branch, [target]);
             }
             Op::Branch if target(0) == target(1) && self.forbids_equal_targets() => self.branch_to_one_target(block),
             Op::Branch => {

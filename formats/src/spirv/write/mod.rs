@@ -15,6 +15,7 @@ mod numbers;
 mod prepare;
 mod scene;
 mod sites;
+mod spans;
 
 pub(super) use body::Speller;
 
@@ -26,15 +27,11 @@ use crate::relay::relay;
 use crate::{Sink, WriteError};
 use declarations::{Declarations, Outline};
 use kernmill_engine::spirv::Interface;
-use kernmill_engine::{
-    AddressSpace, Finishing, Function, IdSet, Inst, Module, OutputPlan, Pool, Renumbering, Tuning, ids,
-};
+use kernmill_engine::{AddressSpace, Finishing, Function, Module, OutputPlan, Pool, Renumbering, Tuning, ids};
 use numbers::Numbers;
 use sites::Sites;
+use spans::{Span, cut};
 use std::borrow::Cow;
-
-/// Instructions in a piece.
-const PIECE: usize = 1 << 13;
 
 /// Words that are encoded in one job, into a buffer that stays in the cache until it is written.
 const ENCODED_WORDS: usize = 1 << 15;
@@ -100,11 +97,6 @@ pub(super) struct Placed<'a> {
     pub first_local: usize,
 }
 
-enum Span<'a> {
-    Whole(Placed<'a>),
-    Part { of: Placed<'a>, insts: Vec<Inst>, is_first: bool, is_last: bool },
-}
-
 pub fn write(module: &Module, tuning: Tuning, sink: Sink<'_>) -> Result<(), WriteError> {
     let keeps_groups =
         Syntax::of(module).is_none_or(|syntax| head::are_groups_intact(syntax, module.pool().interface()));
@@ -130,7 +122,18 @@ fn write_unfinished(module: &Module, keeps_groups: bool, tuning: Tuning, sink: S
             (&invented.0, &invented.1)
         }
     };
-    let (mut pool, prepared) = prepare::prepare(module, syntax, tuning);
+    let size = module.inst_count();
+    let ((mut pool, prepared), mut layouts) = tuning.join(
+        size,
+        || prepare::prepare(module, syntax, tuning),
+        || tuning.map(size, module.functions.iter().collect(), Function::layout),
+    );
+    // Preparing edits no edges, but it may compact a function.
+    for ((layout, prepared), original) in layouts.iter_mut().zip(&prepared).zip(&module.functions) {
+        if prepared.revision().cfg != original.revision().cfg {
+            *layout = prepared.layout();
+        }
+    }
     let is_buffer_address = |ty| pool.address_space(ty) == Some(BUFFER_ADDRESSES);
     let has_buffer_addresses = ids(pool.type_bound()).any(is_buffer_address);
     let context = Context {
@@ -140,9 +143,9 @@ fn write_unfinished(module: &Module, keeps_groups: bool, tuning: Tuning, sink: S
         ..Context::without_sites(module, syntax)
     };
     let (functions, locals) = place(&prepared)?;
-    let size = module.inst_count();
     pool.freeze();
-    let mut pieces = tuning.map(size, cut(&functions, &context, size, tuning), |spans| spell(&context, &pool, spans));
+    let spans = cut(&functions, &layouts, &context, size, tuning);
+    let mut pieces = tuning.map(size, spans, |spans| spell(&context, &pool, spans));
     for piece in &mut pieces {
         piece.error.take().map_or(Ok(()), |message| Err(WriteError(message)))?;
         if piece.pool.has_local_entries() {
@@ -208,59 +211,14 @@ fn place<'a>(functions: &'a [Cow<Function>]) -> Result<(Vec<Placed<'a>>, usize),
     if u32::try_from(locals).is_ok() { Ok((placed, locals)) } else { Err(too_many_ids()) }
 }
 
-/// Groups small functions and splits large ones.
-fn cut<'a>(functions: &[Placed<'a>], context: &Context, total: usize, tuning: Tuning) -> Vec<Vec<Span<'a>>> {
-    if !(tuning.is_parallel(total) && (tuning.tiny_pieces || rayon::current_num_threads() > 1)) {
-        return vec![functions.iter().copied().map(Span::Whole).collect()];
-    }
-    // Lines and sampled images are remembered from one instruction to the next, but never past a block.
-    let cuts_blocks = context.syntax.markers.is_empty() && !context.has_sampled_images;
-    let (size, mut pieces, mut current, mut filled) = (tuning.piece(PIECE), Vec::new(), Vec::new(), 0);
-    for &of in functions {
-        if of.function.inst_count() <= size {
-            current.push(Span::Whole(of));
-            filled += of.function.inst_count();
-        } else {
-            let (mut insts, mut is_first) = (Vec::with_capacity(size), true);
-            for inst in insts_in_order(of.function) {
-                if insts.len() >= size && (cuts_blocks || of.function.previous_with_debug(inst).is_none()) {
-                    let insts = std::mem::replace(&mut insts, Vec::with_capacity(size));
-                    current.push(Span::Part { of, insts, is_first: std::mem::take(&mut is_first), is_last: false });
-                    pieces.push(std::mem::take(&mut current));
-                }
-                insts.push(inst);
-            }
-            filled = insts.len();
-            current.push(Span::Part { of, insts, is_first, is_last: true });
-        }
-        if filled >= size {
-            pieces.push(std::mem::take(&mut current));
-            filled = 0;
-        }
-    }
-    pieces.push(current);
-    pieces
-}
-
-fn insts_in_order(function: &Function) -> impl Iterator<Item = Inst> + '_ {
-    function.layout().into_iter().flat_map(|block| function.insts_with_debug(block))
-}
-
 fn spell(context: &Context, pool: &Pool, spans: Vec<Span>) -> Piece {
-    let size = |span: &Span| match span {
-        Span::Whole(of) => of.function.inst_count(),
-        Span::Part { insts, .. } => insts.len(),
-    };
-    let mut piece = Piece::new(pool, spans.iter().map(size).sum());
-    for span in spans {
-        match span {
-            Span::Whole(of) => Speller::new(context, &mut piece, of).run(insts_in_order(of.function), true, true),
-            Span::Part { of, insts, is_first, is_last } => {
-                Speller::new(context, &mut piece, of).run(insts.into_iter(), is_first, is_last)
-            }
-        }
+    // Lines and scopes take more words than the instructions between them.
+    let room = if context.syntax.markers.is_empty() { 1 } else { 4 };
+    let mut piece = Piece::new(pool, spans.iter().map(|span| span.insts * room).sum());
+    for span in &spans {
+        Speller::new(context, &mut piece, span.of).run(span);
     }
-    piece.find_needs();
+    piece.find_needs(context.syntax.defs.len());
     piece
 }
 
@@ -272,26 +230,36 @@ impl Piece {
             decorations: Vec::new(),
             needs: Vec::new(),
             functions: Vec::new(),
-            results: Vec::with_capacity(insts),
+            results: Vec::with_capacity(insts * 2),
             renamed: Vec::new(),
             error: None,
         }
     }
 
-    fn find_needs(&mut self) {
-        // No id is zero, so other words can pass for one that was seen, and only news takes a branch.
-        let mut seen: IdSet<InputId> = [InputId::at(0)].into_iter().collect();
-        let mut words = self.words.iter();
-        while let Some(&word) = words.find(|word| {
-            let is_input = word.role == Role::Input;
-            !seen.contains(InputId::at(word.value() * u32::from(is_input))) | (word.role.is_declared() & !is_input)
-        }) {
-            word.as_input().into_iter().for_each(|id| _ = seen.insert(id));
-            self.needs.push(word);
+    /// Takes the input's id bound.
+    fn find_needs(&mut self, bound: usize) {
+        // Only news takes a branch. Other words count as two ids past the bound: one that was seen, and one that never is.
+        let (old, new) = (bound as u32, bound as u32 + 1);
+        let mut rules = [(0, old); Role::COUNT];
+        rules[..Role::DECLARED].fill((0, new));
+        rules[Role::Input as usize] = (u32::MAX, 0);
+        let mut seen = vec![0u64; (bound + 2).div_ceil(64)];
+        seen[bound / 64] = 1 << (bound % 64);
+        for &word in &self.words {
+            let (mask, stand_in) = rules[word.role as usize];
+            let id = word.value() & mask | stand_in;
+            let bits = &mut seen[id as usize / 64];
+            if *bits >> (id % 64) & 1 == 0 {
+                *bits |= u64::from(id != new) << (id % 64);
+                self.needs.push(word);
+            }
         }
     }
 
     fn renumber_pooled(&mut self, moved: &Renumbering) {
+        if moved.is_identity() {
+            return;
+        }
         for word in self.words.iter_mut().chain(&mut self.needs) {
             match word.role {
                 Role::Type => *word = Word::of(Role::Type, moved.ty(word.id())),

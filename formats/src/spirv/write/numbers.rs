@@ -16,6 +16,16 @@ pub(super) struct Numbers {
     pub bound: u32,
 }
 
+/// How the words of one role become numbers.
+struct Rule {
+    start: usize,
+    /// All ones if the value is an index into the table, and zero if it is added to the result.
+    index_mask: u32,
+    added: u32,
+    /// All ones if the result may be zero.
+    literal_mask: u32,
+}
+
 impl Numbers {
     /// Continues the numbers of declarations, which are below `bound`, with the results of the pieces.
     pub fn new(
@@ -56,23 +66,28 @@ impl Numbers {
         self.table[self.starts[word.role as usize] + word.value() as usize] = number;
     }
 
-    /// Roles follow no pattern that a processor could predict, so this does not branch on them.
-    #[inline]
     fn of(&self, word: Word, first_fresh: u32) -> u32 {
-        let index = word.value() * u32::from(word.role as u8 <= Role::Local as u8);
-        let base = self.table[self.starts[word.role as usize] + index as usize];
-        base + (word.value() - index) + first_fresh * u32::from(word.role == Role::Fresh)
+        match word.role {
+            Role::Fresh => first_fresh + word.value(),
+            role => self.table[self.starts[role as usize] + word.value() as usize],
+        }
     }
 
     pub fn encode(&self, words: &[Word], first_fresh: u32, is_big_endian: bool) -> Result<Vec<u8>, WriteError> {
-        let mut is_complete = true;
-        let encode = |&word: &Word| {
-            let number = self.of(word, first_fresh);
-            is_complete &= (number != 0) | (word.role == Role::Literal);
-            number.to_le_bytes()
-        };
-        let mut encoded: Vec<[u8; 4]> = words.iter().map(encode).collect();
-        if !is_complete {
+        // Roles follow no pattern that a processor could predict, so they choose numbers instead of branches.
+        let mut rules = self.starts.map(|start| Rule { start, index_mask: 0, added: 0, literal_mask: 0 });
+        rules[..=Role::Local as usize].iter_mut().for_each(|rule| rule.index_mask = u32::MAX);
+        rules[Role::Fresh as usize].added = first_fresh;
+        rules[Role::Literal as usize].literal_mask = u32::MAX;
+        let (mut encoded, mut least) = (vec![[0; 4]; words.len()], u32::MAX);
+        for (word, bytes) in words.iter().zip(&mut encoded) {
+            let rule = &rules[word.role as usize];
+            let index = word.value() & rule.index_mask;
+            let number = self.table[rule.start + index as usize] + (word.value() ^ index) + rule.added;
+            least = least.min(number | rule.literal_mask);
+            *bytes = number.to_le_bytes();
+        }
+        if least == 0 {
             return Err(WriteError("an instruction uses something that is not defined".into()));
         }
         if is_big_endian {

@@ -3,8 +3,8 @@
 use crate::spirv::syntax::Syntax;
 use kernmill_engine::spirv::{Code, Entity};
 use kernmill_engine::{
-    ArrayLength, Block, Const, ConstFilter, ConstKind, Function, Inst, InstData, Op, Place, Pool, Type, TypeKind,
-    Value, ids,
+    ArrayLength, Block, Const, ConstFilter, ConstKind, Function, Inst, InstData, Op, Place, Pool, Tuning, Type,
+    TypeKind, Value, ids,
 };
 use rustc_hash::FxHashMap;
 use spirv::Decoration;
@@ -38,6 +38,12 @@ impl Computed {
 
     /// Computes those that the function uses at its start.
     pub fn build_in(&self, function: &mut Cow<Function>) {
+        if function.is_settled()
+            && !function.has_debug_records()
+            && function.operands_among(&self.constants).next().is_none()
+        {
+            return;
+        }
         let mut uses = Vec::new();
         for inst in function.blocks().flat_map(|block| function.insts_with_debug(block)) {
             for (index, operand) in function.operands(inst).enumerate() {
@@ -98,10 +104,16 @@ fn workgroup_dimensions(pool: &Pool, syntax: &Syntax) -> FxHashMap<Const, (Const
             }
         }
     }
-    if !dimensions.is_empty() {
-        for &offset in &syntax.inst_offsets {
-            for named in syntax.source_words(offset)[1..].iter().filter_map(|&word| syntax.def(word).constant()) {
-                dimensions.remove(&named);
+    // Each has one id, and those lie close together.
+    let id_of = |&part: &Const| match *pool.const_kind(part) {
+        ConstKind::Specializable { index, .. } => Some(index),
+        _ => None,
+    };
+    if let Some((low, high)) = dimensions.keys().filter_map(id_of).min().zip(dimensions.keys().filter_map(id_of).max())
+    {
+        for words in syntax.source_insts(0..syntax.inst_offsets.len()) {
+            for &word in words[1..].iter().filter(|&&word| word.wrapping_sub(low) <= high - low) {
+                syntax.def(word).constant().and_then(|named| dimensions.remove(&named));
             }
         }
     }
@@ -109,23 +121,31 @@ fn workgroup_dimensions(pool: &Pool, syntax: &Syntax) -> FxHashMap<Const, (Const
 }
 
 /// Replaces the constant indices that are out of bounds, as unrolling leaves them in code that never runs.
-pub(super) fn bound_indices(function: &mut Cow<Function>) {
-    let mut faults: Vec<(Inst, usize, i64)> = Vec::new();
+pub(super) fn bound_indices(function: &mut Cow<Function>, tuning: Tuning) {
     let may_index = |op| matches!(op, Op::AccessChain | Op::ExtractElement | Op::InsertElement | Op::Opaque);
-    for inst in function.insts_where(may_index) {
-        let Some((whole, first)) = indexed(function, inst) else { continue };
-        let mut within = Some(whole);
-        for (position, index) in function.operands(inst).enumerate().skip(first) {
-            let Some(ty) = within else { break };
-            faults.extend(stand_in(&function.pool, ty, index).map(|value| (inst, position, value)));
-            within = function.pool.part_type(ty, function.pool.as_u64(index).unwrap_or(0));
-        }
+    let mut faults = Vec::new();
+    for inst in super::search(function, tuning, may_index, |inst| !faults_of(function, inst).is_empty()) {
+        faults.append(&mut faults_of(function, inst));
     }
     for (inst, position, value) in faults {
         let function = function.to_mut();
         let index = function.pool.int(function.type_of(function.operand(inst, position)), value);
         function.set_operand(inst, position, index);
     }
+}
+
+/// The position of each index that cannot stay, with what it must be written as.
+#[inline]
+fn faults_of(function: &Function, inst: Inst) -> Vec<(Inst, usize, i64)> {
+    let mut faults = Vec::new();
+    let Some((whole, first)) = indexed(function, inst) else { return faults };
+    let mut within = Some(whole);
+    for (position, index) in function.operands(inst).enumerate().skip(first) {
+        let Some(ty) = within else { break };
+        faults.extend(stand_in(&function.pool, ty, index).map(|value| (inst, position, value)));
+        within = function.pool.part_type(ty, function.pool.as_u64(index).unwrap_or(0));
+    }
+    faults
 }
 
 /// The composite that an instruction descends into, with the first operand that is an index into it.

@@ -10,8 +10,23 @@ mod tables;
 mod views;
 
 use crate::spirv::syntax::Syntax;
-use kernmill_engine::{Function, Module, Pool, Tuning};
+use kernmill_engine::{Function, Id, Inst, Module, Op, Pool, Tuning};
 use std::borrow::Cow;
+
+/// The instructions with such an opcode for which `is_found` holds, by rising id. A large function is searched in parallel.
+fn search(
+    function: &Function,
+    tuning: Tuning,
+    may_be: impl Fn(Op) -> bool + Sync,
+    is_found: impl Fn(Inst) -> bool + Sync,
+) -> Vec<Inst> {
+    let (bound, size) = (function.inst_bound(), tuning.piece(1 << 14));
+    let search_from = |first: usize| {
+        let insts = (first..bound.min(first + size)).map(Inst::new);
+        insts.filter(|&inst| may_be(function.op(inst)) && is_found(inst)).collect::<Vec<_>>()
+    };
+    tuning.map(bound, (0..bound).step_by(size).collect(), search_from).concat()
+}
 
 /// Returns the functions to write, and a pool that has all that they name.
 pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -> (Pool, Vec<Cow<'a, Function>>) {
@@ -34,10 +49,10 @@ pub(super) fn prepare<'a>(module: &'a Module, syntax: &Syntax, tuning: Tuning) -
             computed.build_in(&mut function);
         }
         if function.pool.target().has_notional_layout {
-            constants::bound_indices(&mut function);
+            constants::bound_indices(&mut function, tuning);
         }
         if has_signs {
-            signs::separate(&mut function, syntax);
+            signs::separate(&mut function, syntax, tuning);
         }
         if syntax.has_non_uniform {
             non_uniform::decorate(&mut function);

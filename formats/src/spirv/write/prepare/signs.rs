@@ -4,13 +4,13 @@
 //! language take the sign from the types. So each operation gets operands and a result of one sign, which is the
 //! opcode's if it has one, with bitcasts around it. An opcode that the input itself uses otherwise is left alone.
 
-use crate::spirv::grammar::{Code, Grammar};
-use crate::spirv::opcodes::{glsl_intrinsic, plain_op};
+use crate::spirv::grammar::Code;
+use crate::spirv::opcodes::{GLSL, PLAIN};
 use crate::spirv::syntax::{Def, Syntax, extended};
 use crate::spirv::word::InputId;
 use kernmill_engine::{
-    BinaryOp, Block, CastOp, ConstKind, Function, Inst, InstData, IntPredicate, Intrinsic, Op, Place, Pool, Type,
-    TypeKind, Value, ids,
+    BinaryOp, Block, CastOp, ConstKind, Function, Inst, InstData, IntPredicate, Intrinsic, Op, Place, Pool, Tuning,
+    Type, TypeKind, Value, ids,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -26,6 +26,7 @@ struct Rule {
     includes_result: bool,
 }
 
+#[inline(always)]
 fn rule_of(op: Op) -> Option<Rule> {
     use {BinaryOp::*, Intrinsic::*};
     let (signed, operands, includes_result) = match op {
@@ -59,12 +60,15 @@ fn sign_of(pool: &Pool, ty: Type) -> Option<bool> {
 impl Rule {
     #[inline]
     fn is_broken(self, pool: &Pool, result: Type, operands: impl Iterator<Item = Type>) -> bool {
+        // Booleans, floats and pointers have no sign to get wrong.
         let mut wanted = self.signed;
-        let mut is_broken = false;
-        for ty in operands.take(self.operands).chain(self.includes_result.then_some(result)) {
-            // Booleans, floats and pointers have no sign to get wrong.
-            let Some(sign) = sign_of(pool, ty) else { return false };
-            is_broken |= *wanted.get_or_insert(sign) != sign;
+        let mut differs = |ty| sign_of(pool, ty).map(|sign| *wanted.get_or_insert(sign) != sign);
+        let Some(mut is_broken) = (if self.includes_result { differs(result) } else { Some(false) }) else {
+            return false;
+        };
+        for ty in operands.take(self.operands) {
+            let Some(is_other) = differs(ty) else { return false };
+            is_broken |= is_other;
         }
         is_broken
     }
@@ -86,23 +90,26 @@ fn family_of(op: Op) -> Op {
 
 /// The families of operations whose rule the input breaks with more than a constant.
 fn mixed_by_input(pool: &Pool, syntax: &Syntax) -> Vec<Op> {
-    let (mut mixed, grammar, source) = (Vec::new(), Grammar::get(), syntax.source.as_chunks().0);
-    for &offset in &syntax.inst_offsets {
-        let word = |index: usize| u32::from_le_bytes(source[offset as usize + index]);
-        let (op, first) = match grammar.opcode(word(0)).map(|opcode| opcode.code) {
-            Some(Code::ExtInst) if syntax.glsl == Some(InputId::at(word(extended::SET))) => {
-                let intrinsic = spirv::GlslStd450Op::from_u32(word(extended::NUMBER)).and_then(glsl_intrinsic);
-                (intrinsic.map(Op::Intrinsic), extended::OPERANDS)
-            }
-            code => (code.and_then(plain_op), 3),
+    // The operations that have a rule, by opcode and by the number of a GLSL function.
+    let (mut by_opcode, mut by_number) = ([None; 256], [None; 256]);
+    for &(code, op) in PLAIN.iter().filter(|&&(_, op)| rule_of(op).is_some()) {
+        by_opcode[code as usize] = Some(op);
+    }
+    GLSL.iter().for_each(|&(number, intrinsic)| by_number[number as usize] = Some(Op::Intrinsic(intrinsic)));
+    let mut mixed = Vec::new();
+    for words in syntax.source_insts(0..syntax.inst_offsets.len()) {
+        let code = words[0] & 0xffff;
+        let (op, first) = if code == Code::ExtInst as u32 && syntax.glsl == Some(InputId::at(words[extended::SET])) {
+            (by_number.get(words[extended::NUMBER] as usize), extended::OPERANDS)
+        } else {
+            (by_opcode.get(code as usize), 3)
         };
-        let Some((op, rule)) = op.and_then(|op| Some((op, rule_of(op)?))) else { continue };
-        let Def::Type(result, _) = syntax.def(word(1)) else { continue };
-        let computed =
-            (first..word(0) as usize >> 16).map(word).take(rule.operands).filter_map(|id| match syntax.def(id) {
-                Def::Inst(_, ty) => Some(ty),
-                _ => None,
-            });
+        let Some(&Some(op)) = op else { continue };
+        let (Some(rule), Def::Type(result, _)) = (rule_of(op), syntax.def(words[1])) else { continue };
+        let computed = words.iter().skip(first).take(rule.operands).filter_map(|&id| match syntax.def(id) {
+            Def::Inst(_, ty) => Some(ty),
+            _ => None,
+        });
         if rule.is_broken(pool, result, computed) && !mixed.contains(&family_of(op)) {
             mixed.push(family_of(op));
         }
@@ -110,16 +117,16 @@ fn mixed_by_input(pool: &Pool, syntax: &Syntax) -> Vec<Op> {
     mixed
 }
 
-pub(super) fn separate(function: &mut Cow<Function>, syntax: &Syntax) {
+pub(super) fn separate(function: &mut Cow<Function>, syntax: &Syntax, tuning: Tuning) {
     let is_mixed = |function: &Function, inst: Inst| {
         let operands = function.operands(inst).map(|operand| function.type_of(operand));
         rule_of(function.op(inst)).is_some_and(|rule| rule.is_broken(&function.pool, function.ty(inst), operands))
     };
-    let mut mixed: Vec<Inst> = function.all_insts().filter(|&inst| is_mixed(function, inst)).collect();
+    let mut mixed = super::search(function, tuning, |op| rule_of(op).is_some(), |inst| is_mixed(function, inst));
     if mixed.is_empty() {
         return;
     }
-    let allowed = syntax.mixing_signs.get_or_init(|| mixed_by_input(&function.pool, syntax));
+    let allowed = || syntax.mixing_signs.get_or_init(|| mixed_by_input(&function.pool, syntax));
     // A constant changes its sign at no cost.
     mixed.retain(|&inst| {
         let is_free = function.operands(inst).any(Value::is_const)
@@ -127,7 +134,7 @@ pub(super) fn separate(function: &mut Cow<Function>, syntax: &Syntax) {
                 let computed = function.operands(inst).take(rule.operands).filter(|operand| !operand.is_const());
                 !rule.is_broken(&function.pool, function.ty(inst), computed.map(|operand| function.type_of(operand)))
             });
-        is_free || !allowed.contains(&family_of(function.op(inst)))
+        is_free || !allowed().contains(&family_of(function.op(inst)))
     });
     if mixed.is_empty() {
         return;
