@@ -1,5 +1,6 @@
 //! The `kernmill` command.
 
+mod allocator;
 mod analyze;
 mod files;
 mod opt;
@@ -17,7 +18,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// A fast, data-parallel optimizer for SPIR-V and LLVM IR
 #[derive(Parser)]

@@ -22,6 +22,9 @@ impl Threads {
 
     /// Starts the global pool if the input is large enough. Call it once.
     pub fn start(self, input_bytes: usize) -> Result<Threading> {
+        if input_bytes >= Self::WORTHWHILE {
+            crate::allocator::prepare_for_long_run();
+        }
         let mut count = self.threads.map_or(0, NonZeroUsize::get);
         if count == 1 || input_bytes < Self::WORTHWHILE {
             return Ok(Threading::Caller);
