@@ -101,12 +101,20 @@ impl Function {
         }
     }
 
+    /// As `Effects::is_observable`, without working out whether a pure operation may trap.
+    #[inline]
+    pub fn is_observable(&self, inst: Inst) -> bool {
+        use Op::*;
+        matches!(self.op(inst), Load | Store | Call | Invoke | Resume | Intrinsic(_) | Opaque | OpaqueTerminator)
+            && self.effects(inst).is_observable()
+    }
+
     /// Whether the instruction can go without anyone noticing.
     #[inline]
     pub fn is_trivially_dead(&self, inst: Inst) -> bool {
         let op = self.op(inst);
         let is_structural = op.is_terminator() || op.is_pad() || op.is_debug() || matches!(op, Op::Param | Op::Removed);
-        self.use_count(inst) == 0 && !is_structural && !self.effects(inst).is_observable()
+        self.use_count(inst) == 0 && !is_structural && !self.is_observable(inst)
     }
 
     #[inline]

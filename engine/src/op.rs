@@ -99,6 +99,13 @@ impl Op {
         matches!(self, Op::Jump | Op::Branch | Op::Switch)
     }
 
+    /// False if no operand is ever a pointer or a vector of them.
+    #[inline]
+    pub fn may_take_address(self) -> bool {
+        use Op::*;
+        !matches!(self, Removed | Param | Unary(_) | Binary(_) | FCmp(_) | Alloca | Jump | Branch | Switch)
+    }
+
     #[inline]
     pub fn is_debug(self) -> bool {
         matches!(self, Op::Debug(_))

@@ -44,7 +44,7 @@ impl Value {
     #[inline]
     pub fn kind(self) -> ValueKind {
         let index = (self.0.get() & !Self::CONSTANT).wrapping_sub(1);
-        if self.is_const() { ValueKind::Const(Const::at(index)) } else { ValueKind::Inst(Inst::at(index)) }
+        if self.is_const() { ValueKind::Const(Const::at(index)) } else { ValueKind::Inst(Inst(self.0)) }
     }
 
     #[inline]
@@ -54,7 +54,7 @@ impl Value {
 
     #[inline]
     pub fn as_inst(self) -> Option<Inst> {
-        (!self.is_const()).then(|| Inst::at(self.0.get() - 1))
+        (!self.is_const()).then_some(Inst(self.0))
     }
 
     #[inline]

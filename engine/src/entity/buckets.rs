@@ -27,7 +27,23 @@ impl<I: Id, T: Copy> Buckets<I, T> {
         for at in 2..starts.len() {
             starts[at] += starts[at - 1];
         }
-        let mut items = vec![filler; starts[bound + 1] as usize];
+        Self::fill(starts, filler, pairs)
+    }
+
+    /// As `group`, in one walk, given how many pairs each id has.
+    pub fn of_sizes(sizes: &[u32], filler: T, pairs: impl Iterator<Item = (I, T)>) -> Self {
+        let (mut starts, mut sum) = (Vec::with_capacity(sizes.len() + 2), 0);
+        starts.extend([0, 0]);
+        starts.extend(sizes.iter().map(|size| {
+            sum += size;
+            sum
+        }));
+        Self::fill(starts, filler, pairs)
+    }
+
+    /// Each bucket's start is one place up.
+    fn fill(mut starts: Vec<u32>, filler: T, pairs: impl Iterator<Item = (I, T)>) -> Self {
+        let mut items = vec![filler; starts[starts.len() - 1] as usize];
         pairs.for_each(|(id, item)| {
             let next = &mut starts[id.index() + 1];
             items[*next as usize] = item;

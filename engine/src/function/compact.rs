@@ -5,11 +5,11 @@ use super::{BlockData, Function, Head, Links};
 use crate::{Block, Column, Id, IdSet, Inst, InstData, Op, Renumbering, Tuning, Value};
 
 impl Function {
-    /// Compacts if most ids are tombstones. Debug records do not count, so that they change no pass's choices.
+    /// Compacts if a third of the ids are tombstones. Debug records do not count, so that they change no pass's choices.
     pub fn compact_if_sparse(&mut self, tuning: Tuning) {
         // Below this the columns fit the first cache either way.
         const WORTHWHILE: usize = 256;
-        if self.census.removed_insts > self.census.insts.max(WORTHWHILE) {
+        if self.census.removed_insts > (self.census.insts / 2).max(WORTHWHILE) {
             self.compact_with(tuning);
         }
     }

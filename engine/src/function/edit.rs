@@ -99,7 +99,7 @@ impl Function {
 
     /// The block, and the instruction after which one goes.
     #[inline]
-    fn locate(&self, place: Place) -> (Block, Option<Inst>) {
+    pub(super) fn locate(&self, place: Place) -> (Block, Option<Inst>) {
         match place {
             Place::Before(inst) => (self.block_of(inst), self.links[inst].previous),
             Place::After(inst) if self.op(inst) == Op::Param => (Block::ENTRY, None),

@@ -4,25 +4,45 @@ use super::Function;
 use crate::{Id, Inst, Op, Tuning, Value};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// Where each replaced value went, or zero. Reads shorten chains, hence the atomics, which compile to plain moves.
 #[derive(Debug, Default)]
-pub(super) struct Forwards(Vec<AtomicU32>);
+pub(super) struct Forwards {
+    /// Where each replaced value went, or zero, which the last entry always is. Reads shorten chains, hence the
+    /// atomics, which compile to plain moves.
+    targets: Vec<AtomicU32>,
+    replaced: Vec<Inst>,
+}
 
 impl Clone for Forwards {
     fn clone(&self) -> Self {
-        Self(self.0.iter().map(|to| AtomicU32::new(to.load(Relaxed))).collect())
+        let targets = self.targets.iter().map(|to| AtomicU32::new(to.load(Relaxed))).collect();
+        Self { targets, replaced: self.replaced.clone() }
     }
 }
 
 impl Forwards {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.targets.is_empty()
+    }
+
+    #[inline]
+    fn add(&mut self, inst: Inst, value: Value, inst_bound: usize) {
+        if inst.index() + 1 >= self.targets.len() {
+            self.make_room(inst_bound);
+        }
+        *self.targets[inst.index()].get_mut() = value.to_bits();
+        self.replaced.push(inst);
+    }
+
+    #[cold]
+    fn make_room(&mut self, inst_bound: usize) {
+        self.targets.resize_with(inst_bound + 1, AtomicU32::default);
+        self.replaced.reserve(inst_bound / 4);
     }
 
     /// A constant's bits lie past the end of any column, so it needs no test of its own.
     #[inline]
     fn entry(&self, value: Value) -> Option<&AtomicU32> {
-        self.0.get(value.to_bits() as usize - 1)
+        self.targets.get(value.to_bits() as usize - 1)
     }
 
     #[inline]
@@ -40,16 +60,19 @@ impl Forwards {
     }
 
     /// Whether an operand is a constant, or was replaced, follows no pattern, so neither is a branch here.
-    fn apply(mut self, operands: &mut [Value], tuning: Tuning) {
-        self.0.push(AtomicU32::default());
-        let target = |bits: u32| self.0[(bits as usize - 1).min(self.0.len() - 1)].load(Relaxed);
+    fn apply(self, operands: &mut [Value], tuning: Tuning) {
+        // This leaves each chain one step long.
+        for &inst in &self.replaced {
+            self.resolve(inst.into());
+        }
+        let targets: Vec<u32> = self.targets.into_iter().map(AtomicU32::into_inner).collect();
         tuning.for_chunks(operands, |_, operands| {
+            let targets = targets.as_slice();
+            let Some(last) = targets.len().checked_sub(1) else { return };
             for operand in operands {
-                let (from, to) = (operand.to_bits(), target(operand.to_bits()));
-                let bits = std::hint::select_unpredictable(to == 0, from, to);
-                *operand = Value::from_bits(bits)
-                    .filter(|_| target(bits) == 0)
-                    .unwrap_or_else(|| self.resolve_chain(*operand));
+                let target = Value::from_bits(targets[(operand.to_bits() as usize - 1).min(last)]);
+                *operand =
+                    std::hint::select_unpredictable(target.is_none(), Some(*operand), target).unwrap_or(*operand);
             }
         });
     }
@@ -96,10 +119,7 @@ impl Function {
         }
         self.use_counts[inst] = 0;
         self.log_replacement(inst, value);
-        if inst.index() >= self.forwards.0.len() {
-            self.forwards.0.resize_with(self.ops.len(), AtomicU32::default);
-        }
-        *self.forwards.0[inst.index()].get_mut() = value.to_bits();
+        self.forwards.add(inst, value, self.ops.len());
         self.revision.insts += 1;
         value
     }
@@ -131,15 +151,16 @@ impl Function {
     }
 
     fn poison_dangling_records(&mut self) {
-        for record in self.ops.ids() {
-            if !self.op(record).is_debug() {
-                continue;
-            }
+        let mut dangling = Vec::new();
+        for record in self.insts_where(Op::is_debug) {
             for at in self.operand_range(record) {
                 if let Some((gone, Op::Removed)) = self.definition(self.operands[at]) {
-                    self.operands[at] = self.pool.poison(self.ty(gone)).into();
+                    dangling.push((at, self.ty(gone)));
                 }
             }
+        }
+        for (at, ty) in dangling {
+            self.operands[at] = self.pool.poison(ty).into();
         }
     }
 }

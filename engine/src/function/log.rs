@@ -1,7 +1,7 @@
 //! A log of each edit, for finding out what a pass did to a function.
 
 use super::Function;
-use crate::{Inst, Value};
+use crate::{Id, Inst, Value};
 use std::fmt::{self, Write};
 
 /// `None` unless someone asked for it.
@@ -26,6 +26,17 @@ impl Function {
     pub(super) fn log_inst(&mut self, verb: &'static str, inst: Inst) {
         if self.log.0.is_some() {
             self.write_inst_line(verb, inst);
+        }
+    }
+
+    /// Logs the instructions from that index on as new.
+    pub(super) fn log_placed_since(&mut self, first: usize) {
+        if self.log.0.is_some() {
+            for inst in (first..self.inst_bound()).map(Inst::new) {
+                if !self.is_removed(inst) {
+                    self.write_inst_line("place", inst);
+                }
+            }
         }
     }
 

@@ -7,6 +7,7 @@
 mod address;
 mod cfg;
 mod compact;
+mod copy;
 mod draft;
 mod edit;
 mod forward;
@@ -18,6 +19,7 @@ mod walk;
 
 pub use address::AddressStep;
 pub use cfg::PhiValues;
+pub use copy::Copied;
 pub use draft::{Draft, PhiEntries};
 pub use edit::Place;
 pub use structure::Construct;
@@ -181,6 +183,12 @@ impl InstData {
     }
 }
 
+/// Out of line, so that the test for no notes at all is inlined.
+#[inline(never)]
+fn any_means(pool: &Pool, notes: Notes, meaning: Meaning) -> bool {
+    pool.notes(notes).iter().any(|note| note.meaning == meaning)
+}
+
 impl Function {
     pub fn global(&self) -> Global {
         self.global
@@ -328,7 +336,8 @@ impl Function {
 
     #[inline]
     pub fn has_note(&self, inst: Inst, meaning: Meaning) -> bool {
-        self.notes(inst) != Notes::NONE && self.meanings(inst).any(|known| known == meaning)
+        let notes = self.notes(inst);
+        notes != Notes::NONE && any_means(&self.pool, notes, meaning)
     }
 
     #[inline]

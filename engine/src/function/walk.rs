@@ -1,7 +1,7 @@
 //! Walks over instructions. All skip debug records unless their name says otherwise.
 
 use super::Function;
-use crate::{Block, Buckets, Const, ConstFilter, Inst, Op};
+use crate::{Block, Buckets, Const, ConstFilter, Id, Inst, Op};
 use std::iter::successors;
 
 /// Walks a block while it is edited. Any instruction may be removed meanwhile, but only the current one moved.
@@ -30,6 +30,56 @@ impl Cursor {
                 return Some(inst);
             }
         }
+    }
+}
+
+/// Tests a group of opcodes at once, which needs no branch and mostly compiles to vector instructions.
+#[derive(Clone)]
+struct Matches<'a, F> {
+    rest: &'a [Op],
+    wanted: F,
+    /// The index of the first opcode after the current group.
+    end: usize,
+    /// A byte for each opcode of the current group, which is 1 if it is still to be told.
+    hits: u64,
+}
+
+const GROUP: usize = size_of::<u64>();
+
+impl<F: Fn(Op) -> bool> Matches<'_, F> {
+    /// Moves on to the next group with a match.
+    fn advance(&mut self) -> Option<()> {
+        let mut rest = self.rest;
+        let mut hits = 0;
+        while hits == 0
+            && let Some((group, later)) = rest.split_first_chunk::<GROUP>()
+        {
+            hits = u64::from_le_bytes(std::array::from_fn(|at| u8::from((self.wanted)(group[at]))));
+            rest = later;
+        }
+        self.end += self.rest.len() - rest.len();
+        if hits == 0 {
+            for &op in std::mem::take(&mut rest).iter().rev() {
+                hits = hits << 8 | u64::from((self.wanted)(op));
+            }
+            self.end += GROUP;
+        }
+        (self.rest, self.hits) = (rest, hits);
+        (hits != 0).then_some(())
+    }
+}
+
+impl<F: Fn(Op) -> bool> Iterator for Matches<'_, F> {
+    type Item = Inst;
+
+    #[inline]
+    fn next(&mut self) -> Option<Inst> {
+        if self.hits == 0 {
+            self.advance()?;
+        }
+        let at = self.hits.trailing_zeros() as usize / 8;
+        self.hits &= self.hits - 1;
+        Some(Inst::new(self.end - GROUP + at))
     }
 }
 
@@ -96,7 +146,8 @@ impl Function {
     /// Every instruction in a block, by rising id. The fastest walk, for when order does not matter.
     #[inline]
     pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = Inst> + Clone + '_ {
-        self.insts_where(|op| !matches!(op, Op::Removed | Op::Param | Op::Debug(_)))
+        let is_present = |(_, op): &(usize, &Op)| !matches!(op, Op::Removed | Op::Param | Op::Debug(_));
+        self.ops.values().iter().enumerate().filter(is_present).map(|(index, _)| Inst::new(index))
     }
 
     /// Every id with such an opcode, rising. It reads only the two-byte opcode column.
@@ -104,8 +155,8 @@ impl Function {
     pub fn insts_where<'a>(
         &'a self,
         wanted: impl Fn(Op) -> bool + Clone + 'a,
-    ) -> impl DoubleEndedIterator<Item = Inst> + Clone + 'a {
-        self.ops.ids().zip(self.ops.values()).filter(move |(_, op)| wanted(**op)).map(|(inst, _)| inst)
+    ) -> impl Iterator<Item = Inst> + Clone + 'a {
+        Matches { rest: self.ops.values(), wanted, end: 0, hits: 0 }
     }
 
     /// Each operand, outside debug records, that is one of these constants. In no order, and only once settled.
@@ -121,6 +172,6 @@ impl Function {
     /// The users of each instruction as they are now, once per operand and by rising id.
     pub fn users(&self) -> Buckets<Inst, Inst> {
         let uses_by = |user| self.operands(user).filter_map(move |value| Some((value.as_inst()?, user)));
-        Buckets::group(self.inst_bound(), self.all_insts().flat_map(uses_by))
+        Buckets::of_sizes(self.use_counts.values(), Inst::at(0), self.all_insts().flat_map(uses_by))
     }
 }

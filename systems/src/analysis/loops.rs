@@ -6,7 +6,7 @@
 //! for each loop that it enters.
 
 use super::{Analysis, Cached, Dominators};
-use kernmill_engine::{Block, Buckets, Column, Function, Id, Tuning, entity};
+use kernmill_engine::{Block, Buckets, Column, Function, Id, Inst, Tuning, entity};
 use std::ops::Range;
 
 entity! {
@@ -297,6 +297,37 @@ fn find(leaders: &mut Column<Block, Block>, mut block: Block) -> Block {
         block = leaders[block];
     }
     block
+}
+
+/// An operand whose value comes from a loop that its user is not in.
+#[derive(Clone, Copy, Debug)]
+pub struct UseAfterLoop {
+    pub value: Inst,
+    pub user: Inst,
+    pub index: u32,
+}
+
+impl Loops {
+    /// The uses outside a value's innermost loop, by that loop. It reads the whole function.
+    pub fn uses_after(&self, function: &Function) -> Buckets<Loop, UseAfterLoop> {
+        if self.is_empty() {
+            return Buckets::default();
+        }
+        let mut uses = Vec::new();
+        for user in function.all_insts() {
+            let block = function.block_of(user);
+            for (index, operand) in function.operands(user).enumerate() {
+                if let Some(value) = operand.as_inst()
+                    && function.block_of(value) != block
+                    && let Some(home) = self.innermost(function.block_of(value))
+                    && !self.contains(home, block)
+                {
+                    uses.push((home, UseAfterLoop { value, user, index: index as u32 }));
+                }
+            }
+        }
+        Buckets::group(self.len(), uses.iter().copied())
+    }
 }
 
 impl Analysis for Loops {

@@ -21,7 +21,7 @@ pub(crate) use dominators::{Node, Solver};
 pub use frontiers::Frontiers;
 pub use levels::LoopLevels;
 pub use liveness::Liveness;
-pub use loops::{Exit, Loop, Loops};
+pub use loops::{Exit, Loop, Loops, UseAfterLoop};
 pub use post_dominators::PostDominators;
 pub use pressure::{Pressure, Words};
 pub use resources::{EntryPoint, ModuleResources, Resource, ResourceKind, Resources, Root, Usage, entry_points};

@@ -5,7 +5,7 @@
 
 use super::{Analysis, Cached, Caution, Dominators, Liveness, Loop, Loops, Uniformity};
 use crate::facts::words_of;
-use kernmill_engine::{Column, Function, Inst, Meter, Op, Scratch, Tuning, Type, TypeTraits, Value};
+use kernmill_engine::{Column, Function, Inst, Meter, Op, Pool, Scratch, Tuning, Type, TypeTraits, Value, ids};
 use std::ops::{Add, Sub};
 
 /// Ordered by the divergent words first.
@@ -43,25 +43,63 @@ impl Sub for Words {
     }
 }
 
-impl Words {
-    /// What the value takes while it is live.
-    #[inline]
-    pub fn of(function: &Function, uniformity: &Uniformity, value: Inst) -> Self {
-        let (pool, ty, is_divergent) = (&function.pool, function.ty(value), uniformity.is_divergent(value));
+/// How the values of a type are held.
+#[derive(Clone, Copy)]
+enum Storage {
+    /// A boolean is a mask with a bit for each lane, which a subgroup holds once.
+    Masks(u32),
+    /// Of a logical pointer, only its offset in its variable is a value.
+    Offset,
+    Floats(u32),
+    Other(u32),
+}
+
+impl Storage {
+    fn of(pool: &Pool, ty: Type) -> Self {
         let scalar = pool.scalar_of(ty);
         if scalar == Type::BOOL {
-            // A boolean is a mask with a bit for each lane, which a subgroup holds once.
-            return Self { uniform: pool.part_count(ty).unwrap_or(1) as u32, ..Self::default() };
+            Self::Masks(pool.part_count(ty).unwrap_or(1) as u32)
+        } else if pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER) {
+            Self::Offset
+        } else if pool.float_kind(scalar).is_some() {
+            Self::Floats(words_of(pool, ty))
+        } else {
+            Self::Other(words_of(pool, ty))
         }
-        // Of a logical pointer, only its offset in its variable is a value.
-        let is_logical = pool.type_traits(ty).contains(TypeTraits::LOGICAL_POINTER);
-        let words = if is_logical { u32::from(is_divergent) } else { words_of(pool, ty) };
-        if is_divergent {
-            return Self { divergent: words, vector: words, uniform: 0 };
+    }
+
+    #[inline]
+    fn words(self, op: Op, is_divergent: bool) -> Words {
+        match self {
+            Self::Masks(words) => Words { uniform: words, ..Words::default() },
+            Self::Offset if is_divergent => Words { divergent: 1, vector: 1, uniform: 0 },
+            Self::Offset => Words::default(),
+            Self::Floats(words) | Self::Other(words) if is_divergent => {
+                Words { divergent: words, vector: words, uniform: 0 }
+            }
+            Self::Floats(words) if !matches!(op, Op::Load | Op::Param) => {
+                Words { divergent: 0, vector: words, uniform: words }
+            }
+            Self::Floats(words) | Self::Other(words) => Words { uniform: words, ..Words::default() },
         }
-        let is_computed_float =
-            pool.float_kind(scalar).is_some() && !matches!(function.op(value), Op::Load | Op::Param);
-        Self { divergent: 0, vector: if is_computed_float { words } else { 0 }, uniform: words }
+    }
+}
+
+impl Words {
+    /// What the value takes while it is live.
+    pub fn of(function: &Function, uniformity: &Uniformity, value: Inst) -> Self {
+        Storage::of(&function.pool, function.ty(value)).words(function.op(value), uniformity.is_divergent(value))
+    }
+
+    /// As `of`, for every id.
+    fn of_all(function: &Function, uniformity: &Uniformity) -> Column<Inst, Self> {
+        let mut storages = Scratch::<Type, Storage>::default();
+        let weigh = |value| {
+            let ty = function.ty(value);
+            let storage = storages.get(ty).unwrap_or_else(|| *storages.entry(ty, Storage::of(&function.pool, ty)));
+            storage.words(function.op(value), uniformity.is_divergent(value))
+        };
+        ids::<Inst>(function.inst_bound()).map(weigh).collect()
     }
 }
 
@@ -83,7 +121,8 @@ impl Pressure {
         uniformity: &Uniformity,
         liveness: &Liveness,
     ) -> Self {
-        let weight = |value| Words::of(function, uniformity, value);
+        let weights = Words::of_all(function, uniformity);
+        let weight = |value| weights[value];
         let at_ends = liveness.weigh_ends(weight);
         let mut pressure = Self {
             after: Column::filled(function.inst_bound(), Words::default()),
@@ -91,10 +130,11 @@ impl Pressure {
             most: Words::default(),
             in_loops: Column::filled(loops.len(), Words::default()),
         };
-        let (mut used_later, mut most) = (Scratch::default(), Words::default());
+        // The latest block in which each value was seen to be used.
+        let mut used_in = Column::filled(function.inst_bound(), None);
+        let mut most = Words::default();
         for &block in dominators.order().iter().rev() {
             let (mut live, mut most_here) = (at_ends[block], Words::default());
-            used_later.clear();
             for inst in function.insts_backward(block) {
                 pressure.after[inst] = live;
                 most_here = most_here.each_greater(live);
@@ -105,11 +145,11 @@ impl Pressure {
                 if function.op(inst) == Op::Phi {
                     continue;
                 }
-                if used_later.contains(inst) || liveness.is_live_out(inst, block) {
+                if used_in[inst] == Some(block) || liveness.is_live_out(inst, block) {
                     live = live - weight(inst);
                 }
                 for used in function.operands(inst).filter_map(Value::as_inst) {
-                    if used_later.insert(used, ()) && !liveness.is_live_out(used, block) {
+                    if used_in[used].replace(block) != Some(block) && !liveness.is_live_out(used, block) {
                         live = live + weight(used);
                     }
                 }

@@ -148,7 +148,7 @@ fn idle_size(function: &Function, block: Block) -> Option<usize> {
     if function.is_address_taken(block) || !function.op(function.terminator(block)).is_plain_branch() {
         return None;
     }
-    let is_idle = |inst| !function.effects(inst).is_observable() && !function.op(inst).is_pad();
+    let is_idle = |inst| !function.is_observable(inst) && !function.op(inst).is_pad();
     function.insts(block).try_fold(0, |size, inst| is_idle(inst).then_some(size + 1))
 }
 

@@ -7,7 +7,6 @@ pub(crate) mod loop_closing;
 pub(crate) mod preheaders;
 pub(crate) mod promote;
 pub(crate) mod records;
-mod spaces;
 pub mod ssa;
 pub(crate) mod switches;
 pub mod unreachable;
@@ -15,5 +14,4 @@ pub(crate) mod unused_globals;
 mod views;
 
 pub(crate) use escapes::Escapes;
-pub(crate) use spaces::propagate_spaces;
 pub(crate) use views::{add_view, repair_types};

@@ -3,6 +3,7 @@
 //! The memo holds a hash of the operands that each instruction had then. So no edit has to tell it anything, and a stale
 //! or colliding entry can only cost a simplification.
 
+use super::parts::is_about_parts;
 use super::{answer, simplify_inst};
 use crate::facts::{KNOWN_BITS_DEPTH, Lens, decided_by_branch};
 use bevy_ecs::component::Component;
@@ -20,10 +21,22 @@ impl UnchangedDepth {
     /// All the levels that the rules for a memoized operation look at. Any other instruction has this too.
     pub const FULL: Self = Self(KNOWN_BITS_DEPTH as u8 + 1);
 
-    /// Of an instruction that the memo knows, given that of its operands.
+    /// Of a memoized instruction, given whether the memo knows it and the depths of its operands.
     #[inline]
-    pub fn below(operands: impl Iterator<Item = Self>) -> Self {
-        operands.fold(Self::FULL, |least, Self(levels)| least.min(Self(levels + 1)))
+    pub fn of(function: &Function, op: Op, is_known: bool, mut operands: impl Iterator<Item = (Inst, Self)>) -> Self {
+        if !is_about_parts(op) {
+            let below = |least: Self, (_, Self(levels))| least.min(Self(levels + 1));
+            return if is_known { operands.fold(Self::FULL, below) } else { Self::NONE };
+        }
+        // A part is followed through any number of composites, but through nothing else. Other operations look no
+        // further than the composite that is their operand.
+        if !is_known {
+            Self(Self::FULL.0 - 2)
+        } else if operands.any(|(used, depth)| depth != Self::FULL && is_about_parts(function.op(used))) {
+            Self(Self::FULL.0 - 1)
+        } else {
+            Self::FULL
+        }
     }
 
     /// Rules look only at a phi's own operands.
@@ -45,11 +58,12 @@ fn hash_operands(operands: impl Iterator<Item = Value>) -> Option<NonZeroU32> {
     Some(NonZeroU32::MIN | hasher.finish() as u32)
 }
 
-/// The rules for the other operations follow chains of any length, or read memory.
+/// The rules for the other operations are trivial, or read memory.
 #[inline]
 pub fn is_memoized(op: Op) -> bool {
     use Op::*;
     matches!(op, Unary(_) | Binary(_) | ICmp(_) | FCmp(_) | Cast(_) | Select | Offset | AccessChain)
+        || is_about_parts(op)
 }
 
 impl Memo {
@@ -77,7 +91,7 @@ impl Memo {
                     !operands.iter().all(|operand| operand.is_const())
                         && answer(Lens::plain(function), function.data(inst), operands).is_none()
                 };
-                if op == Op::Phi || (is_memoized(op) && has_no_answer()) {
+                if op == Op::Phi || (is_memoized(op) && !is_about_parts(op) && has_no_answer()) {
                     *hash = hash_operands(operands.iter().copied());
                 }
             }
@@ -105,6 +119,12 @@ impl Sweep<'_> {
         }
     }
 
+    /// After `simplify`: whether all that rules look at is as an earlier sweep left it.
+    #[inline]
+    pub fn is_unchanged(&self, inst: Inst) -> bool {
+        self.depths.get(inst) == Some(&UnchangedDepth::FULL)
+    }
+
     /// As `simplify_inst`.
     #[inline]
     pub fn simplify(&mut self, function: &mut Function, inst: Inst) -> Option<Value> {
@@ -113,10 +133,9 @@ impl Sweep<'_> {
         }
         let hash = hash_operands(function.operands(inst));
         let is_known = std::mem::replace(&mut self.memo.hashes[inst], hash) == hash;
-        let depth_of = |used| self.depths.get(used).copied().unwrap_or(UnchangedDepth::NONE);
-        let definitions = || function.operands(inst).filter_map(Value::as_inst);
-        self.depths[inst] =
-            if is_known { UnchangedDepth::below(definitions().map(depth_of)) } else { UnchangedDepth::NONE };
+        let with_depth = |used| (used, self.depths.get(used).copied().unwrap_or(UnchangedDepth::NONE));
+        let definitions = function.operands(inst).filter_map(Value::as_inst).map(with_depth);
+        self.depths[inst] = UnchangedDepth::of(function, function.op(inst), is_known, definitions);
         if self.depths[inst] == UnchangedDepth::FULL {
             decided_by_branch(function, inst)
         } else {

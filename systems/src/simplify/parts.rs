@@ -12,7 +12,7 @@ const STEPS: usize = 24;
 const FOLLOWED_PARTS: u64 = 16;
 
 /// A part of a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Part {
     pub of: Value,
     /// The indices that lead to it, the outermost last. With none it is the value itself.
@@ -39,11 +39,35 @@ pub(super) fn is_about_parts(op: Op) -> bool {
     matches!(op, Op::Extract | Op::Insert | Op::ExtractElement | Op::InsertElement | Op::Shuffle | Op::Construct)
 }
 
+/// The derived one would push each index.
+impl Clone for Part {
+    #[inline]
+    fn clone(&self) -> Self {
+        match *self.path {
+            [] => Self::whole(self.of),
+            [index] => Self::new(self.of, index),
+            _ => Self { of: self.of, path: SmallVec::from_slice(&self.path) },
+        }
+    }
+}
+
 impl Part {
+    #[inline]
     pub fn new(of: Value, index: u64) -> Self {
-        Self { of, path: smallvec::smallvec![index] }
+        Self { of, path: SmallVec::from_buf_and_len([index, 0, 0], 1) }
     }
 
+    /// From constant indices, the outermost first.
+    #[inline]
+    fn at(pool: &Pool, of: Value, indices: &[Value]) -> Option<Self> {
+        let mut part = Self::whole(of);
+        for &index in indices.iter().rev() {
+            part.path.push(pool.as_u64(index)?);
+        }
+        Some(part)
+    }
+
+    #[inline]
     pub fn whole(of: Value) -> Self {
         Self { of, path: SmallVec::new() }
     }
@@ -90,7 +114,9 @@ impl<V: View> Lens<'_, V> {
         let count = function.operand_count(inst);
         match (op, part.path.last().copied()) {
             (Op::Extract, _) if count + part.path.len() <= STEPS => {
-                part.path.extend((1..count).rev().filter_map(index_at));
+                for index in (1..count).rev().filter_map(index_at) {
+                    part.path.push(index);
+                }
                 part.of = self.operand(inst, 0);
             }
             (Op::ExtractElement, None) => {
@@ -119,19 +145,24 @@ impl<V: View> Lens<'_, V> {
                 part.path.pop();
             }
             (Op::Construct, Some(lane)) => {
-                *part = self.lanes_of((0..count.min(STEPS)).map(|at| self.operand(inst, at))).nth(lane as usize)?;
+                *part = self.lane_of((0..count.min(STEPS)).map(|at| self.operand(inst, at)), lane)?;
             }
             _ => return None,
         }
         Some(true)
     }
 
-    /// The lanes of a vector that is constructed from scalars and shorter vectors.
-    fn lanes_of(self, pieces: impl Iterator<Item = Value>) -> impl Iterator<Item = Part> {
-        pieces.flat_map(move |piece| {
-            let count = self.pool().part_count(self.function.type_of(piece));
-            (0..count.unwrap_or(1)).map(move |lane| count.map_or(Part::whole(piece), |_| Part::new(piece, lane)))
-        })
+    /// A lane of a vector that is constructed from scalars and shorter vectors.
+    #[inline]
+    fn lane_of(self, pieces: impl Iterator<Item = Value>, mut lane: u64) -> Option<Part> {
+        for piece in pieces {
+            match self.pool().part_count(self.function.type_of(piece)) {
+                None if lane == 0 => return Some(Part::whole(piece)),
+                Some(count) if lane < count => return Some(Part::new(piece, lane)),
+                count => lane -= count.unwrap_or(1),
+            }
+        }
+        None
     }
 
     /// Follows a part until it is `done`, or as far as it goes.
@@ -172,7 +203,6 @@ impl<V: View> Lens<'_, V> {
 
 pub(super) fn simplify(function: &mut Function, view: &impl View, data: InstData, operands: &[Value]) -> Option<Value> {
     let lens = Lens::new(function, view);
-    let path = |indices: &[Value]| indices.iter().rev().map(|&index| lens.pool().as_u64(index)).collect::<Option<_>>();
     let is_past_end = |vector, index| {
         let count = lens.pool().part_count(function.type_of(vector));
         lens.has_poison()
@@ -184,13 +214,13 @@ pub(super) fn simplify(function: &mut Function, view: &impl View, data: InstData
         {
             Some(function.pool.poison(data.ty).into())
         }
-        (Op::Extract, &[of, ref indices @ ..]) => extract(function, view, data.ty, Part { of, path: path(indices)? }),
+        (Op::Extract, &[of, ref indices @ ..]) => extract(function, view, data.ty, Part::at(lens.pool(), of, indices)?),
         (Op::ExtractElement, &[vector, index]) => match lens.lane_index(vector, index) {
             Some(lane) => extract(function, view, data.ty, Part::new(vector, lane)),
             None => extract_any_lane(function, view, vector, index),
         },
         (Op::Insert, &[of, value, ref indices @ ..]) => {
-            insert(function, view, Part { of, path: path(indices)? }, value)
+            insert(function, view, Part::at(lens.pool(), of, indices)?, value)
         }
         (Op::InsertElement, &[vector, value, index]) => match lens.lane_index(vector, index) {
             Some(lane) => insert(function, view, Part::new(vector, lane), value),
@@ -303,7 +333,7 @@ fn construct(function: &mut Function, view: &impl View, ty: Type, pieces: &[Valu
     let lens = Lens::new(function, view);
     let is_vector = matches!(lens.pool().type_kind(ty), TypeKind::Vector { .. });
     let part_at = |index: u64| match is_vector {
-        true => lens.lanes_of(pieces.iter().copied()).nth(index as usize),
+        true => lens.lane_of(pieces.iter().copied(), index),
         false => pieces.get(index as usize).map(|&piece| Part::whole(piece)),
     };
     if !pieces.iter().all(|piece| piece.is_const()) {

@@ -60,8 +60,7 @@ impl<'a> Liveness<'a> {
             let is_root = match function.op(inst) {
                 Op::Jump => function.is_address_taken(function.block_of(inst)),
                 Op::Branch | Op::Switch => !may_be_removed(function, function.block_of(inst)),
-                Op::Phi | Op::Binary(_) | Op::ICmp(_) | Op::Cast(_) | Op::Offset | Op::AccessChain => false,
-                op => op.is_terminator() || op.is_pad() || function.effects(inst).is_observable(),
+                op => op.is_terminator() || op.is_pad() || function.is_observable(inst),
             };
             if is_root {
                 liveness.mark(inst);

@@ -55,11 +55,19 @@ impl Liveness {
             self.at_ends[block] = self.apply(live, &mut changes);
 
             for inst in function.insts(block) {
-                changes.extend(self.members[inst].map(|member| (member, false)));
-                for used in function.operands(inst).filter(|_| function.op(inst) != Op::Phi) {
-                    let is_from_outside = used.as_inst().is_some_and(|used| function.block_of(used) != block);
-                    changes
-                        .extend(member(&self.members, used).filter(|_| is_from_outside).map(|member| (member, true)));
+                if let Some(member) = self.members[inst] {
+                    changes.push((member, false));
+                }
+                if function.op(inst) == Op::Phi {
+                    continue;
+                }
+                for used in function.operands(inst) {
+                    if let Some(used) = used.as_inst()
+                        && let Some(member) = self.members[used]
+                        && function.block_of(used) != block
+                    {
+                        changes.push((member, true));
+                    }
                 }
             }
             if block == Block::ENTRY {
@@ -146,14 +154,23 @@ impl Liveness {
 fn values_that_leave_their_block(function: &Function, dominators: &Dominators) -> Vec<Inst> {
     let mut leaves = IdSet::new(function.inst_bound());
     for user in function.all_insts() {
+        let home = (function.op(user) != Op::Phi).then(|| function.block_of(user));
         for used in function.operands(user).filter_map(Value::as_inst) {
-            if function.op(user) == Op::Phi || function.block_of(used) != function.block_of(user) {
+            if Some(function.block_of(used)) != home {
                 leaves.insert(used);
             }
         }
     }
-    let in_order = function.params().chain(dominators.order().iter().flat_map(|&block| function.insts(block)));
-    in_order.filter(|&inst| leaves.contains(inst)).collect()
+    let mut values = Vec::with_capacity(leaves.count());
+    values.extend(function.params().filter(|&param| leaves.contains(param)));
+    for &block in dominators.order() {
+        for inst in function.insts_with_debug(block) {
+            if leaves.contains(inst) {
+                values.push(inst);
+            }
+        }
+    }
+    values
 }
 
 impl Analysis for Liveness {

@@ -28,7 +28,13 @@ pub struct Sets {
 
 /// The members under a node of that height.
 fn span(height: u32) -> usize {
-    WORD * FAN.pow(height)
+    WORD << (FAN.ilog2() * height)
+}
+
+/// Which child of a branch holds the member, where its children have that height.
+#[inline]
+fn child_of(member: u32, height: u32) -> usize {
+    (member as usize >> (WORD.ilog2() + FAN.ilog2() * height)) % FAN
 }
 
 impl Sets {
@@ -49,12 +55,11 @@ impl Sets {
 
     #[inline]
     pub fn contains(&self, mut set: Set, member: u32) -> bool {
-        let member = member as usize;
         for height in (0..self.height).rev() {
             let Some(node) = set else { return false };
-            set = self.branches[node][member / span(height) % FAN];
+            set = self.branches[node][child_of(member, height)];
         }
-        set.is_some_and(|node| self.words[node] >> (member % WORD) & 1 != 0)
+        set.is_some_and(|node| self.words[node] >> (member as usize % WORD) & 1 != 0)
     }
 
     /// The set with each member added or removed as its flag says. The changes are sorted by member.
@@ -73,7 +78,7 @@ impl Sets {
             return if word == old { set } else { (word != 0).then(|| self.words.push(word)) };
         }
         let old = set.map_or([None; FAN], |node| self.branches[node]);
-        let (mut children, child_of) = (old, |member: u32| member as usize / span(height - 1) % FAN);
+        let (mut children, child_of) = (old, |member| child_of(member, height - 1));
         for changes in changes.chunk_by(|first, second| child_of(first.0) == child_of(second.0)) {
             let child = child_of(changes[0].0);
             children[child] = self.change(children[child], height - 1, changes);
@@ -103,8 +108,13 @@ impl Sets {
             return Some(known);
         }
         let (our_children, their_children) = (self.branches[ours], self.branches[theirs]);
-        let node = match std::array::from_fn(|child| self.unite(our_children[child], their_children[child], height - 1))
-        {
+        let mut united = our_children;
+        for (ours, theirs) in united.iter_mut().zip(their_children) {
+            if *ours != theirs && theirs.is_some() {
+                *ours = self.unite(*ours, theirs, height - 1);
+            }
+        }
+        let node = match united {
             children if children == our_children => ours,
             children if children == their_children => theirs,
             children => self.branches.push(children),
@@ -153,12 +163,14 @@ impl<'a, W: Copy + Default + std::ops::Add<Output = W>> Sums<'a, W> {
         self.sum(set, self.sets.height, 0)
     }
 
+    #[inline]
     fn sum(&mut self, set: Set, height: u32, first: usize) -> W {
         let Some(node) = set else { return W::default() };
-        let table = usize::from(height > 0);
-        if let Some(known) = self.known[table][node.index()] {
-            return known;
-        }
+        self.known[usize::from(height > 0)][node.index()].unwrap_or_else(|| self.add_up(node, height, first))
+    }
+
+    #[inline(never)]
+    fn add_up(&mut self, node: Node, height: u32, first: usize) -> W {
         let mut sum = W::default();
         if height == 0 {
             for bit in bits(self.sets.words[node]) {
@@ -169,7 +181,7 @@ impl<'a, W: Copy + Default + std::ops::Add<Output = W>> Sums<'a, W> {
                 sum = sum + self.sum(set, height - 1, first + child * span(height - 1));
             }
         }
-        self.known[table][node.index()] = Some(sum);
+        self.known[usize::from(height > 0)][node.index()] = Some(sum);
         sum
     }
 }

@@ -1,8 +1,8 @@
 //! Scalar evolution: integers and addresses as expressions of loop iterations, and how often each loop repeats.
 //!
 //! An expression equals its value whenever that value is not poison. Nothing is worked out until it is asked for. A
-//! question that needs other answers puts them on a stack and is asked again once they are there. No answer depends on
-//! what else is under way, because no question can lead back to itself:
+//! question that needs other answers puts them on a stack and is asked again once they are there. Budgets apart, no answer
+//! depends on what else is under way, because no question can lead back to itself:
 //!
 //! - A value depends on its operands, and on the counts of loops that have ended before it.
 //! - A header phi depends on the `Local` view of what comes round the back edge, in which all phis of that header are
@@ -31,11 +31,14 @@ pub use report::{LoopReport, Names, Report, ValueReport, report};
 use super::{Dominators, Loop, Loops};
 use crate::facts::Sign;
 use crate::{Job, OptionSpec, Options};
-use kernmill_engine::{Block, Buckets, Column, Function, Inst, Meter, Type, Value};
+use kernmill_engine::{Block, Buckets, Column, Function, Inst, Meter, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub const MAX_VALUES: OptionSpec = OptionSpec::number("max-values", 100);
 pub const OPTIONS: &[OptionSpec] = &[MAX_VALUES];
+
+/// Once a question has met this many expressions that are too large, the arithmetic still under way is unknown.
+const MOST_OVERSIZED: usize = 64;
 
 /// The most values in one expression. A value whose expression would have more is an unknown.
 #[derive(Clone, Copy, Debug)]
@@ -106,6 +109,8 @@ pub struct ScalarEvolution<'a> {
     /// The conditions that each block assumes, once a guard was looked for.
     assumptions: Option<Buckets<Block, Value>>,
     questions: Vec<Question>,
+    /// How many expressions grew too large since the stack was last empty.
+    oversized: usize,
     meter: Meter,
 }
 
@@ -128,6 +133,7 @@ impl<'a> ScalarEvolution<'a> {
             conduct: Column::default(),
             assumptions: None,
             questions: Vec::new(),
+            oversized: 0,
             meter: job.meter.fork(),
         }
     }
@@ -164,6 +170,7 @@ impl<'a> ScalarEvolution<'a> {
         loop {
             if let Ok(answer) = ask(self) {
                 self.questions.clear();
+                self.oversized = 0;
                 return answer;
             }
             while let Some(&question) = self.questions.last() {
@@ -179,7 +186,9 @@ impl<'a> ScalarEvolution<'a> {
         self.meter.count(1);
         match question {
             Question::Value(inst, view) if !self.values.contains_key(&(inst, view)) => {
-                let found = self.recognize(inst, view)?.filter(|found| self.is_within_budget(found.expr));
+                let is_hopeless = self.oversized > MOST_OVERSIZED && matches!(self.function.op(inst), Op::Binary(_));
+                let found = if is_hopeless { None } else { self.recognize(inst, view)? };
+                let found = found.filter(|found| self.is_within_budget(found.expr));
                 let evolution = found.unwrap_or_else(|| self.opaque(inst.into(), view).into());
                 self.values.insert((inst, view), evolution);
             }
@@ -193,7 +202,9 @@ impl<'a> ScalarEvolution<'a> {
     }
 
     fn is_within_budget(&mut self, expr: Expr) -> bool {
-        self.exprs.size(expr) <= self.max_values || self.meter.give_up()
+        let fits = self.exprs.size(expr) <= self.max_values;
+        self.oversized += usize::from(!fits);
+        fits || self.meter.give_up()
     }
 
     fn ask(&mut self, inst: Inst, view: View) -> Ready<Evolution> {

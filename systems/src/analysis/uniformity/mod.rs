@@ -17,7 +17,7 @@ mod spirv;
 
 pub use control::divergent_control;
 
-use super::{Analysis, Cached, Dominators, Loop, Loops};
+use super::{Analysis, Cached, Dominators, Loop, Loops, UseAfterLoop};
 use joins::{Finding, Joins};
 use kernmill_engine::{Block, Buckets, Function, IdSet, Inst, Meter, Tuning, Type, Value};
 use sources::{Lanes, Sources};
@@ -52,7 +52,7 @@ impl Uniformity {
             found: Self { divergent: IdSet::new(function.inst_bound()), divergent_loops: IdSet::default() },
             always_uniform: IdSet::default(),
             users: function.users(),
-            uses_after_loops: uses_after_loops(function, loops),
+            uses_after_loops: loops.uses_after(function),
             joins: Joins::new(function, dominators, loops),
             divergent_joins: IdSet::default(),
             tainted: IdSet::default(),
@@ -86,25 +86,13 @@ impl Uniformity {
     }
 }
 
-/// The users outside a value's innermost loop, by that loop.
-fn uses_after_loops(function: &Function, loops: &Loops) -> Buckets<Loop, Inst> {
-    let mut uses = Vec::new();
-    for user in function.all_insts().take_while(|_| !loops.is_empty()) {
-        for used in function.operands(user).filter_map(Value::as_inst) {
-            let home = loops.innermost(function.block_of(used));
-            uses.extend(home.filter(|&home| !loops.contains(home, function.block_of(user))).map(|home| (home, user)));
-        }
-    }
-    Buckets::group(loops.len(), uses.iter().copied())
-}
-
 struct Spread<'a> {
     function: &'a Function,
     loops: &'a Loops,
     found: Uniformity,
     always_uniform: IdSet<Inst>,
     users: Buckets<Inst, Inst>,
-    uses_after_loops: Buckets<Loop, Inst>,
+    uses_after_loops: Buckets<Loop, UseAfterLoop>,
     joins: Joins<'a>,
     divergent_joins: IdSet<Block>,
     /// The irreducible cycles in which everything is divergent.
@@ -177,7 +165,7 @@ impl Spread<'_> {
         }
         let count = self.uses_after_loops.of_range(self.loops.nest(l)).len();
         for at in 0..if self.meter.spend(count) { count } else { 0 } {
-            let user = self.uses_after_loops.of_range(self.loops.nest(l))[at];
+            let user = self.uses_after_loops.of_range(self.loops.nest(l))[at].user;
             if !self.loops.contains(l, self.function.block_of(user)) {
                 self.mark(user);
             }
@@ -212,7 +200,7 @@ impl Spread<'_> {
         for l in self.loops.all() {
             self.found.divergent_loops.insert(l);
             for at in 0..self.uses_after_loops.of(l).len() {
-                self.mark(self.uses_after_loops.of(l)[at]);
+                self.mark(self.uses_after_loops.of(l)[at].user);
             }
             if !self.loops.is_reducible(l) || self.loops.parent(l).is_some_and(|it| in_irreducible_cycle.contains(it)) {
                 in_irreducible_cycle.insert(l);

@@ -158,7 +158,7 @@ impl Renamer<'_> {
         if matches!(role, Role::Store | Role::LifetimeStart) {
             self.define(variable, value);
         }
-        if self.survey.may_have_phi(self.function, variable) {
+        if self.survey.variables[variable].may_have_phi {
             self.eliminate(access, value);
         } else {
             self.deferred.push((access, value));

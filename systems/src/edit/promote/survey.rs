@@ -21,6 +21,8 @@ pub(super) struct Facts {
     has_precise_load: bool,
     pub is_assigned: bool,
     pub is_promotable: bool,
+    /// Whether its type allows a phi.
+    pub may_have_phi: bool,
     last_defined_in: Option<Block>,
     last_exposed_in: Option<Block>,
 }
@@ -71,6 +73,7 @@ impl Survey {
             has_precise_load: false,
             is_assigned: false,
             is_promotable: false,
+            may_have_phi: false,
             last_defined_in: None,
             last_exposed_in: None,
         };
@@ -129,6 +132,10 @@ impl Survey {
         job.work(function.inst_count());
         for facts in self.variables.values_mut() {
             facts.is_promotable = facts.simple_uses == function.use_count(facts.alloca) && fits(function, facts);
+            let pool = &function.pool;
+            let is_resource = |ty| illegal_content(pool, ty).is_some() && !pool.is_aggregate(ty);
+            facts.may_have_phi =
+                facts.ty.is_none_or(|ty| pool.can_phi(ty) || (self.joins_resources && is_resource(ty)));
             if facts.precision != Notes::NONE {
                 let is_relaxed = !facts.has_precise_load;
                 facts.precision =
@@ -171,13 +178,6 @@ impl Survey {
         facts.simple_uses += 1;
         facts.is_assigned |= stored.is_some();
         Some(variable)
-    }
-
-    #[inline]
-    pub fn may_have_phi(&self, function: &Function, variable: Variable) -> bool {
-        let pool = &function.pool;
-        let is_resource = |ty| illegal_content(pool, ty).is_some() && !pool.is_aggregate(ty);
-        self.variables[variable].ty.is_none_or(|ty| pool.can_phi(ty) || (self.joins_resources && is_resource(ty)))
     }
 
     /// After renaming: whether a variable is left whose address was stored, perhaps in one that is now gone.

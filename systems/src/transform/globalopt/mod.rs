@@ -6,7 +6,6 @@
 
 mod usage;
 
-use crate::edit::propagate_spaces;
 use crate::edit::unused_globals::{edit_pool, remove_unused_functions};
 use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::{
@@ -136,15 +135,26 @@ fn apply(function: &mut Function, accesses: &[Access], fates: &Column<Global, Fa
         }
         match fates[variable] {
             Fate::NeverRead if usage.contains(Usage::WRITTEN) => function.remove(user),
-            Fate::Local if function.operand(user, index as usize).is_const() => {
-                let local = *locals.entry(variable).or_insert_with(|| add_local(function, variable));
-                function.set_operand(user, index as usize, local);
+            Fate::Local => {
+                if function.operand(user, index as usize).is_const() {
+                    let local = *locals.entry(variable).or_insert_with(|| add_local(function, variable));
+                    function.set_operand(user, index as usize, local);
+                }
+                if usage::derives_address(function.op(user), index) {
+                    make_local(function, user);
+                }
             }
             _ => {}
         }
     }
-    if !locals.is_empty() {
-        propagate_spaces(function);
+}
+
+/// Gives an address the space of local variables.
+fn make_local(function: &mut Function, address: Inst) {
+    let data = function.data(address);
+    if let Some(pointee) = function.pool.pointee(data.ty) {
+        let ty = function.pool.pointer_type(function.pool.target().layout.local_space, pointee);
+        function.rewrite(address, InstData { ty, ..data }, &function.operand_list(address));
     }
 }
 

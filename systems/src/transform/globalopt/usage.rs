@@ -38,7 +38,7 @@ pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Glo
                 ValueKind::Const(_) => named(operand),
             };
             let Some(variable) = root else { continue };
-            let derives = index == 0 && matches!(function.op(user), Op::AccessChain | Op::Offset | Op::Copy);
+            let derives = derives_address(function.op(user), index);
             if derives {
                 derived[user] = root;
             }
@@ -50,11 +50,25 @@ pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Glo
         function.all_insts().for_each(|inst| visit(inst, Usage::all()));
     } else {
         // Only a phi can come before the address that it uses.
-        let order = function.structural_order();
-        order.iter().flat_map(|&block| function.body(block)).for_each(|inst| visit(inst, always));
-        order.iter().flat_map(|&block| function.phis(block)).for_each(|phi| visit(phi, always));
+        let mut phis = Vec::new();
+        for block in function.structural_order() {
+            for inst in function.insts_with_debug(block) {
+                match function.op(inst) {
+                    Op::Phi => phis.push(inst),
+                    Op::Debug(_) => {}
+                    op if op.may_take_address() => visit(inst, always),
+                    _ => {}
+                }
+            }
+        }
+        phis.into_iter().for_each(|phi| visit(phi, always));
     }
     accesses
+}
+
+/// Whether the result is an address in the same variable as that operand.
+pub(super) fn derives_address(op: Op, index: u32) -> bool {
+    index == 0 && matches!(op, Op::AccessChain | Op::Offset | Op::Copy)
 }
 
 fn usage_by(function: &Function, user: Inst, index: u32) -> Usage {

@@ -10,14 +10,12 @@ mod counters;
 mod expand;
 
 use crate::analysis::scev::{self, Expr, Exprs, Kind, MaxValues, ScalarEvolution};
-use crate::analysis::{Dominators, Loop, Loops};
-use crate::edit::Escapes;
+use crate::analysis::{Dominators, Loop, Loops, UseAfterLoop};
 use crate::edit::idle_loops::{find_idle_loops, in_rounds};
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use counters::{Step, comes_from_counter};
 use expand::ClosedForms;
-use kernmill_engine::{Const, Function, Id, IdSet, Inst, Op, Value};
-use rustc_hash::FxHashMap;
+use kernmill_engine::{Const, Function, Id, IdSet, Inst, Op};
 
 pub const PASS: Pass = Pass {
     name: "indvars",
@@ -37,11 +35,14 @@ fn run_round(function: &mut Function, dominators: &Dominators, loops: &Loops, ma
     let idle = find_idle_loops(&mut scev, job, ClosedForms::find);
     let doomed: IdSet<Loop> = idle.loops.iter().flat_map(|(idle, _)| loops.nest(idle.l)).map(Loop::new).collect();
     let mut findings = Findings::default();
+    let uses_after = loops.uses_after(function);
+    job.work(function.inst_count());
     for l in loops.all().filter(|&l| !doomed.contains(l) && loops.is_reducible(l)) {
-        findings.search(&mut scev, l, job);
+        findings.decide_comparisons(&mut scev, l);
+        findings.find_exit_values(&mut scev, l, uses_after.of(l));
     }
     let mut exprs = scev.exprs;
-    findings.replace_exit_values(function, loops, &exprs, job);
+    findings.replace_exit_values(function, &exprs, job);
     for (idle, forms) in &idle.loops {
         forms.replace_loop(function, loops, *idle, &mut exprs);
     }
@@ -57,28 +58,35 @@ fn run_round(function: &mut Function, dominators: &Dominators, loops: &Loops, ma
 struct Findings {
     decided: Vec<(Inst, bool)>,
     /// Each a constant or an unknown.
-    exit_values: Vec<(Inst, Expr)>,
-    escapes: Escapes,
+    exit_values: Vec<(UseAfterLoop, Expr)>,
 }
 
 impl Findings {
-    fn search(&mut self, scev: &mut ScalarEvolution<'_>, l: Loop, job: &mut Job) {
+    fn decide_comparisons(&mut self, scev: &mut ScalarEvolution<'_>, l: Loop) {
         let (function, loops) = (scev.function(), scev.loops());
         // The only test of a loop comes out both ways, unless it ends the first iteration.
         let only_test = match loops.exits(l) {
             Some([exit]) => function.operands(function.terminator(exit.from)).next(),
             _ => None,
         };
-        for inst in loops.own_blocks(l).iter().flat_map(|&block| function.insts(block)) {
-            job.work(1);
-            let is_worth_asking = matches!(function.op(inst), Op::ICmp(_))
-                && only_test != Some(inst.into())
-                && function.operands(inst).any(|side| comes_from_counter(function, loops, side, Step::Any));
-            if is_worth_asking && let Some(holds) = scev.decide(inst) {
-                self.decided.push((inst, holds));
+        for &block in loops.own_blocks(l) {
+            for inst in function.insts_with_debug(block) {
+                let is_worth_asking = matches!(function.op(inst), Op::ICmp(_))
+                    && only_test != Some(inst.into())
+                    && function.operands(inst).any(|side| comes_from_counter(function, loops, side, Step::Any));
+                if is_worth_asking && let Some(holds) = scev.decide(inst) {
+                    self.decided.push((inst, holds));
+                }
             }
         }
-        for inst in self.escapes.find(function, loops.own_blocks(l), &[]) {
+    }
+
+    fn find_exit_values(&mut self, scev: &mut ScalarEvolution<'_>, l: Loop, uses: &[UseAfterLoop]) {
+        let (function, loops) = (scev.function(), scev.loops());
+        let mut uses = uses.to_vec();
+        uses.sort_by_key(|site| site.value);
+        for uses in uses.chunk_by(|first, second| first.value == second.value) {
+            let inst = uses[0].value;
             let is_integer = function.pool.int_width(function.ty(inst)).is_some();
             // After a count that is no constant, only a counter with a constant step can end at a value that exists.
             if is_integer
@@ -89,41 +97,22 @@ impl Findings {
                 && let Some(last) = scev.exit_value(inst, l)
                 && matches!(scev.exprs.kind(last), Kind::Constant(_) | Kind::Unknown(_))
             {
-                self.exit_values.push((inst, last));
+                self.exit_values.extend(uses.iter().map(|&site| (site, last)));
             }
         }
     }
 
-    fn replace_exit_values(&self, function: &mut Function, loops: &Loops, exprs: &Exprs, job: &mut Job) {
-        let mut replacements: FxHashMap<Inst, Value> = FxHashMap::default();
-        for &(inst, last) in &self.exit_values {
+    fn replace_exit_values(&self, function: &mut Function, exprs: &Exprs, job: &mut Job) {
+        for &(UseAfterLoop { value: inst, user, index }, last) in &self.exit_values {
             let replacement = match exprs.kind(last) {
                 Kind::Constant(value) => function.pool.int(function.ty(inst), value as i64).into(),
                 Kind::Unknown(value) => value,
                 _ => continue,
             };
             if function.type_of(replacement) == function.ty(inst) {
-                replacements.insert(inst, replacement);
+                function.set_operand(user, index as usize, replacement);
+                job.count("exit-values", 1);
             }
-        }
-        if replacements.is_empty() {
-            return;
-        }
-        let replaced: IdSet<Inst> = replacements.keys().copied().collect();
-        let mut uses = Vec::new();
-        for user in function.all_insts() {
-            for (index, operand) in function.operands(user).enumerate() {
-                let Some(used) = operand.as_inst().filter(|&used| replaced.contains(used)) else { continue };
-                if loops.innermost(function.block_of(used)).is_some_and(|l| !loops.contains(l, function.block_of(user)))
-                {
-                    uses.push((user, index, replacements[&used]));
-                }
-            }
-        }
-        job.work(function.inst_count());
-        job.count("exit-values", uses.len());
-        for (user, index, replacement) in uses {
-            function.set_operand(user, index, replacement);
         }
     }
 }

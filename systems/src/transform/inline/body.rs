@@ -39,7 +39,7 @@ pub(super) struct Extent {
 }
 
 pub(super) struct Body {
-    /// Every definition comes before its uses, those in phis apart.
+    /// The blocks in structural order.
     pub order: Vec<Block>,
     pub extent: Extent,
     /// The calls that are still to be inlined, in each block from first to last.

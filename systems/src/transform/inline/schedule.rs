@@ -236,10 +236,13 @@ fn process(function: &mut Function, role: Role, callees: &Callees, rules: Rules,
         (body.sites, body.clauses) = (sites, None);
         return Outcome { body: Some(body), personality, inlined };
     }
-    // Growing step by step would copy the columns again and again. Debug records are about as many as instructions.
-    let added = extent.size << usize::from(function.has_debug_records());
-    function.reserve(added, 2 * added);
-    copy::inline_all(function, sites, callees, job);
+    if !sites.is_empty() {
+        // Growing step by step would copy the columns again and again. Debug records are about as many as
+        // instructions, and splitting variables will add more.
+        let added = (extent.size << usize::from(function.has_debug_records())) * 3 / 2 + function.inst_bound() / 4;
+        function.reserve(added, 2 * added);
+        copy::inline_all(function, sites, callees, job);
+    }
     let body = if role == Role::Copied { prepare_for_copies(function, extent.frames, rules, job) } else { None };
     Outcome { body, personality, inlined }
 }
@@ -254,7 +257,7 @@ fn prepare_for_copies(function: &mut Function, mut frames: u32, rules: Rules, jo
         frames = 1;
     }
     records::shed_excess(function, &function.blocks().collect::<Vec<_>>(), job);
-    // Each copy clears a table with a row for each id, so no ids may be left over from what was simplified away.
+    // Each copy takes all ids, so none may be left over from what was simplified away.
     function.compact();
     let mut constructs = Constructs::new(function);
     if !returns::merge(function, &mut constructs, legalizes, job) {

@@ -1,12 +1,13 @@
 //! The parts of each composite that anything reads.
 //!
 //! Demand starts at the instructions with effects, those that may trap among them, and flows backward, through phis
-//! too. Each instruction is visited again only when its demand grows, which it can do once per part.
+//! too. One backward sweep sees all users of a value before the value, but for the phis that it reaches round a loop.
+//! After that an instruction is visited again only when its demand grows, which it can do once per part.
 
-use super::Combiner;
+use super::{Combiner, builds_composite};
 use crate::facts::Lens;
 use crate::simplify::Pick;
-use kernmill_engine::{CastOp, Column, Flags, Function, Inst, Intrinsic, Meter, Op, TypeKind, Value, Worklist};
+use kernmill_engine::{Block, CastOp, Column, Flags, Function, Inst, Intrinsic, Meter, Op, TypeKind, Value, Worklist};
 use smallvec::SmallVec;
 
 /// A bit per part of the outermost level. A scalar, and a composite with more parts than bits, has all or none.
@@ -14,6 +15,8 @@ pub(super) type Parts = u16;
 
 pub(super) struct Demand {
     parts: Column<Inst, Parts>,
+    is_swept: Column<Inst, bool>,
+    /// The instructions whose demand grew after the sweep had passed them.
     worklist: Worklist<Inst>,
 }
 
@@ -69,20 +72,46 @@ fn all_if(is_read: bool) -> Parts {
 }
 
 impl Demand {
-    pub fn new(function: &Function, meter: &mut Meter) -> Self {
-        let mut demand = Self { parts: Column::filled(function.inst_bound(), 0), worklist: Worklist::default() };
-        for inst in function.all_insts() {
-            if function.op(inst).is_terminator() || !function.effects(inst).is_empty() {
-                demand.add(inst.into(), Parts::MAX);
+    /// Also gives the instructions that build composites, from the last. The blocks are in reverse post-order.
+    pub fn with_builders(function: &Function, order: &[Block], meter: &mut Meter) -> (Self, Vec<Inst>) {
+        let mut demand = Self {
+            parts: Column::filled(function.inst_bound(), 0),
+            is_swept: Column::filled(function.inst_bound(), false),
+            worklist: Worklist::default(),
+        };
+        let mut builders = Vec::new();
+        for &block in order.iter().rev() {
+            for inst in function.insts_backward(block) {
+                let op = function.op(inst);
+                if builds_composite(op) {
+                    builders.push(inst);
+                }
+                if demand.parts[inst] != Parts::MAX && (op.is_terminator() || !function.effects(inst).is_empty()) {
+                    demand.parts[inst] = Parts::MAX;
+                }
+                demand.is_swept[inst] = true;
+                if demand.parts[inst] != 0 {
+                    demand.visit(function, inst, meter);
+                }
             }
         }
         while let Some(inst) = demand.worklist.pop() {
-            meter.count(function.operand_count(inst));
-            if demand.pass_on(function, inst).is_none() {
-                function.operands(inst).for_each(|operand| demand.add(operand, Parts::MAX));
+            demand.visit(function, inst, meter);
+        }
+        (demand, builders)
+    }
+
+    #[inline]
+    fn visit(&mut self, function: &Function, inst: Inst, meter: &mut Meter) {
+        meter.count(function.operand_count(inst));
+        let op = function.op(inst);
+        let may_need_less =
+            self.parts[inst] != Parts::MAX || builds_composite(op) || matches!(op, Op::Extract | Op::ExtractElement);
+        if !may_need_less || self.pass_on(function, inst).is_none() {
+            for operand in function.operands(inst) {
+                self.add(operand, Parts::MAX);
             }
         }
-        demand
     }
 
     /// All, for an instruction that was added since.
@@ -94,7 +123,9 @@ impl Demand {
     fn add(&mut self, value: Value, parts: Parts) {
         if let Some(inst) = value.as_inst().filter(|&inst| parts & !self.parts[inst] != 0) {
             self.parts[inst] |= parts;
-            self.worklist.push(inst);
+            if self.is_swept[inst] {
+                self.worklist.push(inst);
+            }
         }
     }
 
@@ -145,7 +176,10 @@ impl Combiner<'_> {
                 self.replace(inst, whole)
             }
             Op::Construct if function.pool.type_traits(function.ty(inst)).is_empty() => {
-                tracked_parts(function, inst.into())?;
+                let count = tracked_parts(function, inst.into())?;
+                if slice(!read, 0, count) == 0 {
+                    return None;
+                }
                 let mut operands = SmallVec::<[Value; 4]>::new();
                 for (piece, first, count) in pieces(function, inst).collect::<SmallVec<[_; 4]>>() {
                     let is_kept = piece.is_const() || slice(read, first, count) != 0;

@@ -57,7 +57,7 @@ impl Combiner<'_> {
             let is_separate = !self.function.pool.target().constructs_composites;
             is_shared |= op == Op::Extract && (is_separate || self.function.use_count(inst) > 1);
             if !is_shared || part.path.is_empty() || (!is_separate && part.path.len() <= best.path.len()) {
-                best.clone_from(&part);
+                best = part.clone();
             }
         }
         best

@@ -44,11 +44,11 @@ impl Combiner<'_> {
         let (mut reads, mut seen) = (FxHashMap::<Inst, Reads>::default(), FxHashSet::default());
         let mut loads = Vec::new();
         // From the last, so that what is read of a member is mostly known before what is read of its struct.
-        for extract in function.insts_where(|op| op == Op::Extract).rev() {
+        let is_of_members = |&extract: &Inst| has_members(function, function.operand(extract, 0));
+        let extracts: Vec<Inst> = function.insts_where(|op| op == Op::Extract).filter(is_of_members).collect();
+        for &extract in extracts.iter().rev() {
             let whole = function.operand(extract, 0);
-            let Some((whole, op @ (Op::Load | Op::Extract))) =
-                function.definition(whole).filter(|_| has_members(function, whole))
-            else {
+            let Some((whole, op @ (Op::Load | Op::Extract))) = function.definition(whole) else {
                 continue;
             };
             self.meter.count(1);

@@ -40,14 +40,14 @@ fn combine_instructions(functions: Functions<(Uses<Dominators>, &'static mut Mem
 
 fn combine_function(function: &mut Function, order: &[Block], memo: &mut Memo, job: &mut Job) {
     let mut pass = Combiner { function, chains: Chains::default(), rewritten: 0, meter: job.meter.fork() };
-    pass.sweep_forward(order, memo);
+    pass.sweep_forward(order, memo, Visits::All);
     let before = pass.rewritten;
     if pass.function.insts_where(builds_composite).next().is_some() {
         pass.rebuild_composites(order);
     }
     if pass.rewritten > before {
         pass.chains = Chains::default();
-        pass.sweep_forward(order, memo);
+        pass.sweep_forward(order, memo, Visits::Changed);
     }
     pass.narrow_loads();
     job.count("rewritten", pass.rewritten);
@@ -55,6 +55,14 @@ fn combine_function(function: &mut Function, order: &[Block], memo: &mut Memo, j
 
 fn builds_composite(op: Op) -> bool {
     matches!(op, Op::Insert | Op::InsertElement | Op::Shuffle | Op::Construct)
+}
+
+/// The instructions on which a sweep tries its rules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Visits {
+    All,
+    /// Those near a change since the last sweep.
+    Changed,
 }
 
 struct Combiner<'a> {
@@ -69,7 +77,7 @@ impl Combiner<'_> {
         Lens::plain(self.function)
     }
 
-    fn sweep_forward(&mut self, order: &[Block], memo: &mut Memo) {
+    fn sweep_forward(&mut self, order: &[Block], memo: &mut Memo, visits: Visits) {
         let mut sweep = memo.sweep(self.function);
         for &block in order {
             let mut cursor = self.function.cursor(block);
@@ -78,27 +86,35 @@ impl Combiner<'_> {
                 match self.function.op(inst) {
                     Op::Phi => sweep.pass_phi(self.function, inst),
                     Op::Store => self.drop_undefined_store(inst),
-                    op if has_rules(op) => self.visit(inst, &mut sweep),
+                    op if has_rules(op) => self.visit(inst, &mut sweep, visits),
                     _ => {}
                 }
             }
         }
     }
 
-    fn visit(&mut self, inst: Inst, sweep: &mut Sweep) {
+    fn visit(&mut self, inst: Inst, sweep: &mut Sweep, visits: Visits) {
         if self.function.use_count(inst) == 0 {
             self.forget_order_of_built_in(inst);
             return self.function.remove_if_dead(inst.into(), |_, _| {});
         }
-        for _ in 0..REWRITES {
+        for rewrites in 0..REWRITES {
             if let Some(value) = sweep.simplify(self.function, inst) {
                 self.replace(inst, value);
+                return;
+            }
+            if visits == Visits::Changed && rewrites == 0 && sweep.is_unchanged(inst) && !self.is_sole_extract(inst) {
                 return;
             }
             if self.combine(inst).is_none() || self.function.is_removed(inst) {
                 return;
             }
         }
+    }
+
+    /// Such an extract may take over its operand's work, which the memo cannot tell since it knows no use counts.
+    fn is_sole_extract(&self, inst: Inst) -> bool {
+        self.function.op(inst) == Op::Extract && self.sole_definition(self.function.operand(inst, 0)).is_some()
     }
 
     /// `Some` if it changed anything, as for each rule.
@@ -112,17 +128,12 @@ impl Combiner<'_> {
     }
 
     fn rebuild_composites(&mut self, order: &[Block]) {
-        let demand = Demand::new(self.function, &mut self.meter);
-        let builders: Vec<Inst> = order
-            .iter()
-            .flat_map(|&block| self.function.insts(block))
-            .filter(|&inst| builds_composite(self.function.op(inst)))
-            .collect();
-        for &inst in &builders {
+        let (demand, builders) = Demand::with_builders(self.function, order, &mut self.meter);
+        for &inst in builders.iter().rev() {
             self.drop_unread_parts(inst, demand.of(inst));
         }
         let mut walked = IdSet::default();
-        for &inst in builders.iter().rev() {
+        for &inst in &builders {
             self.meter.count(1);
             match self.function.pool.type_kind(self.function.ty(inst)) {
                 _ if self.function.is_removed(inst) || walked.contains(inst) => None,
@@ -153,10 +164,10 @@ impl Combiner<'_> {
     }
 
     fn rewrite_as(&mut self, inst: Inst, data: InstData, operands: &[Value]) -> Option<()> {
-        let old = self.function.operand_list(inst);
-        if data.op == self.function.op(inst) && *old == *operands {
+        if data.op == self.function.op(inst) && self.function.operands(inst).eq(operands.iter().copied()) {
             return None;
         }
+        let old = self.function.operand_list(inst);
         self.function.rewrite(inst, data, operands);
         for operand in old {
             self.function.remove_if_dead(operand, |_, _| {});

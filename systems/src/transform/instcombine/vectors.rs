@@ -41,11 +41,11 @@ impl Combiner<'_> {
         // Vectors that others use stay anyway, and starting from them may need fewer sources.
         let mut lanes = Lanes::new();
         for passes_shared in [true, false] {
-            let lane = |lane: u32| match read >> lane & 1 {
-                0 => Some(Lane::default()),
-                _ => self.trace(inst, lane.into(), passes_shared),
-            };
-            lanes = (0..count).map(lane).collect::<Option<_>>()?;
+            lanes.clear();
+            for lane in 0..count {
+                let is_read = read >> lane & 1 != 0;
+                lanes.push(if is_read { self.trace(inst, lane.into(), passes_shared)? } else { Lane::default() });
+            }
             if let Some(whole) = self.existing(inst, &lanes) {
                 return self.replace(inst, whole);
             }
@@ -119,7 +119,7 @@ impl Combiner<'_> {
                 && lanes.iter().any(|lane| lane.scalar == Some(piece) && lane.vector.is_some())
         };
         if let Some(pieces) = pieces.as_ref().filter(|pieces| !pieces.iter().any(is_extracted)) {
-            return Some((Op::Construct, pieces.clone()));
+            return Some((Op::Construct, SmallVec::from_slice(pieces)));
         }
         let shuffle = self.shuffle(ty, lanes).map(|operands| (Op::Shuffle, operands[..].into()));
         let insert = |this: &mut Self| this.insert(ty, lanes).map(|operands| (Op::Insert, operands[..].into()));

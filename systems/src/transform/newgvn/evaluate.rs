@@ -74,16 +74,10 @@ impl Solver<'_> {
         self.number_operands(inst);
         let data = self.function.data(inst);
         if is_memoized(data.op) {
-            let depths = self
-                .function
-                .settled_operands(inst)
-                .iter()
-                .filter_map(|used| Some(self.numbers.nodes[used.as_inst()?].unchanged_depth));
-            self.unchanged_depth = if self.memo.knows(inst, self.operands.iter().copied()) {
-                UnchangedDepth::below(depths)
-            } else {
-                UnchangedDepth::NONE
-            };
+            let definitions = self.function.settled_operands(inst).iter().filter_map(|used| used.as_inst());
+            let depths = definitions.map(|used| (used, self.numbers.nodes[used].unchanged_depth));
+            let is_known = self.memo.knows(inst, self.operands.iter().copied());
+            self.unchanged_depth = UnchangedDepth::of(self.function, data.op, is_known, depths);
         }
         let is_exhausted = is_memoized(data.op) && self.unchanged_depth == UnchangedDepth::FULL;
         if !is_exhausted && let Some(value) = self.simplified(inst, data) {

@@ -62,6 +62,9 @@ impl<'a> Editor<'a> {
             (Column::filled(function.inst_bound(), None), Column::with_capacity(function.inst_count() / 2));
         let mut editor = Self { function, job, budget, last_links, links, lent };
         for user in roots.ids() {
+            if !editor.function.op(user).may_take_address() {
+                continue;
+            }
             let may_matter = |root| !editor.lent.contains(root) || editor.function.op(root) != Op::Alloca;
             if editor.function.operands(user).filter_map(|used| roots[used.as_inst()?]).any(may_matter) {
                 editor.note_uses(user);

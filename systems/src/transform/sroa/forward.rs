@@ -265,7 +265,7 @@ impl<'a> Order<'a> {
         let (mut positions, mut starts, mut next) = (Column::filled(function.inst_bound(), 0), Vec::new(), 0);
         for &block in dominators.order() {
             starts.push(next);
-            for inst in function.insts(block) {
+            for inst in function.insts_with_debug(block) {
                 next += 1;
                 positions[inst] = next;
             }
