@@ -17,6 +17,7 @@ pub mod edit;
 pub mod facts;
 mod schedule;
 pub mod simplify;
+mod tiles;
 pub mod transform;
 mod verify;
 

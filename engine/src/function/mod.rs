@@ -14,6 +14,7 @@ mod forward;
 mod log;
 mod order;
 mod print;
+mod splice;
 mod structure;
 mod walk;
 
@@ -22,6 +23,7 @@ pub use cfg::PhiValues;
 pub use copy::Copied;
 pub use draft::{Draft, PhiEntries};
 pub use edit::Place;
+pub use splice::Spliced;
 pub use structure::Construct;
 pub use walk::Cursor;
 
@@ -249,6 +251,14 @@ impl Function {
         self.write_line(format_args!("replace the whole body"));
         body.log = std::mem::take(&mut self.log);
         *self = body;
+    }
+
+    /// A body with nothing in it, to hold this one's place while it is elsewhere.
+    pub fn stub(&self) -> Self {
+        let mut draft = Draft::default();
+        draft.begin_block(None);
+        draft.push_labelled(InstData::new(Op::Unreachable, Type::VOID), None, &[], &[]);
+        draft.finish(self.global, self.pool.fork(), PhiEntries::PerEdge).expect("one block is a body")
     }
 
     /// Parameters have the lowest ids.

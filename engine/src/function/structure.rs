@@ -62,6 +62,16 @@ pub(super) struct Structure {
     continue_of: Option<Block>,
 }
 
+impl Structure {
+    pub fn map_blocks(self, map: impl Fn(Block) -> Block + Copy) -> Self {
+        Self {
+            construct: self.construct.map(|construct| construct.map_blocks(map)),
+            merge_of: self.merge_of.map(map),
+            continue_of: self.continue_of.map(map),
+        }
+    }
+}
+
 impl Function {
     /// The construct that the block heads.
     #[inline]

@@ -15,7 +15,8 @@ pub fn verify_types(function: &Function) -> Result<(), Fault> {
         TypeKind::Function { parameters, .. } => parameters,
         _ => return Err(Fault::new("its type is not a function type")),
     };
-    if !function.params().map(|param| function.ty(param)).eq(declared.iter().copied()) {
+    let is_tile = function.size_of_whole().is_some();
+    if !is_tile && !function.params().map(|param| function.ty(param)).eq(declared.iter().copied()) {
         return Err(Fault::new("its parameters do not match its type"));
     }
     let mut types = Vec::with_capacity(16);

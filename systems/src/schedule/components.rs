@@ -60,7 +60,7 @@ analyses! {
     others: {
         memo: Memo,
         custom: CustomAnalyses,
-repetition: Repetition,
+        repetition: Repetition,
     }
 }
 

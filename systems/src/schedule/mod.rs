@@ -10,7 +10,7 @@
 //! | `params` | The parameters of a pass's system |
 //! | `table`, `pipeline` | All the passes, the order of `-O`, and pipelines as text |
 //! | `checks` | Verifying before, between and after passes |
-//! | `worker`, `optimizer` | Stages, batches and worlds |
+//! | `worker`, `tiling`, `optimizer` | Worlds, one large function in tiles, and stages and batches |
 
 mod checks;
 mod components;
@@ -22,6 +22,7 @@ mod params;
 mod pass;
 mod pipeline;
 mod table;
+mod tiling;
 mod worker;
 
 pub use components::{Analyses, CustomAnalyses, Repetition, Uses};

@@ -5,11 +5,12 @@
 
 use super::components::{Body, Unit};
 use super::worker::{Outcome, Worker};
-use super::{Analyses, Failure, PassStats, Pipeline, Scope, Settings, Step, catching, checks};
+use super::{Analyses, Failure, PassStats, Pipeline, Scope, Settings, Step, catching, checks, table, tiling};
+use crate::tiles;
 use kernmill_engine::{Function, Module, Shared};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Runs one pipeline on any number of modules, one after another.
 pub struct Optimizer {
@@ -48,7 +49,17 @@ impl Optimizer {
     fn run_stages(&self, units: &mut Vec<Unit>, shared: &mut Shared) -> Result<Vec<PassStats>, Failure> {
         self.check_each(units, |unit| checks::admit(unit, self.settings, !self.steps.is_empty()))?;
         let mut stats = Vec::with_capacity(self.steps.len());
-        for stage in self.steps.chunk_by(|first, second| first.pass.scope == second.pass.scope) {
+        while stats.len() < self.steps.len() {
+            let stage = next_stage(&self.steps[stats.len()..]);
+            // Each tile gets a copy of what its function has interned, which should be little.
+            if units
+                .iter()
+                .map(|unit| &unit.body.function)
+                .any(|function| tiling::is_worth_cutting(stage, function) && function.pool.has_local_entries())
+            {
+                let functions = units.iter_mut().map(|unit| &mut *unit.body.function).collect();
+                shared.edit_pool(functions, self.settings.tuning, |_| {});
+            }
             let (steps, given) = (stats.len()..stats.len() + stage.len(), std::mem::take(units));
             let outcome = match stage[0].pass.scope {
                 Scope::Function => self.run_in_batches(steps, given),
@@ -78,20 +89,29 @@ impl Optimizer {
 
     fn run_in_batches(&self, steps: Range<usize>, units: Vec<Unit>) -> Outcome {
         let (started, tuning) = (Instant::now(), self.settings.tuning);
+        let is_large = |unit: &Unit| tiling::is_worth_cutting(&self.steps[steps.clone()], &unit.body.function);
         // A module without functions still has a report for each pass.
-        let mut batches = vec![(0, Vec::new())];
+        let mut batches: Vec<(usize, Vec<Unit>)> = vec![(0, Vec::new())];
         for unit in units {
             let size = unit.body.function.inst_count();
+            let may_share = |other: &Unit| !is_large(other) && !is_large(&unit);
             match batches.last_mut() {
-                Some((so_far, batch)) if *so_far == 0 || *so_far + size <= tuning.piece(Self::BATCH) => {
+                Some((so_far, batch))
+                    if batch.first().is_none_or(|it| may_share(it) && *so_far + size <= tuning.piece(Self::BATCH)) =>
+                {
                     *so_far += size;
                     batch.push(unit);
                 }
                 _ => batches.push((size, vec![unit])),
             }
         }
-        let run = |batch| self.with_worker(|worker| worker.run_on_batch(steps.clone(), batch));
-        join(tuning.map_largest_first(batches, run), started.elapsed())
+        let run_batch = |steps, batch| self.with_worker(|worker| worker.run_on_batch(steps, batch));
+        let run_alone = |steps, unit| run_batch(steps, vec![unit]);
+        let outcomes = tuning.map_largest_first(batches, |mut batch| match batch.pop_if(|unit| is_large(unit)) {
+            Some(unit) => tiling::run_in_tiles(unit, &self.steps, steps.clone(), self.settings, &run_alone),
+            None => run_batch(steps.clone(), batch),
+        });
+        Outcome::of_batches(outcomes, started.elapsed())
     }
 
     fn with_worker<R>(&self, job: impl FnOnce(&mut Worker) -> R) -> R {
@@ -107,27 +127,15 @@ impl Optimizer {
     }
 }
 
-/// The outcome of all batches, which together took that long. Of several failures, that of the earliest step counts.
-fn join(mut batches: Vec<Outcome>, wall_time: Duration) -> Outcome {
-    let failed = batches.iter_mut().filter(|batch| batch.failure.is_some()).min_by_key(|batch| batch.stats.len());
-    let mut all =
-        Outcome { units: Vec::new(), stats: Vec::new(), failure: failed.and_then(|batch| batch.failure.take()) };
-    for Outcome { units, stats, .. } in batches {
-        all.units.extend(units);
-        if all.stats.is_empty() {
-            all.stats = stats;
-            continue;
+/// The first steps that have one scope. `tile` starts a stage, which lasts while the passes can work on tiles.
+fn next_stage(steps: &[Step]) -> &[Step] {
+    let (first, rest) = (&steps[0], &steps[1..]);
+    let belongs = |step: &&Step| {
+        if first.is(&tiles::PASS) {
+            table::TILE_PASSES.iter().any(|pass| step.is(pass))
+        } else {
+            step.pass.scope == first.pass.scope && !step.is(&tiles::PASS)
         }
-        for (sum, part) in all.stats.iter_mut().zip(stats) {
-            sum.time += part.time;
-            sum.instructions += part.instructions;
-            sum.counters.merge(&part.counters);
-            sum.log += &part.log;
-        }
-    }
-    let busy_time: Duration = all.stats.iter().map(|stats| stats.time).sum();
-    if busy_time > wall_time {
-        all.stats.iter_mut().for_each(|stats| stats.time = stats.time.mul_f64(wall_time.div_duration_f64(busy_time)));
-    }
-    all
+    };
+    &steps[..1 + rest.iter().take_while(belongs).count()]
 }

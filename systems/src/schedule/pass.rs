@@ -60,6 +60,11 @@ impl Step {
         Self { pass, options: Options::defaults(pass.options), logged_function: None, custom: None }
     }
 
+    /// A custom pass may have any name, and is still none of the built-in ones.
+    pub(super) fn is(&self, pass: &Pass) -> bool {
+        self.pass.name == pass.name
+    }
+
     pub fn name(&self) -> &'static str {
         self.custom.as_ref().map_or(self.pass.name, |custom| custom.name)
     }

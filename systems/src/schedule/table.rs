@@ -35,6 +35,7 @@ pub static PASSES: &[Pass] = &[
     simplifycfg::PASS,
     sink::PASS,
     sroa::PASS,
+    crate::tiles::PASS,
     globaldce::STRIP_DEBUG_PASS,
     globaldce::STRIP_NONSEMANTIC_PASS,
     globaldce::STRIP_REFLECT_PASS,
@@ -62,12 +63,32 @@ pub static PASSES: &[Pass] = &[
     toolchain::memory_model::PASS,
 ];
 
+/// The passes that can work on a tile, since they take a seam for a call of which nothing is known.
+pub(super) static TILE_PASSES: &[Pass] = &[
+    adce::PASS,
+    dse::PASS,
+    indvars::PASS,
+    instcombine::PASS,
+    instsimplify::PASS,
+    legalize::PASS,
+    licm::PASS,
+    local_tables::PASS,
+    loop_deletion::PASS,
+    loop_unroll::PASS,
+    mem2reg::PASS,
+    newgvn::PASS,
+    simplifycfg::PASS,
+    sroa::PASS,
+];
+
 /// `-O`. Each pass runs once unless a later one leaves it new work.
 pub(super) const OPTIMIZE: &[&str] = &[
     // Pointer arguments become the caller's variables, and constant arguments reach the code that they decide.
     "inline",
     // After `inline`, most private globals are used by one function and can become its variables.
     "globalopt",
+    // Inlining has made the large functions. From here to the last `legalize`, their parts run in parallel.
+    "tile",
     // All later passes work on values, and see little through memory.
     "sroa",
     // Folds the conditions that promoted constants decide, so that `simplifycfg` can drop their dead arms.

@@ -22,6 +22,15 @@ pub struct PassStats {
     pub log: String,
 }
 
+impl PassStats {
+    /// Adds all but the size.
+    pub(super) fn add_effort(&mut self, other: &Self) {
+        self.time += other.time;
+        self.counters.merge(&other.counters);
+        self.log += &other.log;
+    }
+}
+
 /// What a stage made of some functions.
 #[derive(Default)]
 pub(super) struct Outcome {
@@ -29,6 +38,31 @@ pub(super) struct Outcome {
     /// Of the steps that ran.
     pub stats: Vec<PassStats>,
     pub failure: Option<Failure>,
+}
+
+impl Outcome {
+    /// The outcome of batches that together took that long. Of several failures, that of the earliest step counts.
+    pub fn of_batches(mut batches: Vec<Self>, wall_time: Duration) -> Self {
+        let failed = batches.iter_mut().filter(|batch| batch.failure.is_some()).min_by_key(|batch| batch.stats.len());
+        let mut all = Self { failure: failed.and_then(|batch| batch.failure.take()), ..Self::default() };
+        for Self { units, stats, .. } in batches {
+            all.units.extend(units);
+            if all.stats.is_empty() {
+                all.stats = stats;
+                continue;
+            }
+            for (sum, part) in all.stats.iter_mut().zip(stats) {
+                sum.instructions += part.instructions;
+                sum.add_effort(&part);
+            }
+        }
+        let busy_time: Duration = all.stats.iter().map(|stats| stats.time).sum();
+        if busy_time > wall_time {
+            let share = wall_time.div_duration_f64(busy_time);
+            all.stats.iter_mut().for_each(|stats| stats.time = stats.time.mul_f64(share));
+        }
+        all
+    }
 }
 
 /// A world with the systems of the passes that it has run. It holds no function between stages.
@@ -84,9 +118,7 @@ impl Worker {
             let Some(round) = round else { return };
 
             for (sum, part) in outcome.stats.iter_mut().zip(round.stats) {
-                sum.time += part.time;
-                sum.counters.merge(&part.counters);
-                sum.log += &part.log;
+                sum.add_effort(&part);
             }
             if let Some(last) = outcome.stats.last_mut() {
                 last.instructions = self.instructions(Scope::Function);

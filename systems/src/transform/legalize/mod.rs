@@ -87,6 +87,11 @@ fn fix_storage_classes(functions: Functions) {
     });
 }
 
+/// Whether `legalize` would find nothing to do.
+pub(crate) fn is_legal(function: &Function, job: &mut Job) -> bool {
+    !needs_legalization(&function.pool) || Findings::of(function, job).count() == 0
+}
+
 /// What is not legal in a function.
 #[derive(Default)]
 struct Findings {

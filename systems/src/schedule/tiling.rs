@@ -1,0 +1,215 @@
+//! Taking one large function through a stage in tiles.
+//!
+//! All pieces go through the stage's passes in parallel. Then they exchange what they have learned across the seams, and
+//! those with news go again. If that does not come to rest, the joined function goes through the stage as a whole.
+
+use super::components::{Body, Unit};
+use super::worker::Outcome;
+use super::{Analyses, Failure, Job, PassStats, Settings, Step, blaming, catching, checks, table};
+use crate::tiles::{self, Piece, Plan, Tiling};
+use crate::transform::{legalize, sroa};
+use kernmill_engine::{Counters, Function};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// News travels one seam in a round.
+const MOST_ROUNDS: usize = 16;
+
+/// Whether the stage would try to cut the function.
+pub(super) fn is_worth_cutting(stage: &[Step], function: &Function) -> bool {
+    stage.len() > 1 && stage[0].is(&tiles::PASS) && function.inst_count() / 2 >= tile_size(stage)
+}
+
+fn tile_size(stage: &[Step]) -> usize {
+    stage[0].options.number(tiles::SIZE.name)
+}
+
+/// `run` takes one function through some of the pipeline's steps.
+pub(super) fn run_in_tiles(
+    mut unit: Unit,
+    pipeline: &[Step],
+    steps: Range<usize>,
+    settings: Settings,
+    run: &(dyn Fn(Range<usize>, Unit) -> Outcome + Sync),
+) -> Outcome {
+    let stage = &pipeline[steps.clone()];
+    let instructions = unit.body.function.inst_count();
+    let blank = |step: &Step| PassStats {
+        name: step.name(),
+        time: Duration::ZERO,
+        instructions,
+        counters: Counters::default(),
+        log: String::new(),
+    };
+    let mut job = Job::new(settings.tuning);
+    job.verifies = settings.verifies_each;
+    let stats = stage.iter().map(blank).collect();
+    let mut runner = Runner { stage, first_step: steps.start, run, job, stats, own_time: Instant::now() };
+
+    let Unit { body, analyses } = &mut unit;
+    let work = || blaming(&mut body.function, |function| runner.optimize(function, analyses));
+    let failure = catching(Some(tiles::PASS.name), work).flatten().err();
+    runner.stop_clock();
+    let Runner { mut stats, job, .. } = runner;
+    stats[0].counters = job.counters();
+    if let Some(last) = stats.last_mut() {
+        last.instructions = body.function.inst_count();
+    }
+    unit.analyses = Analyses::default();
+    Outcome { units: vec![unit], stats, failure }
+}
+
+struct Runner<'a> {
+    /// `tile`, and the steps that follow it.
+    stage: &'a [Step],
+    first_step: usize,
+    run: &'a (dyn Fn(Range<usize>, Unit) -> Outcome + Sync),
+    /// That of `tile` itself.
+    job: Job,
+    stats: Vec<PassStats>,
+    /// Since when no other step has run.
+    own_time: Instant,
+}
+
+impl Runner<'_> {
+    fn optimize(&mut self, function: &mut Function, analyses: &mut Analyses) -> Result<(), Failure> {
+        let (all_steps, size) = (1..self.stage.len(), function.inst_count());
+        let Some(plan) = self.plan(function, analyses) else {
+            tiles::ungroup_cases(function);
+            return self.run_whole(function, std::mem::take(analyses), all_steps, true);
+        };
+        *analyses = Analyses::default();
+        let (has_cycles, lends_variables) = (plan.has_tile_in_cycle(), plan.lends_variables(function));
+        let mut tiling = tiles::cut(function, &plan, &mut self.job, |tile, job| {
+            promote(&mut tile.function, &mut tile.analyses, job);
+        });
+        drop(plan);
+        // The pieces need the memory.
+        function.succeed(function.stub());
+
+        // Constants in the skeleton reach the tiles before these run, and tiles that they cut off never do.
+        tiles::exchange(&mut tiling);
+        let Piece { function: skeleton, analyses: skeleton_analyses, .. } = &mut tiling.skeleton;
+        table::simplify(skeleton, skeleton_analyses, &mut self.job);
+        tiles::exchange(&mut tiling);
+        self.audit_pieces(&tiling)?;
+        let is_at_rest = self.run_rounds(&mut tiling, size)?;
+
+        let (joined, has_dead_ends) = tiles::join(tiling, &mut self.job);
+        function.succeed(*joined);
+        self.audit(function)?;
+        let has_news = !is_at_rest
+            || has_dead_ends
+            || !legalize::is_legal(function, &mut self.job)
+            || (lends_variables && promote(function, analyses, &mut self.job));
+        if has_news {
+            self.job.count("runs-as-a-whole", 1);
+            return self.run_whole(function, std::mem::take(analyses), all_steps, false);
+        }
+        // No piece can see that a cycle of values is dead if it passes through a seam.
+        match self.stage.iter().rposition(|step| step.name() == "adce").filter(|_| has_cycles) {
+            Some(step) => self.run_whole(function, std::mem::take(analyses), step..step + 1, false),
+            None => Ok(()),
+        }
+    }
+
+    /// A function that is not legal stays whole, so that legalization never depends on where a cut fell.
+    fn plan(&mut self, function: &mut Function, analyses: &mut Analyses) -> Option<Plan> {
+        let (size, job) = (tile_size(self.stage), &mut self.job);
+        if legalize::is_legal(function, job) {
+            let plan = Plan::new(function, size, job.tuning)?;
+            if !plan.wants_promotion {
+                return Some(plan);
+            }
+            tiles::ungroup_cases(function);
+        }
+        promote(function, analyses, job);
+        legalize::is_legal(function, job).then(|| Plan::new(function, size, job.tuning))?
+    }
+
+    /// Tells whether no piece has news left. Later rounds may together take as many instructions as the first.
+    fn run_rounds(&mut self, tiling: &mut Tiling, size: usize) -> Result<bool, Failure> {
+        let mut budget = size;
+        for round in 0..MOST_ROUNDS {
+            let pieces = tiling.tiles.iter_mut().flatten().chain([&mut tiling.skeleton]);
+            let dirty: Vec<&mut Piece> = pieces.filter(|piece| piece.is_dirty).collect();
+            if dirty.is_empty() {
+                return Ok(true);
+            }
+            if round > 0 {
+                let Some(left) = budget.checked_sub(dirty.iter().map(|it| it.function.inst_count()).sum()) else {
+                    break;
+                };
+                budget = left;
+                self.job.count("repeated-pieces", dirty.len());
+            }
+            self.run_pieces(dirty, 1..self.stage.len(), round == 0)?;
+            tiles::exchange(tiling);
+            self.audit_pieces(tiling)?;
+        }
+        Ok(false)
+    }
+
+    fn run_whole(
+        &mut self,
+        function: &mut Function,
+        analyses: Analyses,
+        steps: Range<usize>,
+        is_first: bool,
+    ) -> Result<(), Failure> {
+        let stub = function.stub();
+        let mut whole = Piece { function: Box::new(std::mem::replace(function, stub)), analyses, is_dirty: true };
+        let verdict = self.run_pieces(vec![&mut whole], steps, is_first);
+        *function = *whole.function;
+        verdict
+    }
+
+    /// The first run gives the sizes that `--stats` shows.
+    fn run_pieces(&mut self, pieces: Vec<&mut Piece>, steps: Range<usize>, is_first: bool) -> Result<(), Failure> {
+        self.stop_clock();
+        let (run, in_pipeline) = (self.run, self.first_step + steps.start..self.first_step + steps.end);
+        let jobs = pieces.into_iter().map(|piece| (piece.function.inst_count(), piece)).collect();
+        let outcomes = self.job.tuning.map_largest_first(jobs, |piece| {
+            let stub = Box::new(piece.function.stub());
+            let function = std::mem::replace(&mut piece.function, stub);
+            let body = Body { given: function.revision(), function, index: 0 };
+            let mut outcome = run(in_pipeline.clone(), Unit { body, analyses: std::mem::take(&mut piece.analyses) });
+            if let Some(unit) = outcome.units.pop() {
+                (piece.function, piece.is_dirty) = (unit.body.function, false);
+            }
+            outcome
+        });
+        let outcome = Outcome::of_batches(outcomes, self.own_time.elapsed());
+        self.own_time = Instant::now();
+        for (sum, part) in self.stats[steps].iter_mut().zip(outcome.stats) {
+            sum.instructions = if is_first { part.instructions } else { sum.instructions };
+            sum.add_effort(&part);
+        }
+        outcome.failure.map_or(Ok(()), Err)
+    }
+
+    fn stop_clock(&mut self) {
+        self.stats[0].time += std::mem::replace(&mut self.own_time, Instant::now()).elapsed();
+    }
+
+    fn audit_pieces(&self, tiling: &Tiling) -> Result<(), Failure> {
+        if !self.job.verifies {
+            return Ok(());
+        }
+        let skeleton = &tiling.skeleton.function;
+        tiling.tiles.iter().flatten().try_for_each(|tile| self.audit(&tile.function))?;
+        checks::audit(tiles::PASS.name, skeleton, self.job.tuning, || tiles::verify_seams(tiling))
+    }
+
+    fn audit(&self, function: &Function) -> Result<(), Failure> {
+        if self.job.verifies { checks::audit(tiles::PASS.name, function, self.job.tuning, || Ok(())) } else { Ok(()) }
+    }
+}
+
+/// Tells whether any variable was split or promoted.
+fn promote(function: &mut Function, analyses: &mut Analyses, job: &mut Job) -> bool {
+    let before = function.revision();
+    sroa::split_and_promote(function, &mut analyses.dominators, job);
+    function.settle_with(job.tuning);
+    function.revision() != before
+}
