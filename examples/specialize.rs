@@ -1,50 +1,72 @@
-//! Parses an ubershader once, and makes variants of it on several threads.
+//! Makes variants of an ubershader with a specializer, and compares that with cloning, freezing and optimizing it.
 //!
 //! ```sh
 //! kernmill scene ubershader --size 100000 -o uber.spv
 //! cargo run --release --example specialize uber.spv
 //! ```
 
-use kernmill::{Error, Module, Optimizer, SpecValue, Threading};
-use std::time::Instant;
+use kernmill::{Error, Module, Optimizer, SpecConstant, SpecValue, Specializer, Threading};
+use std::time::{Duration, Instant};
 
-const THREADS: u64 = 2;
-const VARIANTS_PER_THREAD: u64 = 16;
+const VARIANTS: u64 = 15;
 
-/// Turns each constant on or off by one bit of the key.
-fn variant(shader: &Module, optimizer: &mut Optimizer, key: u64) -> Result<Vec<u32>, Error> {
-    let switches = shader.spec_constants().into_iter().zip((0..64).cycle());
-    let mut variant = shader.clone();
-    variant.specialize(switches.map(|(constant, bit)| (constant.id(), SpecValue::from_bits(key >> bit & 1))))?;
-    optimizer.run(&mut variant)?;
-    variant.to_words()
+/// Turns about half of the switches off. Constants that are not 0 or 1 keep their defaults.
+fn values(constants: &[SpecConstant], variant: u64) -> Vec<(u32, SpecValue)> {
+    let mut random = fastrand::Rng::with_seed(variant);
+    let choose = |constant: &SpecConstant| match constant.default_bits() {
+        0 | 1 if constant.to_string().contains("bool") => (constant.id(), random.bool().into()),
+        _ => (constant.id(), constant.default_value()),
+    };
+    constants.iter().map(choose).collect()
+}
+
+/// Times making and writing one variant. Also returns its instructions.
+fn timed(make: impl FnOnce() -> Result<Module, Error>) -> Result<(Duration, usize), Error> {
+    let started = Instant::now();
+    let variant = make()?;
+    std::hint::black_box(variant.to_words()?);
+    Ok((started.elapsed(), variant.instruction_count()))
+}
+
+/// Prints the median time and the mean size, and returns them.
+fn report(method: &str, mut runs: Vec<(Duration, usize)>, input_size: usize) -> (Duration, usize) {
+    runs.sort();
+    let (time, size) = (runs[runs.len() / 2].0, runs.iter().map(|run| run.1).sum::<usize>() / runs.len());
+    let each = time.as_nanos() / input_size.max(1) as u128;
+    println!("{method:24} {time:>10.2?} a variant, {each} ns for each instruction of the input, {size} instructions");
+    (time, size)
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = std::env::args_os().nth(1).ok_or("usage: specialize SHADER.spv")?;
-    // The threads here already fill the cores, so each does its own work.
     let mut shader = Module::parse_with(std::fs::read(path)?, Threading::Caller)?;
-    let size = shader.instruction_count();
-    // What does not depend on the constants is done once.
-    Optimizer::new().run(&mut shader)?;
+    let (size, constants, mut optimizer) = (shader.instruction_count(), shader.spec_constants(), Optimizer::new());
 
-    let make_variants = |thread: u64| {
-        let (mut optimizer, started) = (Optimizer::new(), Instant::now());
-        let keys = (0..VARIANTS_PER_THREAD)
-            .map(|n| (thread * VARIANTS_PER_THREAD + n + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let words: usize =
-            keys.map(|key| variant(&shader, &mut optimizer, key).map(|words| words.len())).sum::<Result<_, _>>()?;
-        let each = started.elapsed() / VARIANTS_PER_THREAD as u32;
-        println!(
-            "thread {thread}: {VARIANTS_PER_THREAD} variants of {} words on average, {each:.2?} each, {} ns per input instruction",
-            words / VARIANTS_PER_THREAD as usize,
-            each.as_nanos() / size.max(1) as u128,
-        );
-        Ok::<(), Error>(())
-    };
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..THREADS).map(|thread| scope.spawn(move || make_variants(thread))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().expect("the thread does not panic"))
-    })?;
+    // Both ways do once what does not depend on the constants.
+    let specializer = Specializer::new(shader.clone(), &mut optimizer)?;
+    optimizer.run(&mut shader)?;
+
+    let (mut fast, mut slow) = (Vec::new(), Vec::new());
+    for variant in 0..VARIANTS {
+        let values = values(&constants, variant);
+        fast.push(timed(|| specializer.variant(values.clone()))?);
+        slow.push(timed(|| {
+            let mut variant = shader.clone();
+            variant.specialize(values)?;
+            optimizer.run(&mut variant)?;
+            Ok(variant)
+        })?);
+    }
+    let (fast, slow) = (report("specializer", fast, size), report("clone, freeze and -O", slow, size));
+    let (speed, growth) = (slow.0.div_duration_f64(fast.0), fast.1 as f64 / slow.1 as f64);
+    println!("{speed:.1} times as fast, with {growth:.3} times the instructions");
+
+    // One specializer serves any number of threads, and each gets the same words.
+    let make = || specializer.variant(values(&constants, 0))?.to_words();
+    let (ours, theirs) = std::thread::scope(|scope| {
+        let other = scope.spawn(make);
+        (make(), other.join().expect("the thread does not panic"))
+    });
+    assert!(ours? == theirs?);
     Ok(())
 }

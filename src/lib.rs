@@ -8,7 +8,7 @@
 //! ```
 //!
 //! [`optimize_spirv`] does the same for words. For more control, parse a [`Module`] and run an [`Optimizer`] on it.
-//! To query analyses, build a function or write a pass, see [`ir`].
+//! A [`Specializer`] makes many variants of one shader. To query analyses, build a function or write a pass, see [`ir`].
 //!
 //! The library has no global state and chooses no allocator. Large jobs go to the caller's rayon pool unless
 //! [`Threading`] says otherwise. Without the default feature `cli` it leaves out the command's dependencies.
@@ -21,12 +21,14 @@ pub mod ir;
 mod module;
 mod optimizer;
 mod specialization;
+mod specializer;
 mod stages;
 
 pub use error::{Error, ErrorKind};
 pub use module::{Format, Module, Threading};
 pub use optimizer::{Optimizer, PassReport};
 pub use specialization::{SpecConstant, SpecValue};
+pub use specializer::Specializer;
 pub use stages::LiveInputs;
 
 /// Runs the passes of `-O` on a SPIR-V module.

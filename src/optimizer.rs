@@ -1,7 +1,7 @@
 //! Running passes.
 
 use crate::ir::Editor;
-use crate::{Error, ErrorKind, Module, SpecValue};
+use crate::{Error, ErrorKind, Module, SpecValue, Threading};
 use kernmill_systems::{CustomAnalyses, CustomPass, Failure, Job, PassStats, Pipeline, Settings, Step};
 use std::fmt;
 use std::time::Duration;
@@ -199,6 +199,10 @@ impl Optimizer {
         self.pipeline.to_string()
     }
 
+    pub(crate) fn plan_for(&self, threading: Threading) -> (&Pipeline, Settings) {
+        (&self.pipeline, Settings { tuning: threading.tuning(), verifies_each: self.verifies_each })
+    }
+
     /// Runs the passes, and reports on each. No pass sees a function that is not valid, and each function that they
     /// change is verified afterwards. After an error the module is only fit to be dropped.
     pub fn run(&mut self, module: &mut Module) -> Result<Vec<PassReport>, Error> {
@@ -208,7 +212,7 @@ impl Optimizer {
         if !self.frozen.is_empty() {
             module.specialize(self.frozen.iter().cloned())?;
         }
-        let settings = Settings { tuning: module.threading.tuning(), verifies_each: self.verifies_each };
+        let (_, settings) = self.plan_for(module.threading);
         // Taken out while it runs, so that a custom pass that panics leaves no half-filled world behind.
         let kept = self.scheduled.take().filter(|(built_for, _)| *built_for == settings);
         let mut scheduled =

@@ -28,7 +28,7 @@ from_text!(bool, i32, u32, i64, u64, f32, f64, &str);
 
 /// A specialization constant that can still be set. It prints with its type and default.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SpecConstant(specialize::SpecConstant);
+pub struct SpecConstant(pub(crate) specialize::SpecConstant);
 
 impl SpecConstant {
     /// Its `SpecId`.
@@ -62,7 +62,7 @@ impl Module {
     /// Freezes the constants with these ids, and folds the constants, array lengths and workgroup sizes that follow.
     /// The others stay specializable. Run an [`Optimizer`](crate::Optimizer) afterwards to remove what became dead.
     ///
-    /// To make many variants, parse and optimize once, and specialize a clone for each:
+    /// For many variants in which every constant is frozen, a [`Specializer`](crate::Specializer) is faster.
     ///
     /// ```
     /// use kernmill::{Error, Module, Optimizer};
@@ -85,6 +85,6 @@ impl Module {
     }
 }
 
-fn spec_error(error: SpecError) -> Error {
+pub(crate) fn spec_error(error: SpecError) -> Error {
     Error::new(ErrorKind::Usage, error)
 }

@@ -2,6 +2,7 @@
 
 mod module;
 mod reports;
+mod specializer;
 mod threads;
 
 use kernmill::{Error, ErrorKind, Module, Optimizer, SpecValue, Threading};

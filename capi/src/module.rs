@@ -13,7 +13,7 @@ pub struct KernmillModule {
     /// `None` once an edit has failed half way.
     module: Option<Module>,
     /// The bytes that it was read from, by which the number of threads is chosen.
-    size: usize,
+    pub(crate) size: usize,
 }
 
 /// A value of the specialization constant with that id.
@@ -45,7 +45,7 @@ fn edit<R: Send>(
     Ok(result)
 }
 
-fn usable(holder: Option<&KernmillModule>) -> Result<&Module, Failure> {
+pub(crate) fn usable(holder: Option<&KernmillModule>) -> Result<&Module, Failure> {
     holder.and_then(|holder| holder.module.as_ref()).ok_or_else(unusable)
 }
 

@@ -1,6 +1,8 @@
 //! How work is divided among threads.
 
+use crate::Section;
 use rayon::prelude::*;
+use std::ops::Range;
 
 /// How a run may spend its effort. Whether it is `parallel` never changes a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,11 +35,38 @@ impl Tuning {
 
     /// Whether a job over about that many instructions goes to the pool.
     pub fn is_parallel(self, instructions: usize) -> bool {
-        self.parallel && instructions >= self.piece(Self::PARALLEL_INSTRUCTIONS)
+        self.parallel && self.is_large(instructions)
+    }
+
+    fn is_large(self, instructions: usize) -> bool {
+        instructions >= self.piece(Self::PARALLEL_INSTRUCTIONS)
+    }
+
+    /// For the timing of that many jobs, which together touch that many instructions.
+    pub fn section(self, jobs: usize, instructions: usize) -> Section {
+        Section::new(jobs > 1 && self.is_large(instructions))
+    }
+
+    /// Checks the indices below `count` in ranges, which touch that many instructions. The first error counts.
+    pub fn try_ranges<E: Send>(
+        self,
+        instructions: usize,
+        count: usize,
+        check: impl Fn(Range<usize>) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        const MOST_RANGES: usize = 64;
+        let ranges = (instructions / self.piece(Self::PARALLEL_INSTRUCTIONS)).min(MOST_RANGES).min(count);
+        if ranges < 2 {
+            return check(0..count);
+        }
+        let ranges = (0..ranges).map(|index| index * count / ranges..(index + 1) * count / ranges).collect();
+        self.map(instructions, ranges, check).into_iter().collect()
     }
 
     /// Does a job on each item, in parallel if all together touch enough instructions. Results keep their order.
     pub fn map<T: Send, R: Send>(self, instructions: usize, items: Vec<T>, job: impl Fn(T) -> R + Sync) -> Vec<R> {
+        let section = self.section(items.len(), instructions);
+        let job = |item| section.job(|| job(item));
         if items.len() > 1 && self.is_parallel(instructions) {
             // Items differ widely in size, so any of them must be open to stealing.
             let most_in_one_task = items.len().div_ceil(256);
@@ -49,7 +78,10 @@ impl Tuning {
 
     /// As `map`, for a few items that each come with their instructions. No large one is left to straggle at the end.
     pub fn map_largest_first<T: Send, R: Send>(self, items: Vec<(usize, T)>, job: impl Fn(T) -> R + Sync) -> Vec<R> {
-        if items.len() < 2 || !self.is_parallel(items.iter().map(|(size, _)| size).sum()) {
+        let instructions = items.iter().map(|(size, _)| size).sum();
+        let section = self.section(items.len(), instructions);
+        let job = |item| section.job(|| job(item));
+        if items.len() < 2 || !self.is_parallel(instructions) {
             return items.into_iter().map(|(_, item)| job(item)).collect();
         }
         let mut queue: Vec<_> = items.into_iter().enumerate().collect();
@@ -64,11 +96,10 @@ impl Tuning {
     pub fn for_chunks<T: Send>(self, items: &mut [T], job: impl Fn(usize, &mut [T]) + Sync) {
         // A sweep is so fast that only a long one pays for waking a thread.
         let piece = self.piece(1 << 14);
-        if self.parallel && items.len() > 4 * piece {
-            items.par_chunks_mut(piece).enumerate().for_each(|(index, items)| job(index * piece, items));
-        } else {
-            job(0, items);
+        if items.len() <= 4 * piece {
+            return job(0, items);
         }
+        self.map(usize::MAX, items.chunks_mut(piece).enumerate().collect(), |(index, items)| job(index * piece, items));
     }
 
     /// Does two jobs, in parallel if together they touch enough instructions.
@@ -78,6 +109,8 @@ impl Tuning {
         first: impl FnOnce() -> A + Send,
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
+        let section = self.section(2, instructions);
+        let (first, second) = (|| section.job(first), || section.job(second));
         if self.is_parallel(instructions) { rayon::join(first, second) } else { (first(), second()) }
     }
 }

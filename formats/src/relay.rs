@@ -39,6 +39,7 @@ pub fn relay<J: Send, W, R: Send, E: Send>(
     work: impl Fn(&mut W, J) -> R + Sync,
     take: impl FnMut(R) -> Result<(), E> + Send,
 ) -> Result<(), E> {
+    let section = tuning.section(jobs.len(), instructions);
     let (workers, jobs) = (workers_for(jobs.len(), instructions, tuning), jobs.into_iter().enumerate());
     let shared = Mutex::new(Queue { jobs, taken: 0, results: VecDeque::new(), take: Some(take), error: None });
     let run = |worker: usize| {
@@ -48,7 +49,7 @@ pub fn relay<J: Send, W, R: Send, E: Send>(
         {
             queue.results.push_back(None);
             drop(queue);
-            let result = work(state.get_or_insert_with(|| start(worker)), job);
+            let result = section.job(|| work(state.get_or_insert_with(|| start(worker)), job));
             queue = lock(&shared);
             let place = index - queue.taken;
             queue.results[place] = Some(result);
@@ -58,7 +59,7 @@ pub fn relay<J: Send, W, R: Send, E: Send>(
             {
                 queue.taken += 1;
                 drop(queue);
-                let error = take(result).err();
+                let error = section.in_turn(|| take(result)).err();
                 queue = lock(&shared);
                 queue.error = error;
             }

@@ -9,7 +9,6 @@ use kernmill::{Format, Module, Optimizer, PassReport};
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 const HELP: &str = "\
 Usage: kernmill spirv-opt [FLAG...] [IN] -o OUT
@@ -51,7 +50,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     }
     let output = call.output.ok_or_else(|| WrongCall::of("-o is required"))?;
     let input = call.input.unwrap_or_else(|| "-".into());
-    let (started, in_input) = (Instant::now(), |error| files::error_in(&input, error));
+    let (clock, in_input) = (stats::Clock::start(), |error| files::error_in(&input, error));
     let bytes = files::read_module(&input)?;
     let (threading, version) = (Threads::default().start(bytes.len())?, header_word(&bytes, 1));
     let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
@@ -62,15 +61,15 @@ pub fn run(arguments: Vec<OsString>) -> Result<()> {
     if let Some((name, most)) = call.environment.filter(|&(_, most)| minor > most) {
         return Err(files::fault_in(&input, format!("this is SPIR-V 1.{minor}, and {name} takes at most 1.{most}")));
     }
-    let (read, size) = (started.elapsed(), module.instruction_count());
+    let (read, size) = (clock.lap(), module.instruction_count());
     let reports = match call.prints_all {
         true => run_and_print(&call.optimizer, &mut module, &input)?,
         false => call.optimizer.run(&mut module).map_err(in_input)?,
     };
-    let optimized = started.elapsed();
+    let optimized = clock.lap();
     let bytes = module.to_bytes().map_err(in_input)?;
     if call.reports_time {
-        files::report(stats::table(size, &reports, [read, optimized, started.elapsed()]));
+        files::report(stats::table(size, &reports, [read, optimized, clock.lap()]));
     }
     if let Some(bound) = header_word(&bytes, 3).filter(|&bound| bound > call.max_id_bound) {
         bail!(

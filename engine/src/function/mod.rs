@@ -255,10 +255,37 @@ impl Function {
 
     /// A body with nothing in it, to hold this one's place while it is elsewhere.
     pub fn stub(&self) -> Self {
+        let mut stub = Self::with_params(self.global, self.pool.fork(), []);
+        stub.terminate(Block::ENTRY, InstData::new(Op::Unreachable, Type::VOID), &[], &[]);
+        stub
+    }
+
+    /// The same parameters and an empty entry block, with a pool in which their ids mean the same.
+    pub fn without_body(&self, pool: Pool) -> Self {
+        let params = self.params().map(|param| (self.data(param), self.inst_name(param)));
+        let mut function = Self::with_params(self.global, pool, params);
+        function.set_block_name(Block::ENTRY, self.block_name(Block::ENTRY));
+        function
+    }
+
+    fn with_params(global: Global, pool: Pool, params: impl IntoIterator<Item = (InstData, Option<Name>)>) -> Self {
         let mut draft = Draft::default();
+        params.into_iter().for_each(|(data, name)| _ = draft.push(data, name, &[]));
         draft.begin_block(None);
         draft.push_labelled(InstData::new(Op::Unreachable, Type::VOID), None, &[], &[]);
-        draft.finish(self.global, self.pool.fork(), PhiEntries::PerEdge).expect("one block is a body")
+        let mut function = draft.finish(global, pool, PhiEntries::PerEdge).expect("one block is a body");
+        function.remove_terminator(Block::ENTRY);
+        function
+    }
+
+    /// For a copy that takes the original's place, as `set_block_name` is.
+    #[inline]
+    pub fn set_name(&mut self, inst: Inst, name: Option<Name>) {
+        self.details[inst].name = name;
+    }
+
+    pub fn set_block_name(&mut self, block: Block, name: Option<Name>) {
+        self.blocks[block].name = name;
     }
 
     /// Parameters have the lowest ids.

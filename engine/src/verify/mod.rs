@@ -3,8 +3,8 @@
 mod structure;
 mod types;
 
-pub use structure::verify_structure;
-pub use types::verify_types;
+pub use structure::{verify_structure, verify_structure_with};
+pub use types::{verify_types, verify_types_with};
 
 use crate::{Block, Inst};
 

@@ -4,13 +4,18 @@
 
 use super::Fault;
 use crate::{
-    BinaryOp, CastOp, Const, ConstKind, DebugKind, Edge, Function, Inst, Intrinsic, Op, Pool, Type, TypeKind, UnaryOp,
-    Value, ids,
+    BinaryOp, CastOp, Const, ConstKind, DebugKind, Edge, Function, Id, Inst, Intrinsic, Op, Pool, Tuning, Type,
+    TypeKind, UnaryOp, Value,
 };
 use smallvec::SmallVec;
+use std::ops::Range;
 
 pub fn verify_types(function: &Function) -> Result<(), Fault> {
-    let checker = Checker { function, pool: &function.pool };
+    verify_types_with(function, Tuning::SERIAL)
+}
+
+/// As `verify_types`, in parallel if the function is large.
+pub fn verify_types_with(function: &Function, tuning: Tuning) -> Result<(), Fault> {
     let declared = match function.pool.type_kind(function.pool.global(function.global()).ty) {
         TypeKind::Function { parameters, .. } => parameters,
         _ => return Err(Fault::new("its type is not a function type")),
@@ -19,8 +24,13 @@ pub fn verify_types(function: &Function) -> Result<(), Fault> {
     if !is_tile && !function.params().map(|param| function.ty(param)).eq(declared.iter().copied()) {
         return Err(Fault::new("its parameters do not match its type"));
     }
-    let mut types = Vec::with_capacity(16);
-    for inst in ids::<Inst>(function.inst_bound()) {
+    tuning.try_ranges(function.inst_count(), function.inst_bound(), |ids| verify_range(function, ids))
+}
+
+fn verify_range(function: &Function, ids: Range<usize>) -> Result<(), Fault> {
+    let checker = Checker { function, pool: &function.pool };
+    let mut types = SmallVec::<[Type; 16]>::new();
+    for inst in ids.map(Inst::new) {
         let ty = |index| function.type_of(function.operand(inst, index));
         // The commonest instructions get copies of `check` that are made for their opcode, and need no loop.
         let verdict = match (function.op(inst), function.operand_count(inst)) {

@@ -9,7 +9,6 @@ use crate::{WrongCall, files};
 use anyhow::Result;
 use kernmill::{Module, Optimizer, Threading};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 #[derive(clap::Args)]
 #[command(after_long_help = passes::list())]
@@ -74,16 +73,16 @@ fn optimize_file(
     optimizer: &mut Optimizer,
     threading_for: impl FnOnce(usize) -> Result<Threading>,
 ) -> Result<Done> {
-    let (started, in_input) = (Instant::now(), |error| files::error_in(input, error));
+    let (clock, in_input) = (stats::Clock::start(), |error| files::error_in(input, error));
     let bytes = files::read_module(input)?;
     let threading = threading_for(bytes.len())?;
     let mut module = Module::parse_in_place(bytes, threading).map_err(in_input)?;
-    let (read, size) = (started.elapsed(), module.instruction_count());
+    let (read, size) = (clock.lap(), module.instruction_count());
     let reports = optimizer.run(&mut module).map_err(in_input)?;
-    let optimized = started.elapsed();
+    let optimized = clock.lap();
     for report in reports.iter().filter(|report| !report.edits().is_empty()) {
         files::report(report.edits().trim_end());
     }
     files::write_module(output, &module)?;
-    Ok(Done { stats: stats::table(size, &reports, [read, optimized, started.elapsed()]), _module: module })
+    Ok(Done { stats: stats::table(size, &reports, [read, optimized, clock.lap()]), _module: module })
 }

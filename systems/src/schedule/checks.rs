@@ -73,7 +73,8 @@ pub(super) fn release(Unit { body, analyses }: &mut Unit, tuning: Tuning) -> Res
 /// Passes move code without regard to debug records, so a record may name a value that no longer dominates it.
 fn drop_undominated_records(function: &mut Function, dominators: &Dominators) {
     let mut stale = Vec::new();
-    visit_undominated(function, dominators, Op::is_debug, |record, index| stale.push((record, index)));
+    let ranks = 0..dominators.order().len();
+    visit_undominated(function, dominators, ranks, Op::is_debug, |record, index| stale.push((record, index)));
     for (record, index) in stale {
         let ty = function.type_of(function.operand(record, index));
         let poison = function.pool.poison(ty);

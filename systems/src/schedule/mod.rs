@@ -11,6 +11,7 @@
 //! | `table`, `pipeline` | All the passes, the order of `-O`, and pipelines as text |
 //! | `checks` | Verifying before, between and after passes |
 //! | `worker`, `tiling`, `optimizer` | Worlds, one large function in tiles, and stages and batches |
+//! | `specializer` | Variants of one module, and the passes that follow up on each |
 
 mod checks;
 mod components;
@@ -21,6 +22,7 @@ mod options;
 mod params;
 mod pass;
 mod pipeline;
+mod specializer;
 mod table;
 mod tiling;
 mod worker;
@@ -33,5 +35,6 @@ pub use options::{OptionKind, OptionSpec, Options, ParseError};
 pub use params::{Functions, Simplify, WholeModule};
 pub use pass::{CustomPass, Pass, Scope, Step, system};
 pub use pipeline::Pipeline;
+pub use specializer::{Specializer, VariantError};
 pub use table::PASSES;
 pub use worker::PassStats;

@@ -81,6 +81,9 @@ pub(super) static TILE_PASSES: &[Pass] = &[
     sroa::PASS,
 ];
 
+/// The passes that remove the declarations which a specialized variant no longer needs.
+pub(super) const PRUNING: &[&str] = &["remove-unused-interface-variables", "globaldce"];
+
 /// `-O`. Each pass runs once unless a later one leaves it new work.
 pub(super) const OPTIMIZE: &[&str] = &[
     // Pointer arguments become the caller's variables, and constant arguments reach the code that they decide.

@@ -7,7 +7,7 @@ use super::components::{Body, Unit};
 use super::worker::Outcome;
 use super::{Analyses, Failure, Job, PassStats, Settings, Step, blaming, catching, checks, table};
 use crate::tiles::{self, Piece, Plan, Tiling};
-use crate::transform::{legalize, sroa};
+use crate::transform::{adce, legalize, sroa};
 use kernmill_engine::{Counters, Function};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -44,7 +44,7 @@ pub(super) fn run_in_tiles(
     let mut job = Job::new(settings.tuning);
     job.verifies = settings.verifies_each;
     let stats = stage.iter().map(blank).collect();
-    let mut runner = Runner { stage, first_step: steps.start, run, job, stats, own_time: Instant::now() };
+    let mut runner = Runner { stage, first_step: steps.start, run, job, stats, own_time: Instant::now(), has_run: false };
 
     let Unit { body, analyses } = &mut unit;
     let work = || blaming(&mut body.function, |function| runner.optimize(function, analyses));
@@ -59,6 +59,16 @@ pub(super) fn run_in_tiles(
     Outcome { units: vec![unit], stats, failure }
 }
 
+/// What is left to do once the tiles are joined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    Nothing,
+    DeadCycles,
+    /// Variables that the tiles could not promote have become values.
+    NewValues,
+    Anything,
+}
+
 struct Runner<'a> {
     /// `tile`, and the steps that follow it.
     stage: &'a [Step],
@@ -69,22 +79,39 @@ struct Runner<'a> {
     stats: Vec<PassStats>,
     /// Since when no other step has run.
     own_time: Instant,
+    /// The first run gives the sizes that `--stats` shows.
+    has_run: bool,
 }
 
 impl Runner<'_> {
     fn optimize(&mut self, function: &mut Function, analyses: &mut Analyses) -> Result<(), Failure> {
-        let (all_steps, size) = (1..self.stage.len(), function.inst_count());
+        let all_steps = 1..self.stage.len();
         let Some(plan) = self.plan(function, analyses) else {
-            tiles::ungroup_cases(function);
-            return self.run_whole(function, std::mem::take(analyses), all_steps, true);
+            return self.run_whole(function, std::mem::take(analyses), all_steps);
         };
         *analyses = Analyses::default();
-        let (has_cycles, lends_variables) = (plan.has_tile_in_cycle(), plan.lends_variables(function));
+        let mut rest = self.run_tiled(function, plan, analyses)?;
+        if rest == Rest::NewValues
+            && let Some(plan) = self.plan(function, analyses)
+        {
+            rest = self.run_tiled(function, plan, analyses)?;
+        }
+        let steps = match (rest, self.stage.iter().rposition(|step| step.is(&adce::PASS))) {
+            (Rest::Nothing, _) | (Rest::DeadCycles, None) => return Ok(()),
+            (Rest::DeadCycles, Some(step)) => step..step + 1,
+            (Rest::NewValues | Rest::Anything, _) => all_steps,
+        };
+        self.job.count("steps-on-the-whole", steps.len());
+        self.run_whole(function, std::mem::take(analyses), steps)
+    }
+
+    fn run_tiled(&mut self, function: &mut Function, plan: Plan, analyses: &mut Analyses) -> Result<Rest, Failure> {
+        let (size, lends_variables) = (function.inst_count(), plan.lends_variables(function));
         let mut tiling = tiles::cut(function, &plan, &mut self.job, |tile, job| {
             promote(&mut tile.function, &mut tile.analyses, job);
         });
-        drop(plan);
         // The pieces need the memory.
+        drop(plan);
         function.succeed(function.stub());
 
         // Constants in the skeleton reach the tiles before these run, and tiles that they cut off never do.
@@ -95,22 +122,19 @@ impl Runner<'_> {
         self.audit_pieces(&tiling)?;
         let is_at_rest = self.run_rounds(&mut tiling, size)?;
 
+        let may_have_dead_cycles = is_at_rest && tiles::may_have_dead_cycles(&tiling, self.job.tuning);
         let (joined, has_dead_ends) = tiles::join(tiling, &mut self.job);
         function.succeed(*joined);
         self.audit(function)?;
-        let has_news = !is_at_rest
-            || has_dead_ends
-            || !legalize::is_legal(function, &mut self.job)
-            || (lends_variables && promote(function, analyses, &mut self.job));
-        if has_news {
-            self.job.count("runs-as-a-whole", 1);
-            return self.run_whole(function, std::mem::take(analyses), all_steps, false);
-        }
-        // No piece can see that a cycle of values is dead if it passes through a seam.
-        match self.stage.iter().rposition(|step| step.name() == "adce").filter(|_| has_cycles) {
-            Some(step) => self.run_whole(function, std::mem::take(analyses), step..step + 1, false),
-            None => Ok(()),
-        }
+        Ok(if !is_at_rest || has_dead_ends || !legalize::is_legal(function, &mut self.job) {
+            Rest::Anything
+        } else if lends_variables && tiles::may_split_variables(function) && promote(function, analyses, &mut self.job) {
+            Rest::NewValues
+        } else if may_have_dead_cycles {
+            Rest::DeadCycles
+        } else {
+            Rest::Nothing
+        })
     }
 
     /// A function that is not legal stays whole, so that legalization never depends on where a cut fell.
@@ -143,7 +167,7 @@ impl Runner<'_> {
                 budget = left;
                 self.job.count("repeated-pieces", dirty.len());
             }
-            self.run_pieces(dirty, 1..self.stage.len(), round == 0)?;
+            self.run_pieces(dirty, 1..self.stage.len())?;
             tiles::exchange(tiling);
             self.audit_pieces(tiling)?;
         }
@@ -155,17 +179,16 @@ impl Runner<'_> {
         function: &mut Function,
         analyses: Analyses,
         steps: Range<usize>,
-        is_first: bool,
     ) -> Result<(), Failure> {
         let stub = function.stub();
-        let mut whole = Piece { function: Box::new(std::mem::replace(function, stub)), analyses, is_dirty: true };
-        let verdict = self.run_pieces(vec![&mut whole], steps, is_first);
+        let mut whole = Piece::new(std::mem::replace(function, stub));
+        whole.analyses = analyses;
+        let verdict = self.run_pieces(vec![&mut whole], steps);
         *function = *whole.function;
         verdict
     }
 
-    /// The first run gives the sizes that `--stats` shows.
-    fn run_pieces(&mut self, pieces: Vec<&mut Piece>, steps: Range<usize>, is_first: bool) -> Result<(), Failure> {
+    fn run_pieces(&mut self, pieces: Vec<&mut Piece>, steps: Range<usize>) -> Result<(), Failure> {
         self.stop_clock();
         let (run, in_pipeline) = (self.run, self.first_step + steps.start..self.first_step + steps.end);
         let jobs = pieces.into_iter().map(|piece| (piece.function.inst_count(), piece)).collect();
@@ -181,6 +204,7 @@ impl Runner<'_> {
         });
         let outcome = Outcome::of_batches(outcomes, self.own_time.elapsed());
         self.own_time = Instant::now();
+        let is_first = !std::mem::replace(&mut self.has_run, true);
         for (sum, part) in self.stats[steps].iter_mut().zip(outcome.stats) {
             sum.instructions = if is_first { part.instructions } else { sum.instructions };
             sum.add_effort(&part);

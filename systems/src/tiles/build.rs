@@ -12,7 +12,7 @@ use super::{Piece, Tiling};
 use crate::Job;
 use crate::edit::unreachable;
 use kernmill_engine::{
-    Attributes, Block, Column, Draft, Flags, Function, Id, Inst, InstData, Op, PayloadData, PhiEntries, Place, Pool,
+    Attributes, Block, Column, Draft, Flags, Function, Id, IdSet, Inst, InstData, Op, PayloadData, PhiEntries, Place, Pool,
     Type, Value, ValueFacts,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -123,7 +123,7 @@ fn build_tile(whole: &Function, plan: &Plan, tile: &TilePlan) -> Built {
     }
     function.set_operands(exit, &operands);
     function.declare_tile(whole.inst_count());
-    Built { piece: Piece::new(function), arguments, crossings }
+    Built { piece: Piece { is_in_cycle: span.is_in_cycle, ..Piece::new(function) }, arguments, crossings }
 }
 
 /// A parameter keeps what holds of its value for as long as the tile runs.
@@ -192,8 +192,13 @@ fn build_skeleton(whole: &Function, plan: &Plan, built: &[Built]) -> Function {
         copier.foreign.insert(param, copier.draft.push(whole.data(param), whole.inst_name(param), &[]));
     }
     copier.draft.begin_block(whole.block_name(Block::ENTRY));
-    for object in order.objects.ids().skip(whole.params().len()).filter(|&object| plan.homes[object] != Home::Tile) {
-        copier.copy_variable(object, true);
+    let live = LiveLeaves::new(plan, built);
+    for object in order.objects.ids().skip(whole.params().len()) {
+        match plan.homes[object] {
+            Home::Tile => {}
+            Home::ByValue if !live.named.contains(object) => {}
+            _ => copier.copy_variable(object, true),
+        }
     }
 
     // Each gap is followed by a placeholder and its results. A tile's first and last block become one.
@@ -223,27 +228,53 @@ fn build_skeleton(whole: &Function, plan: &Plan, built: &[Built]) -> Function {
         }
     }
     let (mut skeleton, foreign) = copier.finish();
-    pass_contents(&mut skeleton, plan, built, &placeholders, |object| foreign[&order.objects[object].inst]);
+    pass_contents(&mut skeleton, &live, built, &placeholders, |object| foreign[&order.objects[object].inst]);
     skeleton
 }
 
-/// Loads and stores, around each placeholder, the leaves that some piece reads.
+/// The leaves whose contents some piece reads after a seam.
+#[derive(Default)]
+struct LiveLeaves {
+    read_in_tiles: FxHashSet<(Object, usize)>,
+    read_in_skeleton: IdSet<Object>,
+    /// The variables that the skeleton needs.
+    named: IdSet<Object>,
+}
+
+impl LiveLeaves {
+    fn new(plan: &Plan, built: &[Built]) -> Self {
+        let mut live = Self::default();
+        for crossing in built.iter().flat_map(|built| &built.crossings).filter(|crossing| crossing.is_read) {
+            live.read_in_tiles.insert((crossing.object, crossing.number));
+            live.named.insert(crossing.object);
+        }
+        for &(object, usage) in &plan.skeleton.objects {
+            live.named.insert(object);
+            if usage.contains(Usage::READ) {
+                live.read_in_skeleton.insert(object);
+            }
+        }
+        live
+    }
+
+    fn contains(&self, &Crossing { object, number, .. }: &Crossing) -> bool {
+        self.read_in_skeleton.contains(object) || self.read_in_tiles.contains(&(object, number))
+    }
+}
+
+/// Loads and stores the live leaves around each placeholder.
 fn pass_contents(
     skeleton: &mut Function,
-    plan: &Plan,
+    live: &LiveLeaves,
     built: &[Built],
     placeholders: &[Inst],
     variable_of: impl Fn(Object) -> Inst,
 ) {
-    let all = || built.iter().flat_map(|built| &built.crossings);
-    let read_in_tiles: FxHashSet<_> = all().filter(|it| it.is_read).map(|it| (it.object, it.number)).collect();
-    let read_in_skeleton: FxHashSet<_> =
-        plan.skeleton.objects.iter().filter(|(_, usage)| usage.contains(Usage::READ)).map(|it| it.0).collect();
     for (number, (Built { piece, crossings, .. }, &placeholder)) in built.iter().zip(placeholders).enumerate() {
         let mut operands = skeleton.operand_list(placeholder);
         let next = skeleton.next_with_debug(placeholder).expect("a terminator follows");
         for crossing @ Crossing { object, leaf, .. } in crossings {
-            let is_live = read_in_skeleton.contains(object) || read_in_tiles.contains(&(*object, crossing.number));
+            let is_live = live.contains(crossing);
             if is_live && piece.function.use_count(crossing.param) > 0 {
                 operands.push(load_leaf(skeleton, placeholder, variable_of(*object), leaf));
             } else {

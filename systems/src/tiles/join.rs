@@ -5,7 +5,8 @@ use super::seams::{Socket, exit_of, sockets};
 use super::{Piece, Tiling, ungroup_cases};
 use crate::Job;
 use crate::edit::unreachable;
-use kernmill_engine::{Block, Function, Inst, Op, Place, Spliced, Value};
+use crate::facts::may_run_in_vain;
+use kernmill_engine::{Block, Function, Inst, Op, Place, Spliced, Tuning, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -15,6 +16,7 @@ struct Landmarks {
     variables: Vec<Inst>,
     /// Addresses that depend on nothing in the tile, each with whether it is computed on every path to the exit.
     addresses: Vec<(Inst, bool)>,
+    is_in_cycle: bool,
 }
 
 /// Returns the whole function, and whether code was found that nothing reaches, which passes should see.
@@ -69,46 +71,59 @@ pub(crate) fn join(Tiling { skeleton, tiles, .. }: Tiling, job: &mut Job) -> (Bo
     (function, has_dead_ends)
 }
 
-fn find_landmarks(Piece { function: tile, analyses, .. }: &mut Piece) -> Landmarks {
+fn find_landmarks(Piece { function: tile, analyses, is_in_cycle, .. }: &mut Piece) -> Landmarks {
     let exit = exit_of(tile);
     let variables = tile.insts_where(|op| op == Op::Alloca).collect();
     // On a GPU an address costs less to compute again than to keep.
-    let is_given = |value: Value| value.as_inst().is_none_or(|inst| tile.op(inst) == Op::Param);
     let mut addresses = Vec::new();
     for address in tile.insts_where(|op| matches!(op, Op::Offset | Op::AccessChain)) {
         let may_keep = !tile.pool.target().has_lanes || tile.operands(address).all(Value::is_const);
-        if may_keep && tile.operands(address).all(is_given) {
-            let dominators = analyses.dominators.get(tile, kernmill_engine::Tuning::SERIAL);
+        if may_keep && is_given(tile, address) {
+            let dominators = analyses.dominators.get(tile, Tuning::SERIAL);
             let is_sure = exit.is_some_and(|exit| dominators.dominates(tile.block_of(address), tile.block_of(exit)));
             addresses.push((address, is_sure));
         }
     }
-    Landmarks { exit, variables, addresses }
+    Landmarks { exit, variables, addresses, is_in_cycle: *is_in_cycle }
 }
 
 /// Replaces each address that an earlier tile has computed, and returns how many. They are most of what tiles repeat.
+/// On a CPU, those in a loop that depend only on the function's parameters leave that loop, as `licm` would have it.
 fn share_addresses(
     function: &mut Function,
     landmarks: &[Landmarks],
     spliced: &[Spliced],
     is_before: impl Fn(usize, usize) -> bool,
 ) -> usize {
-    let (mut known, mut shared) = (FxHashMap::<(_, SmallVec<[Value; 4]>), (Inst, usize)>::default(), 0);
+    // Each with its tile, unless it is in the entry block.
+    let (mut known, mut shared) = (FxHashMap::<(_, SmallVec<[Value; 4]>), (Inst, Option<usize>)>::default(), 0);
     for (tile, (landmarks, spliced)) in landmarks.iter().zip(spliced).enumerate() {
+        let may_hoist = landmarks.is_in_cycle && !function.pool.target().has_lanes;
         for &(address, is_sure) in &landmarks.addresses {
             let address = spliced.inst(address);
             let key = (function.data(address).located(None), function.operand_list(address));
             match known.get(&key) {
-                Some(&(earlier, owner)) if owner != tile && is_before(owner, tile) => {
+                Some(&(earlier, owner)) if owner.is_none_or(|owner| owner != tile && is_before(owner, tile)) => {
                     function.replace(address, earlier);
                     shared += 1;
                 }
-                _ if is_sure => _ = known.insert(key, (address, tile)),
+                _ if may_hoist && is_given(function, address) && may_run_in_vain(function, address, || false) => {
+                    function.move_to(address, Place::Start(Block::ENTRY));
+                    function.set_location(address, None);
+                    function.prepare_to_speculate(address);
+                    known.insert(key, (address, None));
+                }
+                _ if is_sure => _ = known.insert(key, (address, Some(tile))),
                 _ => {}
             }
         }
     }
     shared
+}
+
+/// Whether its operands are all constants and parameters.
+fn is_given(function: &Function, inst: Inst) -> bool {
+    function.operands(inst).filter_map(Value::as_inst).all(|operand| function.op(operand) == Op::Param)
 }
 
 /// Leads control through each tile in place of its placeholder.

@@ -12,6 +12,7 @@
 //! | `survey`, `plan` | What crosses each cut, and where each variable lives |
 //! | `build` | Copying out the tiles and the skeleton |
 //! | `seams` | Placeholders and exits, and passing constants and unused values between them |
+//! | `cycles` | Telling whether dead code may hide in a loop around tiles |
 //! | `join` | Putting the tiles back |
 //!
 //! `schedule::tiling` drives these steps.
@@ -19,6 +20,7 @@
 mod build;
 mod cases;
 mod cuts;
+mod cycles;
 mod join;
 mod order;
 mod plan;
@@ -27,8 +29,10 @@ mod survey;
 
 pub(crate) use build::cut;
 pub(crate) use cases::ungroup_cases;
+pub(crate) use cycles::may_have_dead_cycles;
 pub(crate) use join::join;
 pub(crate) use plan::Plan;
+pub(crate) use survey::may_split_variables;
 pub(crate) use seams::{exchange, verify_seams};
 
 use crate::{Analyses, Functions, OptionSpec, Pass, Scope, system};
@@ -52,12 +56,14 @@ pub(crate) struct Piece {
     pub analyses: Analyses,
     /// Whether passes may find something that they did not see yet.
     pub is_dirty: bool,
+    /// Whether it may run more than once in a call.
+    is_in_cycle: bool,
 }
 
 impl Piece {
-    fn new(mut function: Function) -> Self {
+    pub fn new(mut function: Function) -> Self {
         function.admit();
-        Self { function: Box::new(function), analyses: Analyses::default(), is_dirty: true }
+        Self { function: Box::new(function), analyses: Analyses::default(), is_dirty: true, is_in_cycle: false }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which tiles a function gets, which values cross their seams, and where each variable lives.
 
-use super::cases::group_cases;
+use super::cases::{group_cases, ungroup_cases};
 use super::cuts::{Sizes, Span, find_spans};
 use super::order::{Object, Order, Spot};
 use super::survey::{Survey, Usage};
@@ -49,7 +49,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// `None` unless tiles would hold half of the code. Either way it may have grouped cases; see `ungroup_cases`.
+    /// `None` unless tiles would hold half of the code. A plan leaves the function with groups of cases.
     pub fn new(function: &mut Function, size: usize, tuning: Tuning) -> Option<Self> {
         let is_special = |param| function.variable_attributes(Inst::into(param)).contains(Attributes::SPECIAL);
         if function.traits().intersects(FunctionTraits::COROUTINE | FunctionTraits::NO_OPTIMIZE)
@@ -59,12 +59,20 @@ impl Plan {
         }
         let sizes = Sizes::around(size);
         let mut order = Order::of(function)?;
-        if let Some(blocks) = group_cases(function, &order, sizes) {
-            function.settle();
-            order = Order::with_blocks(function, blocks);
+        let Some(blocks) = group_cases(function, &order, sizes) else {
+            return Self::in_order(function, order, sizes, tuning);
+        };
+        function.settle();
+        order = Order::with_blocks(function, blocks);
+        let plan = Self::in_order(function, order, sizes, tuning);
+        if plan.is_none() {
+            ungroup_cases(function);
         }
-        let (function, mut spans) = (&*function, find_spans(function, &order, sizes));
+        plan
+    }
 
+    fn in_order(function: &Function, order: Order, sizes: Sizes, tuning: Tuning) -> Option<Self> {
+        let mut spans = find_spans(function, &order, sizes);
         // Giving up the tiles that do not fit leaves no fault in the others, so this repeats once at most.
         loop {
             if spans.len() < 2 || 2 * spans.iter().map(|span| span.weight).sum::<usize>() < function.inst_count() {
@@ -88,10 +96,6 @@ impl Plan {
             plan.find_homes(function);
             return Some(plan);
         }
-    }
-
-    pub fn has_tile_in_cycle(&self) -> bool {
-        self.tiles.iter().any(|tile| tile.span.is_in_cycle)
     }
 
     /// Whether a variable is out of the reach of `sroa` while the function is in pieces.

@@ -39,8 +39,11 @@ pub(super) fn exit(pool: &mut Pool) -> InstData {
 }
 
 fn seams(function: &Function, op: Op) -> impl Iterator<Item = Inst> + '_ {
-    let is_seam = |&inst: &Inst| function.payload_data(inst).result.attributes.contains(Attributes::SEAM);
-    function.insts_where(move |other| other == op).filter(is_seam)
+    function.insts_where(move |other| other == op).filter(|&inst| is_seam(function, inst))
+}
+
+pub(super) fn is_seam(function: &Function, inst: Inst) -> bool {
+    function.payload_data(inst).result.attributes.contains(Attributes::SEAM)
 }
 
 /// `None` if no path through the tile goes on.

@@ -1,8 +1,9 @@
 //! What the code of one piece takes from outside, and what it does with each variable.
 
 use super::order::{Object, Order, Spot};
+use crate::edit::promote::candidates;
 use bitflags::bitflags;
-use kernmill_engine::{Attributes, Effects, Flags, Function, Inst, Intrinsic, Op, TypeTraits, Value};
+use kernmill_engine::{IdSet, Attributes, Effects, Flags, Function, Inst, Intrinsic, Op, TypeTraits, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -62,6 +63,30 @@ impl Survey {
         objects.sort_unstable_by_key(|&(object, _)| object);
         Self { objects, ..surveyor.survey }
     }
+}
+
+/// Whether the chain's indices are constant, but for that of a vector's lane.
+fn names_one_leaf(function: &Function, chain: Inst) -> bool {
+    let pool = &function.pool;
+    function.address_steps(chain).all(|step| {
+        let is_part = |ty| pool.as_u64(step.index).zip(pool.part_count(ty)).is_some_and(|(index, count)| index < count);
+        step.within.is_some_and(|ty| !pool.is_aggregate(ty) || is_part(ty))
+    })
+}
+
+/// Whether the function has a variable that neither a call nor a computed index plainly keeps in memory.
+pub(crate) fn may_split_variables(function: &Function) -> bool {
+    let mut free: IdSet<Inst> = candidates(function).collect();
+    for inst in function.insts_where(|op| matches!(op, Op::AccessChain | Op::Offset | Op::Call | Op::Invoke)) {
+        let operands = function.settled_operands(inst);
+        let pinned = match function.op(inst) {
+            Op::Call | Op::Invoke => operands,
+            _ if operands[1..].iter().all(|index| index.is_const()) => continue,
+            _ => &operands[..1],
+        };
+        pinned.iter().filter_map(|value| value.as_inst()).for_each(|variable| _ = free.remove(variable));
+    }
+    free.count() > 0
 }
 
 impl Surveyor<'_> {
@@ -138,7 +163,7 @@ impl Surveyor<'_> {
             (Op::Load, _) => access(Usage::READ, inst.into()),
             (Op::Store, 0) => access(Usage::WRITTEN, operands[1]),
             (Op::AccessChain | Op::Offset, 0) if steps == MOST_STEPS => Usage::ESCAPES,
-            (Op::AccessChain, 0) if function.has_constant_indices_in_bounds(inst) => Usage::IN_PARTS,
+            (Op::AccessChain, 0) if names_one_leaf(function, inst) => Usage::IN_PARTS,
             (Op::Offset, 0) if operands[1..].iter().all(|index| index.is_const()) => Usage::AS_BYTES,
             (Op::AccessChain | Op::Offset, 0) => Usage::IN_MEMORY,
             (Op::Intrinsic(LifetimeStart | LifetimeEnd), _) if steps == 0 => Usage::WRITTEN,

@@ -8,13 +8,18 @@
 mod literals;
 mod resolve;
 mod values;
+mod variant;
+mod variants;
 
+pub(crate) use variant::Leftovers;
+pub(crate) use variants::Variants;
 pub use values::{ScalarType, SpecValue};
 
 use crate::edit::unused_globals::edit_pool;
 use crate::{Job, Pass, Scope, WholeModule, system};
 use kernmill_engine::spirv::Decoration;
 use kernmill_engine::{Const, ConstKind, Function, Module, Pool, Shared, Tuning, ids};
+use resolve::Resolution;
 use rustc_hash::FxHashMap;
 use std::fmt;
 
@@ -97,7 +102,7 @@ pub fn apply(
     tuning: Tuning,
 ) -> Result<(), SpecError> {
     let mut functions: Vec<_> = module.functions.iter_mut().collect();
-    specialize(&mut module.shared, &mut functions, values, others, tuning)
+    specialize(&mut module.shared, &mut functions, values, others, tuning).map(drop)
 }
 
 /// Changes the defaults of the constants with these ids, which stay specializable. One list of defaults often serves
@@ -137,7 +142,7 @@ fn fold_expressions(module: WholeModule) {
     });
 }
 
-fn report(job: &mut Job, result: Result<(), impl ToString>) {
+fn report(job: &mut Job, result: Result<Resolution, impl ToString>) {
     if let Err(error) = result {
         job.fail(error.to_string());
     }
@@ -149,7 +154,7 @@ fn specialize(
     values: &[(u32, SpecValue)],
     others: Others,
     tuning: Tuning,
-) -> Result<(), SpecError> {
+) -> Result<Resolution, SpecError> {
     let open = open_constants(shared);
     let result = resolve::substitute(shared, functions, tuning, |pool| {
         let mut chosen = choose(pool, &open, values)?;

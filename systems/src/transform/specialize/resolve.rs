@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// What each constant that the pool had at first is now.
-struct Resolution(Column<Const, Const>);
+pub(super) struct Resolution(Column<Const, Const>);
 
 impl Resolution {
     /// A constant's parts come before it, so one sweep finds everything.
@@ -43,7 +43,7 @@ impl Resolution {
     }
 
     #[inline]
-    fn of(&self, constant: Const) -> Const {
+    pub fn of(&self, constant: Const) -> Const {
         self.0.get(constant).copied().unwrap_or(constant)
     }
 
@@ -105,7 +105,7 @@ impl Resolution {
         }
     }
 
-    fn apply_to_body(&self, function: &mut Function) {
+    pub fn apply_to_body(&self, function: &mut Function) {
         for inst in ids(function.inst_bound()) {
             // Cases must differ, and only a module that is not valid has specializable ones.
             let count = if function.op(inst) == Op::Switch { 1 } else { usize::MAX };
@@ -124,7 +124,7 @@ pub(super) fn substitute(
     functions: &mut [&mut Function],
     tuning: Tuning,
     choose: impl FnOnce(&mut Pool) -> Result<FxHashMap<Const, Const>, SpecProblem>,
-) -> Result<(), SpecProblem> {
+) -> Result<Resolution, SpecProblem> {
     let earlier = shared.output.specialized.clone();
     let resolution =
         shared.edit_pool(functions.iter_mut().map(|function| &mut **function).collect(), tuning, |pool| {
@@ -145,5 +145,5 @@ pub(super) fn substitute(
         let size = functions.iter().map(|function| function.inst_count()).sum();
         tuning.map(size, functions.iter_mut().collect(), |function| resolution.apply_to_body(function));
     }
-    Ok(())
+    Ok(resolution)
 }
