@@ -79,6 +79,31 @@ static void specialize_many_times(KernmillOptimizer *optimizer, const char *last
     assert(kernmill_module_optimize(optimizer, NULL) == KERNMILL_STATUS_WRONG_CALL && !kernmill_module_clone(NULL));
 }
 
+static void use_a_specializer(KernmillOptimizer *optimizer, const char *last_message) {
+    KernmillModule *shader;
+    KernmillSpecializer *specializer;
+    KernmillBuffer output;
+    assert(kernmill_module_parse(optimizer, DOUBLER, sizeof DOUBLER, &shader) == KERNMILL_STATUS_OK);
+    assert(kernmill_specializer_create(optimizer, shader, &specializer) == KERNMILL_STATUS_OK);
+    kernmill_module_destroy(shader);
+
+    KernmillSpecValue constant = {.id = 7};
+    for (constant.bits = 3000; constant.bits < 3050; constant.bits++) {
+        assert(kernmill_specializer_run(optimizer, specializer, &constant, 1, &output) == KERNMILL_STATUS_OK);
+        assert(has_word(output, 2 * constant.bits));
+        kernmill_buffer_free(&output);
+    }
+    assert(kernmill_specializer_run(optimizer, specializer, NULL, 0, &output) == KERNMILL_STATUS_OK);
+    assert(has_word(output, 2000));
+    kernmill_buffer_free(&output);
+
+    constant.id = 9;
+    assert(kernmill_specializer_run(optimizer, specializer, &constant, 1, &output) == KERNMILL_STATUS_WRONG_CALL);
+    assert(strstr(last_message, "id 9") && output.data == NULL);
+    kernmill_specializer_destroy(specializer);
+    assert(kernmill_specializer_create(optimizer, NULL, &specializer) == KERNMILL_STATUS_WRONG_CALL && !specializer);
+}
+
 static void refuse_a_module_that_failed(KernmillOptimizer *optimizer) {
     static const char UNDOMINATED[] = "define i8 @f() {\n  %a = add i8 %b, 1\n  %b = add i8 %a, 1\n  ret i8 %b\n}\n";
     KernmillModule *module;
@@ -118,6 +143,7 @@ int main(void) {
     assert(kernmill_add_flag(optimizer, "-O") == KERNMILL_STATUS_OK);
 
     specialize_many_times(optimizer, message);
+    use_a_specializer(optimizer, message);
     refuse_a_module_that_failed(optimizer);
     report_on_each_pass();
 

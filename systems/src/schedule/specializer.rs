@@ -37,7 +37,10 @@ impl Specializer {
         }
         let follow_up = |names: &[&str]| {
             let is_wanted = |step: &&Step| names.contains(&step.pass.name) || table::PRUNING.contains(&step.pass.name);
-            FollowUp { pipeline: Pipeline(pipeline.0.iter().filter(is_wanted).cloned().collect()), idle: Mutex::default() }
+            FollowUp {
+                pipeline: Pipeline(pipeline.0.iter().filter(is_wanted).cloned().collect()),
+                idle: Mutex::default(),
+            }
         };
         let function_passes: Vec<&str> = table::TILE_PASSES.iter().map(|pass| pass.name).collect();
         let follow_ups = [&[], &["instsimplify", "simplifycfg"][..], &function_passes].map(follow_up);

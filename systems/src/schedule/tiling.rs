@@ -44,7 +44,8 @@ pub(super) fn run_in_tiles(
     let mut job = Job::new(settings.tuning);
     job.verifies = settings.verifies_each;
     let stats = stage.iter().map(blank).collect();
-    let mut runner = Runner { stage, first_step: steps.start, run, job, stats, own_time: Instant::now(), has_run: false };
+    let mut runner =
+        Runner { stage, first_step: steps.start, run, job, stats, own_time: Instant::now(), has_run: false };
 
     let Unit { body, analyses } = &mut unit;
     let work = || blaming(&mut body.function, |function| runner.optimize(function, analyses));
@@ -128,7 +129,8 @@ impl Runner<'_> {
         self.audit(function)?;
         Ok(if !is_at_rest || has_dead_ends || !legalize::is_legal(function, &mut self.job) {
             Rest::Anything
-        } else if lends_variables && tiles::may_split_variables(function) && promote(function, analyses, &mut self.job) {
+        } else if lends_variables && tiles::may_split_variables(function) && promote(function, analyses, &mut self.job)
+        {
             Rest::NewValues
         } else if may_have_dead_cycles {
             Rest::DeadCycles
@@ -174,12 +176,7 @@ impl Runner<'_> {
         Ok(false)
     }
 
-    fn run_whole(
-        &mut self,
-        function: &mut Function,
-        analyses: Analyses,
-        steps: Range<usize>,
-    ) -> Result<(), Failure> {
+    fn run_whole(&mut self, function: &mut Function, analyses: Analyses, steps: Range<usize>) -> Result<(), Failure> {
         let stub = function.stub();
         let mut whole = Piece::new(std::mem::replace(function, stub));
         whole.analyses = analyses;

@@ -12,8 +12,8 @@ use super::{Piece, Tiling};
 use crate::Job;
 use crate::edit::unreachable;
 use kernmill_engine::{
-    Attributes, Block, Column, Draft, Flags, Function, Id, IdSet, Inst, InstData, Op, PayloadData, PhiEntries, Place, Pool,
-    Type, Value, ValueFacts,
+    Attributes, Block, Column, Draft, Flags, Function, Id, IdSet, Inst, InstData, Op, PayloadData, PhiEntries, Place,
+    Pool, Type, Value, ValueFacts,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;

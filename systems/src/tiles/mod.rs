@@ -32,8 +32,8 @@ pub(crate) use cases::ungroup_cases;
 pub(crate) use cycles::may_have_dead_cycles;
 pub(crate) use join::join;
 pub(crate) use plan::Plan;
-pub(crate) use survey::may_split_variables;
 pub(crate) use seams::{exchange, verify_seams};
+pub(crate) use survey::may_split_variables;
 
 use crate::{Analyses, Functions, OptionSpec, Pass, Scope, system};
 use kernmill_engine::Function;

@@ -3,7 +3,7 @@
 use super::order::{Object, Order, Spot};
 use crate::edit::promote::candidates;
 use bitflags::bitflags;
-use kernmill_engine::{IdSet, Attributes, Effects, Flags, Function, Inst, Intrinsic, Op, TypeTraits, Value};
+use kernmill_engine::{Attributes, Effects, Flags, Function, IdSet, Inst, Intrinsic, Op, TypeTraits, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 

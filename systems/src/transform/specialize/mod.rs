@@ -11,9 +11,9 @@ mod values;
 mod variant;
 mod variants;
 
+pub use values::{ScalarType, SpecValue};
 pub(crate) use variant::Leftovers;
 pub(crate) use variants::Variants;
-pub use values::{ScalarType, SpecValue};
 
 use crate::edit::unused_globals::edit_pool;
 use crate::{Job, Pass, Scope, WholeModule, system};

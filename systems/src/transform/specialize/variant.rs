@@ -4,14 +4,14 @@
 //! that get a new constant, drops the selections that are decided, and merges the blocks that these separated.
 
 use super::resolve::Resolution;
+use crate::Job;
 use crate::analysis::Dominators;
 use crate::edit::{switches, unreachable};
 use crate::facts::Plain;
 use crate::simplify::simplify;
-use crate::Job;
 use kernmill_engine::{
-    Block, Column, ConstFilter, ConstKind, Construct, Function, FunctionTraits, IdSet, Inst, InstData, Op, Place, Pool,
-    Tuning, Type, Value, ValueKind, Notes, ids,
+    Block, Column, Construct, Function, FunctionTraits, IdSet, Inst, InstData, Notes, Op, Place, Pool, Tuning, Type,
+    Value, ValueKind, ids,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -154,7 +154,8 @@ impl Walk<'_> {
     /// Gives the phis their values, and returns the block in which the copy goes on.
     fn enter(&mut self, block: Block) -> Block {
         let (original, mut arrivals) = (self.original, std::mem::take(&mut self.arrivals[block]));
-        let is_header = self.template.loop_headers.contains(block) || original.construct(block).is_some_and(Construct::is_loop);
+        let is_header =
+            self.template.loop_headers.contains(block) || original.construct(block).is_some_and(Construct::is_loop);
         let copy = match *arrivals {
             [Arrival { open_source: Some(source), .. }]
                 if self.blocks[block].is_none() && !is_header && self.variant.construct(source).is_none() =>
@@ -328,7 +329,8 @@ impl Walk<'_> {
             }
             _ => false,
         };
-        let is_latch = original.successors(block).iter().any(|it| self.template.ranks[it.block] <= self.template.ranks[block]);
+        let is_latch =
+            original.successors(block).iter().any(|it| self.template.ranks[it.block] <= self.template.ranks[block]);
         if is_left_early || is_latch {
             self.leave(Leftovers::ControlFlow);
             return None;
