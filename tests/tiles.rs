@@ -103,12 +103,13 @@ fn a_constant_reaches_the_far_end() {
 
 #[test]
 fn debug_records_change_no_cut() {
-    for seed in 0..12 {
-        let plain = read(write(&random_program(seed, Dialect::Llvm)));
-        let described = parse(&with_debug_info(&text(&plain)));
-        let ((plain, counters), (described, others)) =
-            (optimized(&plain, &tiled(10)), optimized(&described, &tiled(10)));
+    for (name, dialect) in ["diamonds", "loops", "uber"].into_iter().flat_map(|name| Dialect::ALL.map(|it| (name, it)))
+    {
+        let bytes = write(&kernmill_scenes::scene(name).unwrap().build(1500, 1, dialect).unwrap());
+        let [(plain, counters), (described, others)] =
+            [bytes.clone(), with_debug_info(&bytes)].map(|bytes| optimized(&read(bytes), &tiled(100)));
+        assert!(counters.get("tiles") > 1, "{name} in {dialect:?}");
         assert_eq!((counters.get("tiles"), plain.inst_count()), (others.get("tiles"), described.inst_count()));
-        assert!(text(&described).contains("#dbg_"), "seed {seed}");
+        assert!(read(write(&described)).functions.iter().any(|function| function.has_debug_records()));
     }
 }

@@ -4,7 +4,7 @@ use super::cases::{group_cases, ungroup_cases};
 use super::cuts::{Sizes, Span, find_spans};
 use super::order::{Object, Order, Spot};
 use super::survey::{Survey, Usage};
-use crate::facts::{needs_legalization, storage_class};
+use crate::facts::{illegal_content, needs_legalization, storage_class};
 use kernmill_engine::spirv::StorageClass;
 use kernmill_engine::{Attributes, Column, Function, FunctionTraits, Inst, Op, Pool, Tuning, Type, TypeKind};
 use smallvec::SmallVec;
@@ -191,10 +191,13 @@ fn find_outputs(function: &Function, order: &Order, spans: &[Span], surveys: &[S
     (outputs, misfits)
 }
 
-/// Passes must see where a token, a resource or a shader's pointer comes from.
+/// Passes must see where a token or a resource comes from, and legalization where an input's address does.
 fn may_cross(pool: &Pool, ty: Type) -> bool {
-    let is_logical = |class| class != StorageClass::PhysicalStorageBuffer;
-    pool.can_phi(ty) && !(needs_legalization(pool) && storage_class(pool, ty).is_some_and(is_logical))
+    use StorageClass::*;
+    match storage_class(pool, ty).filter(|_| needs_legalization(pool)) {
+        Some(class) => !matches!(class, UniformConstant | Image | Input | TileImageEXT),
+        None => pool.can_phi(ty),
+    }
 }
 
 /// The parts in which a variable of the type crosses a seam, if it can.
@@ -205,7 +208,7 @@ pub(super) fn leaves_of(pool: &Pool, ty: Type) -> Option<SmallVec<[Leaf; 1]>> {
     while let Some(leaf) = pending.pop() {
         if !pool.is_aggregate(leaf.ty) {
             let is_known = !matches!(pool.type_kind(leaf.ty), TypeKind::Opaque { .. });
-            if !is_known || !may_cross(pool, leaf.ty) {
+            if !is_known || !pool.can_phi(leaf.ty) || illegal_content(pool, leaf.ty).is_some() {
                 return None;
             }
             leaves.push(leaf);

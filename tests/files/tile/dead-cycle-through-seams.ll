@@ -1,4 +1,4 @@
-; passes: tile<size=4>,instsimplify,adce
+; passes: tile<size=3>,instsimplify,adce
 ; not: mul
 define void @f(ptr %out, i1 %again) {
 entry:

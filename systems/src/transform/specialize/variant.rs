@@ -123,7 +123,8 @@ struct Walk<'a> {
     arrivals: Column<Block, SmallVec<[Arrival; 2]>>,
     /// The original blocks that copied constructs name.
     declared: Vec<Block>,
-    loop_phis: Vec<Inst>,
+    /// Each original with its copy.
+    loop_phis: Vec<(Inst, Inst)>,
     /// The latest address with these constant operands.
     addresses: FxHashMap<(Type, SmallVec<[Value; 4]>), Inst>,
     operands: Vec<Value>,
@@ -175,30 +176,43 @@ impl Walk<'_> {
                 copy
             }
         };
+        if self.template.loop_headers.contains(block) {
+            self.open_loop_phis(block, copy, arrivals[0].slot as usize);
+            self.arrivals[block] = arrivals;
+            return copy;
+        }
         for phi in original.phis(block) {
-            let incoming = original.settled_operands(phi);
-            let first = self.value(incoming[arrivals[0].slot as usize]);
-            self.values[phi] = first;
-            if !self.template.loop_headers.contains(block)
-                && arrivals[1..].iter().all(|arrival| self.value(incoming[arrival.slot as usize]) == first)
-            {
-                continue;
-            }
-            self.operands.clear();
-            for arrival in &arrivals {
-                self.operands.push(self.value(incoming[arrival.slot as usize]));
-            }
-            let made = self.variant.insert(Place::End(copy), original.data(phi), &self.operands);
-            self.variant.set_name(made, original.inst_name(phi));
-            self.values[phi] = made.into();
-            if self.template.loop_headers.contains(block) {
-                self.loop_phis.push(made);
-                if first.is_const() && first != incoming[arrivals[0].slot as usize] {
-                    self.note_new_constant(phi);
-                }
-            }
+            self.gather_incoming(phi, &arrivals);
+            self.values[phi] = match self.operands[..] {
+                [first, ref rest @ ..] if rest.iter().all(|&value| value == first) => first,
+                _ => self.copy_inst(phi, original.data(phi), copy).into(),
+            };
         }
         copy
+    }
+
+    #[inline]
+    fn gather_incoming(&mut self, phi: Inst, arrivals: &[Arrival]) {
+        let incoming = self.original.settled_operands(phi);
+        self.operands.clear();
+        for arrival in arrivals {
+            self.operands.push(self.value(incoming[arrival.slot as usize]));
+        }
+    }
+
+    /// Until the back edges are there, these are opaque. Folding would otherwise take each for its first value.
+    fn open_loop_phis(&mut self, header: Block, copy: Block, entry_slot: usize) {
+        let original = self.original;
+        for phi in original.phis(header) {
+            let start = original.operand(phi, entry_slot);
+            if self.value(start).is_const() && self.value(start) != start {
+                self.note_new_constant(phi);
+            }
+            let made = self.variant.insert(Place::End(copy), InstData::new(Op::Opaque, original.ty(phi)), &[]);
+            self.variant.set_name(made, original.inst_name(phi));
+            self.values[phi] = made.into();
+            self.loop_phis.push((phi, made));
+        }
     }
 
     fn copy_block(&mut self, block: Block, copy: Block) {
@@ -301,13 +315,8 @@ impl Walk<'_> {
         }
         let targets: SmallVec<[Block; 2]> = edges.iter().map(|edge| self.block(edge.block)).collect();
         self.variant.terminate(copy, data, &self.operands, &targets);
-        for (index, edge) in edges.iter().enumerate() {
-            if self.template.ranks[edge.block] > self.template.ranks[block] {
-                self.arrivals[edge.block].push(Arrival { slot: edge.slot() as u32, open_source: None });
-                continue;
-            }
-            let values = original.phis(edge.block).map(|phi| self.value(original.operand(phi, edge.slot())));
-            self.variant.set_phi_values(copy, index, &values.collect::<SmallVec<[Value; 8]>>());
+        for edge in edges {
+            self.arrivals[edge.block].push(Arrival { slot: edge.slot() as u32, open_source: None });
         }
     }
 
@@ -339,6 +348,11 @@ impl Walk<'_> {
     }
 
     fn finish(mut self, job: &mut Job) -> (Function, Leftovers) {
+        let (loop_phis, arrivals) = (std::mem::take(&mut self.loop_phis), std::mem::take(&mut self.arrivals));
+        for &(phi, made) in &loop_phis {
+            self.gather_incoming(phi, &arrivals[self.original.block_of(phi)]);
+            self.variant.rewrite(made, self.original.data(phi), &self.operands);
+        }
         let mut has_stubs = false;
         for original in std::mem::take(&mut self.declared) {
             let block = self.block(original);
@@ -350,11 +364,11 @@ impl Walk<'_> {
                 }
             }
         }
-        let Self { mut variant, loop_phis, leftovers, .. } = self;
+        let Self { mut variant, leftovers, .. } = self;
         if has_stubs {
             unreachable::prune(&mut variant);
         }
-        for phi in loop_phis {
+        for (_, phi) in loop_phis {
             let mut inputs = variant.operands(phi).filter(|&input| input != phi.into());
             let only = inputs.next().filter(|&first| inputs.all(|input| input == first));
             drop(inputs);
