@@ -97,7 +97,7 @@ fn print_table(title: &str, inputs: &[Input]) -> Result<()> {
 fn cells(input: &Input, [alone, together]: [Steps; 2]) -> Vec<(String, String)> {
     let cell = |name: &str, [first, second]: [f64; 2]| (name.into(), format!("{first:.1} / {second:.1}"));
     let given = alone.0[0].instructions;
-    // Any other step runs on one thread in a kernel of one function, so a second figure would only show noise.
+    // Passes share the wall time of their tiles, so a second figure would say nothing about each.
     let steps = alone.0.iter().zip(&together.0).map(|(a, b)| match &*a.name {
         "Reading" | "All of `-O`" | "Writing" => cell(&a.name, [a.rate(), b.rate()]),
         name => (name.into(), format!("{:.1}", a.rate())),

@@ -67,7 +67,8 @@ fn check_seeds(seeds: std::ops::Range<u64>) -> usize {
             let variant = specializer.variant(&values).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
             let variant = read(write(&variant));
             assert!(specialize::constants(&variant).is_empty());
-            let expected = interpreter::run(&frozen(&module, &values), &Call::kernel(0));
+            // A frozen branch may make a loop endless.
+            let expected = interpreter::run(&frozen(&module, &values), &Call { fuel: 100_000, ..Call::kernel(0) });
             if expected.is_finished() {
                 let difference = interpreter::run(&variant, &Call::kernel(0)).difference(&expected);
                 assert!(difference.is_none(), "seed {seed} with {values:?}: {difference:?}");

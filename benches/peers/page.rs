@@ -1,7 +1,7 @@
 //! The results as Markdown.
 
 use crate::command::{format_name, grouped};
-use crate::tools::{ENOUGH, MOST_RUNS, Outcome, Tool};
+use crate::tools::{ENOUGH, LEAST_RUNS, MOST_RUNS, Outcome, Tool};
 use crate::{Row, Series};
 use anyhow::Result;
 use kernmill_scenes::Dialect;
@@ -56,7 +56,8 @@ pub fn method() -> Result<String> {
     let threads = std::thread::available_parallelism()?;
     Ok(format!(
         "{text}
-Times are of the whole process, from file to file: the best of {MOST_RUNS} runs, or of as many as start within {ENOUGH:?}.
+Times are of the whole process, from file to file: the median of {LEAST_RUNS} to {MOST_RUNS} runs, as many as start within {ENOUGH:?}.
+\"Spread\" is the range of the middle half of those runs. A ratio is no more exact than the spreads of its two times.
 kernmill may use {threads} threads and verifies its input; the peers use one and validate nothing. Converting to and from
 bitcode is not timed. \"Left\" counts the instructions in the output's function bodies. A ratio is the peer's figure over
 kernmill's. After `>` stands a lower bound: the run was stopped, and that tool skipped the scene's larger sizes."
@@ -86,9 +87,9 @@ fn table(dialect: Dialect, rows: &[&Row], group: Group) -> String {
         return String::new();
     }
     let mut text = format!(
-        "\n| {} | Instructions | Tool | Wall | CPU | Memory | Left | Ratio, wall | Ratio, CPU | Ratio, left |\n|{}\n",
+        "\n| {} | Instructions | Tool | Wall | Spread | CPU | Memory | Left | Ratio, wall | Ratio, CPU | Ratio, left |\n|{}\n",
         format_name(dialect),
-        "---|".repeat(10)
+        "---|".repeat(11)
     );
     for row in rows {
         let mut input = format!("`{}` | {}", row.name, grouped(row.instructions));
@@ -106,7 +107,7 @@ fn table(dialect: Dialect, rows: &[&Row], group: Group) -> String {
             (!finished.is_empty()).then(|| (logarithms.sum::<f64>() / finished.len() as f64).exp())
         };
         let (count, means) = (finished.len(), ratio_cells([0, 1, 2].map(mean), false));
-        text += &format!("| Geometric mean of the {count} finished | | {} | | | | | {means} |\n", peer.name());
+        text += &format!("| Geometric mean of the {count} finished | | {} | | | | | | {means} |\n", peer.name());
     }
     text
 }
@@ -114,7 +115,7 @@ fn table(dialect: Dialect, rows: &[&Row], group: Group) -> String {
 /// Of wall time, CPU time and instructions left.
 fn ratios(row: &Row, peer: Tool) -> [Option<f64>; 3] {
     let [theirs, ours] = [peer, Tool::Kernmill].map(|tool| match row.outcome(tool) {
-        Outcome::Finished { usage, instructions_left } => {
+        Outcome::Finished { usage, instructions_left, .. } => {
             [usage.wall.as_secs_f64(), usage.cpu.as_secs_f64(), instructions_left.max(1) as f64].map(Some)
         }
         outcome => [outcome.seconds().filter(|_| tool == peer), None, None],
@@ -130,14 +131,15 @@ fn ratio_cells([wall, cpu, left]: [Option<f64>; 3], is_lower_bound: bool) -> Str
 
 fn outcome_cells(outcome: Outcome) -> String {
     match outcome {
-        Outcome::Finished { usage, instructions_left } => {
+        Outcome::Finished { usage, spread, instructions_left } => {
             let [wall, cpu] = [usage.wall, usage.cpu].map(|time| match time.as_secs_f64() {
                 seconds @ 1.0.. => format!("{seconds:.2} s"),
                 seconds => format!("{:.1} ms", seconds * 1e3),
             });
-            format!("{wall} | {cpu} | {} MB | {}", usage.peak_bytes / 1_000_000, grouped(instructions_left))
+            let (spread, megabytes) = (100.0 * spread, usage.peak_bytes / 1_000_000);
+            format!("{wall} | {spread:.0}% | {cpu} | {megabytes} MB | {}", grouped(instructions_left))
         }
-        Outcome::StoppedAfter(time) => format!("> {} s | | |", time.as_secs()),
-        Outcome::Failed | Outcome::Skipped => "failed | | |".into(),
+        Outcome::StoppedAfter(time) => format!("> {} s | | | |", time.as_secs()),
+        Outcome::Failed | Outcome::Skipped => "failed | | | |".into(),
     }
 }

@@ -12,8 +12,9 @@ const OPT_PASSES: &str = "-passes=always-inline,globaldce,function(sroa,simplify
 /// The second flag stops the verifier that would otherwise run on loading a module with debug information.
 const OPT_UNVERIFIED: [&str; 2] = ["-disable-verify", "-disable-auto-upgrade-debug-info"];
 
-pub const MOST_RUNS: usize = 5;
-/// No further run starts once the runs of a tool on an input have taken this long.
+pub const LEAST_RUNS: usize = 3;
+pub const MOST_RUNS: usize = 21;
+/// Past the least, no further run starts once the runs of a tool on an input have taken this long.
 pub const ENOUGH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +69,12 @@ impl Tool {
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
-    Finished { usage: Usage, instructions_left: usize },
+    /// The median run. The spread is the range of the middle half of all runs, as a share of that.
+    Finished {
+        usage: Usage,
+        spread: f64,
+        instructions_left: usize,
+    },
     StoppedAfter(Duration),
     Failed,
     Skipped,
@@ -110,15 +116,18 @@ impl Runner<'_> {
         let mut command = tool.program();
         command.args(tool.flags()).arg(input).arg("-o").arg(&output);
         let mut runs: Vec<Usage> = Vec::new();
-        while runs.len() < MOST_RUNS && runs.iter().map(|usage| usage.wall).sum::<Duration>() < ENOUGH {
+        let has_time = |runs: &[Usage]| runs.iter().map(|usage| usage.wall).sum::<Duration>() < ENOUGH;
+        while runs.len() < LEAST_RUNS || (runs.len() < MOST_RUNS && has_time(&runs)) {
             let Some(usage) = measure(&mut command, self.timeout)? else {
                 return Ok(Outcome::StoppedAfter(self.timeout));
             };
             runs.push(usage);
         }
-        let usage = runs.into_iter().min_by_key(|usage| usage.wall).expect("there is at least one run");
+        runs.sort_by_key(|usage| usage.wall);
+        let [low, usage, high] = [1, 2, 3].map(|quarter| runs[runs.len() * quarter / 4]);
+        let spread = (high.wall - low.wall).div_duration_f64(usage.wall);
         let output = if tool == Tool::OptOnBitcode { convert(&output, &["-S"])? } else { &output };
-        Ok(Outcome::Finished { usage, instructions_left: count_instructions(output)? })
+        Ok(Outcome::Finished { usage, spread, instructions_left: count_instructions(output)? })
     }
 }
 

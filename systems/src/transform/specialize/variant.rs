@@ -31,6 +31,7 @@ pub(crate) struct Template {
     /// The reachable blocks in reverse post-order.
     order: Vec<Block>,
     ranks: Column<Block, u32>,
+    dominators: Dominators,
     /// The blocks of loops that ask to be unrolled.
     in_hinted_loop: IdSet<Block>,
     /// The targets of back edges.
@@ -65,7 +66,7 @@ impl Template {
                 in_hinted_loop.insert(block);
             }
         }
-        Some(Self { order, ranks, in_hinted_loop, loop_headers })
+        Some(Self { order, ranks, dominators, in_hinted_loop, loop_headers })
     }
 
     /// `pool` is the variant's, which holds the constants of `resolution`.
@@ -84,6 +85,7 @@ impl Template {
             values: Column::filled(original.inst_bound(), Value::UNSET),
             blocks: Column::filled(original.block_bound(), None),
             arrivals: Column::filled(original.block_bound(), SmallVec::new()),
+            origins: Column::filled(1, Block::ENTRY),
             declared: Vec::new(),
             loop_phis: Vec::new(),
             addresses: FxHashMap::default(),
@@ -121,6 +123,8 @@ struct Walk<'a> {
     values: Column<Inst, Value>,
     blocks: Column<Block, Option<Block>>,
     arrivals: Column<Block, SmallVec<[Arrival; 2]>>,
+    /// For each block of the variant, the original that it starts with.
+    origins: Column<Block, Block>,
     /// The original blocks that copied constructs name.
     declared: Vec<Block>,
     /// Each original with its copy.
@@ -143,6 +147,7 @@ impl Walk<'_> {
     fn block(&mut self, original: Block) -> Block {
         *self.blocks[original].get_or_insert_with(|| {
             let block = self.variant.add_block();
+            self.origins.push(original);
             self.variant.set_block_name(block, self.original.block_name(original));
             block
         })
@@ -255,7 +260,8 @@ impl Walk<'_> {
             && self.operands.iter().all(|operand| operand.is_const());
         let key = is_fixed_address.then(|| (data.ty, SmallVec::from_slice(&self.operands)));
         if let Some(&earlier) = key.as_ref().and_then(|key| self.addresses.get(key))
-            && self.variant.block_of(earlier) == copy
+            && let home = self.variant.block_of(earlier)
+            && (home == copy || self.template.dominators.dominates(self.origins[home], self.original.block_of(inst)))
             && self.variant.flags(earlier) == data.flags
         {
             return earlier;
