@@ -90,7 +90,7 @@ pub fn is_word_byte(byte: u8) -> bool {
 
 /// The bytes that a string or a quoted name stands for.
 pub fn unescape(mut raw: &[u8]) -> Cow<'_, [u8]> {
-    if raw.iter().fold(true, |is_plain, &byte| is_plain & (byte != b'\\')) {
+    if memchr(b'\\', raw).is_none() {
         return Cow::Borrowed(raw);
     }
     let digit = |byte: u8| char::from(byte).to_digit(16);
@@ -180,17 +180,23 @@ impl<'a> Lexer<'a> {
         self.skip_trivia();
     }
 
-    /// As `finish_token`, for the last of a line, after which LLVM prints two spaces.
+    /// As `finish_token`, for the last of a line, given the bytes from there on. LLVM indents an instruction by two
+    /// spaces, and leaves a blank line before a label.
     #[inline(always)]
-    pub fn finish_line(&mut self, end: usize) {
-        match self.text.get(end..).and_then(<[u8]>::first_chunk) {
-            Some(&[b'\n', b' ', b' ', next] | &[b'\n', b'\n', next, _]) if CLASSES[next as usize] != TRIVIA => {
-                (self.end, self.at) = (end, end + 2 + usize::from(self.text[end + 1] == b' '))
+    pub fn finish_line(&mut self, end: usize, following: [u8; 4]) {
+        let is_token = |byte: u8| CLASSES[usize::from(byte)] != TRIVIA;
+        match u32::from_le_bytes(following) {
+            bits if bits << 8 == u32::from_le_bytes(*b"\0\n  ") && is_token(following[3]) => self.at = end + 3,
+            bits if bits as u16 == u16::from_le_bytes(*b"\n\n") && is_token(following[2]) => self.at = end + 2,
+            _ => {
+                self.at = end;
+                self.skip_trivia();
             }
-            _ => self.finish_token(end),
         }
+        self.end = end;
     }
 
+    #[inline(never)]
     fn skip_trivia(&mut self) {
         let mut at = self.at;
         loop {
@@ -198,7 +204,12 @@ impl<'a> Lexer<'a> {
                 b' ' | b'\t' | b'\r' | b'\n' => {
                     at = find(self.text, at + 1, |window| window.places_of(b' ').or(window.places_of(b'\n')).others())
                 }
-                b';' => at = find(self.text, at, |window| window.places_of(b'\n')),
+                b';' => {
+                    at = find(self.text, at, |window| window.places_of(b'\n'));
+                    if self.text.get(at..at + 3) == Some(b"\n  ") {
+                        at += 3;
+                    }
+                }
                 b'/' if self.byte(at + 1) == b'*' => match memmem::find(&self.text[at + 2..], b"*/") {
                     Some(length) => at += length + 4,
                     None => break,

@@ -48,6 +48,7 @@ pub struct GlobalSyntax {
     pub body: Span,
     /// Empty unless it is a definition.
     pub parameters: Box<[Parameter]>,
+    pub has_personality: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

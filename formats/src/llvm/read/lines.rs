@@ -38,7 +38,7 @@ impl Line<'_> {
     pub const REACH: usize = 1 << 10;
 
     #[inline(always)]
-    fn chunk<const N: usize>(self, offset: usize) -> [u8; N] {
+    pub fn chunk<const N: usize>(self, offset: usize) -> [u8; N] {
         *self.bytes[offset % Self::REACH..].first_chunk().expect("no chunk is longer than a window")
     }
 

@@ -266,7 +266,9 @@ fn join_comdats(text: &[u8], headers: &mut [Header]) {
 fn add_global(syntax: &mut Syntax, pool: &mut Pool, name: Ident, header: Header) {
     let Header { mut data, signature, role, family, result_range, parameters, .. } = header;
     data.name = pool.intern_symbol(&name.bytes(&syntax.source));
+    let has_personality = data.personality.is_some();
     let global = pool.globals_mut().push(data);
+    syntax.globals[global].has_personality = has_personality;
     syntax.globals[global].parameters = parameters;
     let address = pool.address_of(global);
     syntax.tables.symbols.push(GlobalSymbol { address, signature, role, family, result_range });

@@ -104,9 +104,9 @@ impl Shapes {
             let shape = self.known.get(usize::from(self.places[place % PLACES]))?;
             if shape.hash == line.hash {
                 // Two shapes with one hash are too rare to look further. The second is parsed each time.
-                let parts = slice(&self.parts, &shape.parts);
-                let differences = parts.iter().zip(&self.line_parts).map(|(a, b)| (a[0] ^ b[0]) | (a[1] ^ b[1]));
-                return (parts.len() == line.parts && { differences }.all(|bits| bits == 0)).then_some(shape);
+                let parts = Some(slice(&self.parts, &shape.parts)).filter(|parts| parts.len() == line.parts)?;
+                let is_equal = parts.as_flattened() == self.line_parts.get(..line.parts)?.as_flattened();
+                return is_equal.then_some(shape);
             }
             place = place.wrapping_add(1);
         }
@@ -131,7 +131,7 @@ impl Parser<'_> {
             if !self.is_in_block {
                 let Some((ident, end)) = line.short_ident(0).filter(|&(_, end)| line.byte(end) == b':') else { break };
                 self.begin_block(Some(ident), at)?;
-                self.lexer.finish_line(at + end + 1);
+                self.lexer.finish_line(at + end + 1, line.chunk(end + 1));
                 continue;
             }
             let (result, start) = match line.byte(0) {
@@ -163,7 +163,7 @@ impl Parser<'_> {
                 }
             }
             self.close_instruction(shape.data.located(scanned.location), result, at, firsts)?;
-            self.lexer.finish_line(scanned.end);
+            self.lexer.finish_line(scanned.end, line.chunk(scanned.end - at));
         }
         Ok(())
     }

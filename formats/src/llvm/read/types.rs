@@ -73,6 +73,14 @@ struct Stack<'a> {
     parts: SmallVec<[Type; 8]>,
 }
 
+impl Stack<'_> {
+    fn take_parts(&mut self, first: usize) -> Box<[Type]> {
+        let parts = self.parts[first..].into();
+        self.parts.truncate(first);
+        parts
+    }
+}
+
 pub fn starts_type(word: &[u8]) -> bool {
     match word {
         [b'i', digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => true,
@@ -330,7 +338,7 @@ impl<'a> Parser<'a> {
         if packed {
             self.lexer.expect_byte(b'>')?;
         }
-        Ok(self.pool.intern_type(TypeKind::Struct { fields: stack.parts.drain(first..).collect(), packed }))
+        Ok(self.pool.intern_type(TypeKind::Struct { fields: stack.take_parts(first), packed }))
     }
 
     fn next_parameter(
@@ -347,7 +355,7 @@ impl<'a> Parser<'a> {
             return Ok(None);
         }
         self.lexer.expect_byte(b')')?;
-        let parameters = stack.parts.drain(first..).collect();
+        let parameters = stack.take_parts(first);
         Ok(Some(self.pool.intern_type(TypeKind::Function { result, parameters, variadic })))
     }
 }

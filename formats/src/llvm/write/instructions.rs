@@ -49,7 +49,7 @@ impl Body<'_, '_> {
                 self.pad_first(block, first)
             });
             while let Some(inst) = next.filter(|&inst| Some(inst) != end) {
-                self.line(inst);
+                self.print_line(inst);
                 next = function.next_with_debug(inst);
             }
             if end.is_some_and(|end| function.block_of(end) == block) {
@@ -103,8 +103,14 @@ impl Body<'_, '_> {
         if self.function.op(inst) == Op::Param { self.typed(inst.into()) } else { self.line(inst) }
     }
 
-    #[inline]
+    #[inline(never)]
     fn line(&mut self, inst: Inst) {
+        self.print_line(inst);
+    }
+
+    /// As `line`, for the one loop that prints nearly all of them.
+    #[inline(always)]
+    fn print_line(&mut self, inst: Inst) {
         let function = self.function;
         let (InstData { op, ty, notes, location, .. }, operands) =
             (function.data(inst), function.settled_operands(inst));
@@ -308,6 +314,7 @@ impl Body<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn close_access(&mut self, inst: Inst, address: Value) {
         let function = self.function;
         self.put(", ");
@@ -473,26 +480,45 @@ impl Body<'_, '_> {
 
     fn fill_segments(&mut self, inst: Inst, segments: Span) {
         let function = self.function;
-        let (operands, payload) = (function.settled_operands(inst), function.payload_data(inst));
+        let operands = function.settled_operands(inst);
         let (mut operand, mut successor) = (0, 0);
         for index in segments.start..segments.end {
             let (text, hole) = self.spellings.segments[index as usize];
             self.repeat(text);
-            match (hole, operands.get(operand)) {
-                (0 | ASSIGNMENT, _) => continue,
-                (VALUE, Some(&value)) => self.value(value),
-                (TYPED_VALUE, Some(&value)) if function.op(inst).is_debug() => self.debug_operand(value),
-                (TYPED_VALUE, Some(&value)) => self.typed(value),
-                (CALLEE, _) if let Some(declaration) = payload.declaration => self.global(declaration),
-                (CALLEE, _) if let Some(&callee) = operands.last() => self.value(callee),
-                (LABEL, ..) => self.successor(inst, successor),
-                (FACTS, ..) => self.size_attributes(&payload.arguments.get(operand).copied().unwrap_or_default()),
-                (NO_UNDEF, ..) => self.put(if function.is_pristine() { "noundef " } else { "" }),
-                (LOCATION, ..) if let Some(location) = function.location(inst) => self.location(location),
-                _ => self.cannot_spell(function.op(inst)),
+            if hole == VALUE
+                && let Some(&value) = operands.get(operand)
+            {
+                self.value(value);
+                operand += 1;
+            } else if hole != 0 {
+                self.fill_hole(inst, hole, operand, successor);
+                operand += usize::from(hole == TYPED_VALUE);
+                successor += usize::from(hole == LABEL);
             }
-            operand += usize::from(matches!(hole, VALUE | TYPED_VALUE));
-            successor += usize::from(hole == LABEL);
+        }
+    }
+
+    /// Any hole but a `VALUE`, given which operand and which successor are next.
+    #[inline(never)]
+    fn fill_hole(&mut self, inst: Inst, hole: u8, operand: usize, successor: usize) {
+        let function = self.function;
+        let (operands, payload) = (|| function.settled_operands(inst), || function.payload_data(inst));
+        match hole {
+            TYPED_VALUE if let Some(&value) = operands().get(operand) => {
+                if function.op(inst).is_debug() {
+                    self.debug_operand(value)
+                } else {
+                    self.typed(value)
+                }
+            }
+            CALLEE if let Some(declaration) = payload().declaration => self.global(declaration),
+            CALLEE if let Some(&callee) = operands().last() => self.value(callee),
+            LABEL => self.successor(inst, successor),
+            FACTS => self.size_attributes(&payload().arguments.get(operand).copied().unwrap_or_default()),
+            NO_UNDEF => self.put(if function.is_pristine() { "noundef " } else { "" }),
+            LOCATION if let Some(location) = function.location(inst) => self.location(location),
+            ASSIGNMENT => {}
+            _ => self.cannot_spell(function.op(inst)),
         }
     }
 }

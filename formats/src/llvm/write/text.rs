@@ -25,7 +25,8 @@ impl Printer<'_> {
     /// Leaves out the parameters' numbers if they have gaps, so that they are counted from zero, and adds a personality
     /// that came with inlined code.
     fn function_header(&mut self, item: &Item) {
-        let written = self.context.syntax.zip(item.global).map_or(&[][..], |(it, id)| &it.globals[id].parameters);
+        let written = self.context.syntax.zip(item.global).map(|(syntax, global)| &syntax.globals[global]);
+        let (written, has_personality) = written.map_or((&[][..], false), |it| (&it.parameters, it.has_personality));
         let mut start = item.span.start;
         let numbered = written.iter().filter(|parameter| parameter.ident.number().is_some());
         for (dense_number, parameter) in (0..).zip(numbered) {
@@ -35,7 +36,7 @@ impl Printer<'_> {
             }
         }
         let rest = Span { start, end: item.body.start };
-        let personality = item.global.and_then(|global| self.pool.global(global).personality);
+        let personality = item.global.filter(|_| !has_personality).and_then(|it| self.pool.global(it).personality);
         let Some((personality, end)) =
             personality.and_then(|it| Some((it, place_for_personality(self.context.text, item)?)))
         else {
@@ -167,13 +168,10 @@ impl Printer<'_> {
     }
 }
 
-/// Before the attachments and the body, or `None` if the header has one already.
+/// Before the attachments and the body.
 fn place_for_personality(text: &[u8], item: &Item) -> Option<u32> {
     let mut lexer = Lexer::within(text, Span { end: item.body.start - 1, ..item.span });
     while !lexer.is_done() && lexer.peek() != b'!' {
-        if lexer.eat("personality") {
-            return None;
-        }
         lexer.skip_group().ok()?;
     }
     Some(lexer.end as u32)

@@ -302,6 +302,8 @@ impl Reader<'_> {
                 (Code::DecorateId, _) if self.note_counter_buffer(decl) => {}
                 (_, Keep::Extended(set)) if set.is_debug() => {}
                 (_, Keep::WithAnyTarget | Keep::UnlessRemoved(_)) => {}
+                (_, Keep::With(_)) if declaration.ids_end <= 2 => {}
+                (Code::Constant, _) => {}
                 (_, keep) => {
                     for &word in
                         self.syntax.naming_words(decl).iter().skip(1 + usize::from(matches!(keep, Keep::With(_))))

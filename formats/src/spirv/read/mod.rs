@@ -206,7 +206,7 @@ impl<'a> Reader<'a> {
         Self { binary, syntax, pool: Pool::default(), facts: Facts::default(), kinds: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, id: u32, def: Def) -> Result<InputId, Refusal> {
         match self.syntax.defs.values_mut().get_mut(id as usize) {
             Some(slot @ Def::Undefined) if id != 0 => {

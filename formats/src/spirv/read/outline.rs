@@ -102,11 +102,9 @@ impl Reader<'_> {
             greatest = greatest.max(word.value());
         };
         let ids_end = if let Some(end) = leading_ids(opcode.code, words, set) {
-            text[1..end].iter_mut().enumerate().for_each(|(index, word)| {
-                if set.is_none() || index + 1 != extended::NUMBER {
-                    mark(word)
-                }
-            });
+            let (first, rest) = text[..end].split_at_mut(if set.is_some() { extended::NUMBER } else { end });
+            first.iter_mut().skip(1).for_each(&mut mark);
+            rest.iter_mut().skip(1).for_each(&mut mark);
             end
         } else {
             classify(opcode, words, set, &mut self.kinds)?;

@@ -286,13 +286,14 @@ impl<'a> Speller<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decorate(&mut self, inst: Inst, result: Word) {
         if self.function.notes(inst) != Notes::NONE || self.syntax.has_wrap_decorations {
             self.write_decorations(inst, result);
         }
     }
 
+    #[inline(never)]
     fn write_decorations(&mut self, inst: Inst, result: Word) {
         let notes = self.pool.notes(self.function.notes(inst));
         for note in notes.iter().filter(|note| note.meaning != Meaning::BranchWeights) {

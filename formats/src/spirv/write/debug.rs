@@ -57,7 +57,7 @@ impl Speller<'_> {
     }
 
     /// Writes the markers that give the instruction its location. One that has none goes with those before it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(&mut self, inst: Inst) {
         let location = self.function.location(inst);
         if let Some(location) = location.filter(|_| location != self.position.location) {
@@ -66,6 +66,7 @@ impl Speller<'_> {
     }
 
     /// Only `OpLine` may stand among phis and variables.
+    #[inline(never)]
     fn move_to(&mut self, location: Location, is_leading: bool) {
         let Some((place, site)) = self.context.sites.resolve(self.syntax, self.pool, location) else { return };
         let (syntax, before) = (self.syntax, self.position);

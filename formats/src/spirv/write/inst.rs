@@ -266,7 +266,8 @@ impl Speller<'_> {
             return self.fail("an opaque instruction has no spelling");
         };
         let is_extended = matches!(opcode.code, Code::ExtInst | Code::ExtInstWithForwardRefsKHR);
-        let set = words.next().filter(|_| is_extended).and_then(|set| self.syntax.set(set.value()));
+        let strips_any = self.context.plan.strips_debug || self.context.plan.strips_nonsemantic;
+        let set = (is_extended && strips_any).then(|| self.syntax.set(words.next()?.value())).flatten();
         if set.is_some_and(|set| self.context.strips_set(set.kind)) && self.function.use_count(inst) == 0 {
             return;
         }

@@ -5,9 +5,13 @@ use crate::WriteError;
 use crate::spirv::MAX_BOUND;
 use crate::spirv::word::{Role, Word};
 
-/// The id that each word is written as, or zero if nothing defines it.
+/// Marks an entry of the table that was given a number. No number has this bit.
+const DEFINED: u32 = 1 << 31;
+
+/// The id that each word is written as.
 pub(super) struct Numbers {
-    /// The numbers of each role up to `Role::Local` by value, and then one zero for the other roles.
+    /// The numbers of each role up to `Role::Local` by value. Then come a defined zero for literals and fresh ids, and
+    /// an entry that is not defined for holes.
     table: Vec<u32>,
     /// Where each role starts in the table.
     starts: [usize; Role::COUNT],
@@ -17,13 +21,12 @@ pub(super) struct Numbers {
 }
 
 /// How the words of one role become numbers.
+#[repr(align(16))]
 struct Rule {
-    start: usize,
+    start: u32,
     /// All ones if the value is an index into the table, and zero if it is added to the result.
     index_mask: u32,
     added: u32,
-    /// All ones if the result may be zero.
-    literal_mask: u32,
 }
 
 impl Numbers {
@@ -38,11 +41,15 @@ impl Numbers {
             return Err(too_many_ids());
         }
         let first_local: usize = declared.iter().map(Vec::len).sum();
-        let (mut table, mut starts) = (vec![0; first_local + locals + 1], [first_local + locals; Role::COUNT]);
-        starts[0] = 0;
+        let end = first_local + locals;
+        u32::try_from(end + 2).map_err(|_| too_many_ids())?;
+        let (mut table, mut starts) = (vec![0; end + 2], [end; Role::COUNT]);
+        (starts[0], starts[Role::Hole as usize], table[end]) = (0, end + 1, DEFINED);
         for (role, numbers) in declared.iter().enumerate() {
             starts[role + 1] = starts[role] + numbers.len();
-            table[starts[role]..starts[role + 1]].copy_from_slice(numbers);
+            for (entry, &number) in table[starts[role]..].iter_mut().zip(numbers) {
+                *entry = if number == 0 { 0 } else { number | DEFINED };
+            }
         }
         let mut numbers = Self { table, starts, first_fresh: Vec::with_capacity(pieces.len()), bound };
         pieces.iter().for_each(|piece| numbers.add(piece));
@@ -63,7 +70,7 @@ impl Numbers {
 
     #[inline]
     fn set(&mut self, word: Word, number: u32) {
-        self.table[self.starts[word.role as usize] + word.value() as usize] = number;
+        self.table[self.starts[word.role as usize] + word.value() as usize] = number | DEFINED;
     }
 
     fn of(&self, word: Word, first_fresh: u32) -> u32 {
@@ -75,19 +82,20 @@ impl Numbers {
 
     pub fn encode(&self, words: &[Word], first_fresh: u32, is_big_endian: bool) -> Result<Vec<u8>, WriteError> {
         // Roles follow no pattern that a processor could predict, so they choose numbers instead of branches.
-        let mut rules = self.starts.map(|start| Rule { start, index_mask: 0, added: 0, literal_mask: 0 });
+        let mut rules = self.starts.map(|start| Rule { start: start as u32, index_mask: 0, added: DEFINED });
         rules[..=Role::Local as usize].iter_mut().for_each(|rule| rule.index_mask = u32::MAX);
-        rules[Role::Fresh as usize].added = first_fresh;
-        rules[Role::Literal as usize].literal_mask = u32::MAX;
-        let (mut encoded, mut least) = (vec![[0; 4]; words.len()], u32::MAX);
-        for (word, bytes) in words.iter().zip(&mut encoded) {
+        rules[Role::Fresh as usize].added |= first_fresh;
+        let (table, mut common_bits) = (&self.table[..], DEFINED);
+        let encode = |word: &Word| {
             let rule = &rules[word.role as usize];
             let index = word.value() & rule.index_mask;
-            let number = self.table[rule.start + index as usize] + (word.value() ^ index) + rule.added;
-            least = least.min(number | rule.literal_mask);
-            *bytes = number.to_le_bytes();
-        }
-        if least == 0 {
+            let entry = table[(rule.start + index) as usize];
+            common_bits &= entry;
+            // Adding `DEFINED` a second time takes it away.
+            entry.wrapping_add(word.value() ^ index).wrapping_add(rule.added).to_le_bytes()
+        };
+        let mut encoded: Vec<[u8; 4]> = words.iter().map(encode).collect();
+        if common_bits == 0 {
             return Err(WriteError("an instruction uses something that is not defined".into()));
         }
         if is_big_endian {

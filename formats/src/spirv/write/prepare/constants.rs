@@ -160,7 +160,7 @@ fn indexed(function: &Function, inst: Inst) -> Option<(Type, usize)> {
         Op::AccessChain => Some((function.indexed_type(inst)?, 1)),
         Op::ExtractElement => Some((first_type(), 1)),
         Op::InsertElement => Some((first_type(), 2)),
-        _ if function.operand_count(inst) < 2 => None,
+        _ if function.operand_count(inst) < 2 || function.pool.address_space(function.ty(inst)).is_none() => None,
         _ => match function.opcode(inst)? {
             AccessChain | InBoundsAccessChain => Some((function.pool.pointee(first_type())?, 1)),
             PtrAccessChain | InBoundsPtrAccessChain => Some((function.pool.pointee(first_type())?, 2)),
