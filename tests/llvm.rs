@@ -76,6 +76,45 @@ fn layout_of_the_text_does_not_matter() {
 }
 
 #[test]
+fn lines_need_not_be_items() {
+    let source = "declare void @gone() module asm \"call kept\"
+@a = global { i32, i32 } { i32 1,
+  i32 2
+} @b = global ptr
+@a
+define internal void @kept() { ; {
+  store { i32 } { i32 1
+}, ptr @a
+  ret void } define void @last() {
+  ret void
+}
+";
+    for line_count in [1, 5, source.lines().count()] {
+        let mut lines: Vec<_> = source.lines().take(line_count).collect();
+        lines.extend((line_count < 6).then_some("define internal void @kept() {\n  ret void\n}\n"));
+        for tuning in [Tuning::default(), TINY_PIECES] {
+            let module = try_read(lines.join("\n"), tuning).unwrap_or_else(|error| panic!("{error}"));
+            assert!(global(&module, "kept").is_pinned);
+            assert_eq!(module.functions.len(), if line_count < 6 { 1 } else { 2 });
+        }
+    }
+}
+
+#[test]
+fn long_lines_and_repeated_attributes_are_read() {
+    let name = "n".repeat(1100);
+    let call = "call void @h(ptr align 8 dereferenceable(8) %p, i32 range(i32 0, 4) %x)";
+    let body =
+        format!("  %{name} = add i32 %x, %y\n  %a = add i32 %{name}, %y\n  %b = add i32 %y, %{name}\n  {call}\n");
+    let source = twice("declare void @h(ptr, i32)\n", &body)
+        .replace("(ptr %p, ptr %q, i32 %x", "(ptr %p, ptr %q, i32 range(i32 0, 4) %x");
+    assert_eq!(rewritten(&source, Tuning::default()), source);
+    for function in &parse(&source).functions {
+        assert!(matches!(function.meanings(Inst::new(2)).next(), Some(Meaning::Range { .. })));
+    }
+}
+
+#[test]
 fn unnamed_values_are_numbered_densely() {
     let source = "@a = global ptr blockaddress(@f, %20)
         define i32 @f(i32 %4, i32, i32 %x) { add i32 %4, %5 br label %8 br label %20 20: ret i32 %7 }";

@@ -111,6 +111,22 @@ fn the_byte_order_stays() {
 }
 
 #[test]
+fn the_input_need_not_be_aligned() {
+    struct Shifted(Vec<u8>, usize);
+    impl std::ops::Deref for Shifted {
+        type Target = [u8];
+        fn deref(&self) -> &[u8] {
+            &self.0[self.1..]
+        }
+    }
+    let (_, input) = samples().next().unwrap();
+    for shift in 0..4 {
+        let source = Arc::new(Shifted([&vec![0; shift][..], &input].concat(), shift));
+        assert_eq!(write(&kernmill_formats::read(source, Tuning::default()).unwrap()), write(&read(input.clone())));
+    }
+}
+
+#[test]
 fn pieces_do_not_change_the_bytes() {
     let scenes =
         SCENES.iter().filter_map(|scene| Some((scene.name.into(), write(&scene.build(600, 1, Dialect::Spirv).ok()?))));

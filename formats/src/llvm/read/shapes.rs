@@ -64,7 +64,7 @@ pub struct Shapes {
     /// That line, if its shape was not known.
     missed: Option<Scanned>,
     /// An open table of indices into `known`, where `u16::MAX` is none.
-    places: [u16; PLACES],
+    places: Box<[u16; PLACES]>,
     known: Vec<Shape>,
     parts: Vec<Part>,
     slots: Vec<Slot>,
@@ -90,7 +90,7 @@ impl Shapes {
             line_locals: [Local::UNKNOWN; MOST_PARTS],
             line_idents: [Ident::VACANT; MOST_PARTS],
             missed: None,
-            places: [u16::MAX; PLACES],
+            places: vec![u16::MAX; PLACES].try_into().expect("it has that length"),
             known: Vec::with_capacity(likely),
             parts: Vec::with_capacity(likely * 12),
             slots: Vec::with_capacity(likely * 4),
