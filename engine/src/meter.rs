@@ -1,6 +1,6 @@
 //! Counting, limiting and reporting work.
 
-use crate::{Function, Op, Tuning};
+use crate::{Function, Tuning};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -57,7 +57,7 @@ impl Meter {
         /// A nest of loops 200 deep needs 7.
         const PER_INSTRUCTION: usize = 32;
         let (mut phis, mut spent) = (0, 0);
-        for phi in function.insts_where(|op| op == Op::Phi) {
+        for phi in function.all_phis() {
             phis += 1;
             spent += Self::phi_cost(function.operand_count(phi));
         }

@@ -21,7 +21,11 @@ impl Function {
     /// What one edge gives the phis of its target.
     pub fn phi_values(&self, from: Block, index: usize) -> PhiValues {
         let edge = self.successors(from)[index];
-        self.phis(edge.block).map(|phi| self.operand(phi, edge.slot())).collect()
+        let mut values = PhiValues::new();
+        for phi in self.phis(edge.block) {
+            values.push(self.operand(phi, edge.slot()));
+        }
+        values
     }
 
     pub fn set_phi_values(&mut self, from: Block, index: usize, values: &[Value]) {

@@ -33,56 +33,6 @@ impl Cursor {
     }
 }
 
-/// Tests a group of opcodes at once, which needs no branch and mostly compiles to vector instructions.
-#[derive(Clone)]
-struct Matches<'a, F> {
-    rest: &'a [Op],
-    wanted: F,
-    /// The index of the first opcode after the current group.
-    end: usize,
-    /// A byte for each opcode of the current group, which is 1 if it is still to be told.
-    hits: u64,
-}
-
-const GROUP: usize = size_of::<u64>();
-
-impl<F: Fn(Op) -> bool> Matches<'_, F> {
-    /// Moves on to the next group with a match.
-    fn advance(&mut self) -> Option<()> {
-        let mut rest = self.rest;
-        let mut hits = 0;
-        while hits == 0
-            && let Some((group, later)) = rest.split_first_chunk::<GROUP>()
-        {
-            hits = u64::from_le_bytes(std::array::from_fn(|at| u8::from((self.wanted)(group[at]))));
-            rest = later;
-        }
-        self.end += self.rest.len() - rest.len();
-        if hits == 0 {
-            for &op in std::mem::take(&mut rest).iter().rev() {
-                hits = hits << 8 | u64::from((self.wanted)(op));
-            }
-            self.end += GROUP;
-        }
-        (self.rest, self.hits) = (rest, hits);
-        (hits != 0).then_some(())
-    }
-}
-
-impl<F: Fn(Op) -> bool> Iterator for Matches<'_, F> {
-    type Item = Inst;
-
-    #[inline]
-    fn next(&mut self) -> Option<Inst> {
-        if self.hits == 0 {
-            self.advance()?;
-        }
-        let at = self.hits.trailing_zeros() as usize / 8;
-        self.hits &= self.hits - 1;
-        Some(Inst::new(self.end - GROUP + at))
-    }
-}
-
 impl Function {
     #[inline]
     pub fn cursor(&self, block: Block) -> Cursor {
@@ -146,8 +96,13 @@ impl Function {
     /// Every instruction in a block, by rising id. The fastest walk, for when order does not matter.
     #[inline]
     pub fn all_insts(&self) -> impl DoubleEndedIterator<Item = Inst> + Clone + '_ {
-        let is_present = |(_, op): &(usize, &Op)| !matches!(op, Op::Removed | Op::Param | Op::Debug(_));
-        self.ops.values().iter().enumerate().filter(is_present).map(|(index, _)| Inst::new(index))
+        self.insts_where(|op| !matches!(op, Op::Removed | Op::Param | Op::Debug(_)))
+    }
+
+    /// Every phi, at a step for each block rather than for each instruction.
+    #[inline]
+    pub fn all_phis(&self) -> impl Iterator<Item = Inst> + '_ {
+        self.blocks().flat_map(|block| self.phis(block))
     }
 
     /// Every id with such an opcode, rising. It reads only the two-byte opcode column.
@@ -155,8 +110,8 @@ impl Function {
     pub fn insts_where<'a>(
         &'a self,
         wanted: impl Fn(Op) -> bool + Clone + 'a,
-    ) -> impl Iterator<Item = Inst> + Clone + 'a {
-        Matches { rest: self.ops.values(), wanted, end: 0, hits: 0 }
+    ) -> impl DoubleEndedIterator<Item = Inst> + Clone + 'a {
+        self.ops.values().iter().enumerate().filter(move |(_, op)| wanted(**op)).map(|(index, _)| Inst::new(index))
     }
 
     /// Each operand, outside debug records, that is one of these constants. In no order, and only once settled.

@@ -148,8 +148,14 @@ fn idle_size(function: &Function, block: Block) -> Option<usize> {
     if function.is_address_taken(block) || !function.op(function.terminator(block)).is_plain_branch() {
         return None;
     }
-    let is_idle = |inst| !function.is_observable(inst) && !function.op(inst).is_pad();
-    function.insts(block).try_fold(0, |size, inst| is_idle(inst).then_some(size + 1))
+    let mut size = 0;
+    for inst in function.insts(block) {
+        if function.is_observable(inst) || function.op(inst).is_pad() {
+            return None;
+        }
+        size += 1;
+    }
+    Some(size)
 }
 
 impl IdleLoop {

@@ -11,7 +11,8 @@ use kernmill_engine::{Block, Construct, Function, IdSet, InstData, Op, Type};
 
 /// The function must be pruned, and stays so.
 pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
-    if !function.pool.target().requires_constructs || function.insts_where(|op| op == Op::Switch).next().is_none() {
+    let has_switch = |block| function.op(function.terminator(block)) == Op::Switch;
+    if !function.pool.target().requires_constructs || !function.blocks().any(has_switch) {
         return;
     }
     let tree = Constructs::new(function);

@@ -3,7 +3,7 @@
 use crate::Job;
 use kernmill_engine::spirv::StorageClass;
 use kernmill_engine::{
-    Column, Const, ConstFilter, ConstKind, Function, Global, GlobalData, GlobalKind, IdSet, Op, Pool, Shared,
+    Column, Const, ConstFilter, ConstKind, Format, Function, Global, GlobalData, GlobalKind, IdSet, Op, Pool, Shared,
 };
 use smallvec::SmallVec;
 
@@ -41,7 +41,9 @@ impl Reach {
         job: &mut Job,
         is_root: impl Fn(&GlobalData) -> bool,
     ) -> Self {
-        let naming = constants_naming(pool, |_| true);
+        let is_root = |data: &GlobalData| !data.is_removed && (data.is_pinned || is_root(data));
+        // A root is needed however often it is named.
+        let naming = constants_naming(pool, |global| !is_root(pool.global(global)));
         let present: Vec<&mut Function> =
             functions.iter_mut().map(|f| &mut **f).filter(|f| !pool.global(f.global()).is_removed).collect();
         let size = present.iter().map(|function| function.inst_count()).sum();
@@ -52,7 +54,7 @@ impl Reach {
         job.work(size + pool.globals().len());
 
         let mut search = Search::new(pool);
-        let roots = pool.globals().iter().filter(|(_, data)| !data.is_removed && (data.is_pinned || is_root(data)));
+        let roots = pool.globals().iter().filter(|(_, data)| is_root(data));
         roots.for_each(|(global, _)| search.mention(global, 2));
         // Stages are matched by their inputs and outputs, so an entry point keeps those that it does not use.
         for &variable in pool.interface().entry_points.iter().flat_map(|entry| &entry.variables) {
@@ -146,6 +148,10 @@ impl Named {
         function.settle();
         let mut named = Self::default();
         function.operands_among(naming).for_each(|constant| named.constants.push(constant));
+        // Only LLVM IR spells an operation as a call of a declaration.
+        if function.pool.target().format != Format::Llvm {
+            return named;
+        }
         for inst in function.insts_where(|op| matches!(op, Op::Intrinsic(_) | Op::Debug(_) | Op::Opaque)) {
             let declaration = function.payload_data(inst).declaration;
             named.declarations.extend(declaration.filter(|global| named.declarations.last() != Some(global)));

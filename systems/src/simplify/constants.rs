@@ -87,8 +87,10 @@ fn fold_scalar(pool: &mut Pool, policy: Policy, op: Op, ty: Type, operands: &[Co
             floats(pool, policy, op, ty, operands)
         }
         _ => {
-            let ints: SmallVec<[Int; 3]> =
-                operands.iter().map(|&int| pool.as_int(int).cloned()).collect::<Option<_>>()?;
+            let mut ints = SmallVec::<[Int; 3]>::new();
+            for &operand in operands {
+                ints.push(pool.as_int(operand)?.clone());
+            }
             integers(pool, policy, op, ty, &ints)
         }
     }

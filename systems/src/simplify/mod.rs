@@ -86,7 +86,8 @@ fn is_held_by_notes(pool: &Pool, data: InstData) -> bool {
 
 #[inline]
 fn fold(function: &mut Function, data: InstData, operands: &[Value], view: &impl View) -> Option<Value> {
-    if !operands.iter().all(|operand| operand.is_const()) || matches!(data.op, Op::Load | Op::Offset) {
+    let has_own_rules = matches!(data.op, Op::Load | Op::Offset | Op::AccessChain) || parts::is_about_parts(data.op);
+    if !operands.iter().all(|operand| operand.is_const()) || has_own_rules {
         return None;
     }
     let constants: smallvec::SmallVec<[_; 4]> = operands.iter().filter_map(|operand| operand.as_const()).collect();

@@ -97,7 +97,7 @@ impl MemorySsa {
 
     /// All but the aliases and the locations.
     fn unlocated(function: &Function, dominators: &Dominators) -> Self {
-        let expected = function.insts_where(may_touch_memory).count() + function.block_count() / 2 + 1;
+        let expected = function.inst_count() / 2 + function.block_count() / 2 + 2;
         let mut memory = Self {
             accesses: Column::with_capacity(expected),
             locations: Column::default(),

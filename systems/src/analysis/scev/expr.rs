@@ -223,6 +223,9 @@ impl Exprs {
         enters: impl Fn(&Self, Expr) -> bool,
         mut visit: impl FnMut(&mut Self, Expr, &[T]) -> Option<T>,
     ) -> Option<T> {
+        if self.terms(root).is_empty() {
+            return visit(self, root, &[]);
+        }
         let mut shared: FxHashMap<Expr, T> = FxHashMap::default();
         let mut results: SmallVec<[T; 8]> = SmallVec::new();
         // Each expression on the path, with the number of results that were there before its operands'.
@@ -232,6 +235,7 @@ impl Exprs {
             if let Some(&Term { expr: operand, .. }) = next {
                 match shared.get(&operand) {
                     Some(&result) => results.push(result),
+                    None if self.terms(operand).is_empty() => results.push(visit(self, operand, &[])?),
                     None => path.push((operand, results.len())),
                 }
                 continue;

@@ -4,7 +4,7 @@ use super::expr::{Expr, Exprs, Kind, range_from};
 use super::recognize::checked_operation;
 use super::{Evolution, Ready, ScalarEvolution, View};
 use crate::analysis::Dominators;
-use crate::facts::{Literal, Range, Sign, conjuncts, mask};
+use crate::facts::{Literal, Range, Sign, implied_literals, mask};
 use kernmill_engine::{BinaryOp, Block, Buckets, Const, Edge, Function, Inst, IntPredicate, Intrinsic, Op, Value};
 use smallvec::SmallVec;
 
@@ -146,25 +146,35 @@ impl ScalarEvolution<'_> {
             let assumes = function.insts_where(|op| op == Op::Intrinsic(Intrinsic::Assume));
             Buckets::group(function.block_bound(), assumes.map(|it| (function.block_of(it), function.operand(it, 0))))
         });
-        let known_at = |at: Block| {
-            let assumed =
-                assumptions.of(at).iter().filter(move |_| at != block).map(move |&condition| ((condition, true), at));
-            let edge = only_way_in(function, dominators, at);
-            let branch = edge.filter(|edge| function.op(function.terminator(edge.block)) == Op::Branch);
-            let taken =
-                |edge: Edge| ((function.operand(function.terminator(edge.block), 0), edge.slot() == 0), edge.block);
-            assumed.take(MOST_GUARDS).chain(branch.map(taken))
+        let mut literals = SmallVec::<[(Literal, Block); MOST_GUARDS]>::new();
+        let mut note = |literal, at| {
+            if literals.len() == MOST_GUARDS || loops.innermost(at).is_some_and(|l| !loops.contains(l, block)) {
+                return;
+            }
+            implied_literals(function, literal, |part, is_whole| {
+                let compares = matches!(function.definition(part.0), Some((_, Op::ICmp(_))));
+                if is_whole && compares && literals.len() < MOST_GUARDS {
+                    literals.push((part, at));
+                }
+            });
         };
-        let literals: SmallVec<[(Literal, Block); MOST_GUARDS]> = above
-            .flat_map(known_at)
-            .filter(|&(_, at)| loops.innermost(at).is_none_or(|l| loops.contains(l, block)))
-            .flat_map(|(literal, at)| conjuncts(function, literal).into_iter().map(move |literal| (literal, at)))
-            .filter(|((value, _), _)| matches!(function.definition(*value), Some((_, Op::ICmp(_)))))
-            .take(MOST_GUARDS)
-            .collect();
+        for at in above {
+            if at != block {
+                assumptions.of(at).iter().take(MOST_GUARDS).for_each(|&condition| note((condition, true), at));
+            }
+            if let Some(edge) = only_way_in(function, dominators, at)
+                && function.op(function.terminator(edge.block)) == Op::Branch
+            {
+                note((function.operand(function.terminator(edge.block), 0), edge.slot() == 0), edge.block);
+            }
+        }
         let found = self.ask_each(literals, |this, (literal, at)| this.comparison(literal, at))?;
-        let comparisons = found.into_iter().flatten().flat_map(|guard| [guard, guard.swapped()]).collect();
-        Ok(Facts { comparisons, ranges: SmallVec::new() })
+        let mut facts = Facts::default();
+        for guard in found.iter().flatten() {
+            facts.comparisons.push(*guard);
+            facts.comparisons.push(guard.swapped());
+        }
+        Ok(facts)
     }
 
     pub(super) fn range_under(&mut self, root: Expr, facts: &Facts) -> Range {

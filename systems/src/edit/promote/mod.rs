@@ -56,9 +56,13 @@ fn promote_all(
     total
 }
 
-/// The entry block's variables of one element.
-pub fn candidates(function: &Function) -> impl Iterator<Item = Inst> + '_ {
-    function.insts_where(|op| op == Op::Alloca).filter(|&alloca| is_candidate(function, alloca))
+/// The entry block's variables of one element, by rising id.
+pub fn candidates(function: &Function) -> Vec<Inst> {
+    let is_variable = |&inst: &Inst| function.op(inst) == Op::Alloca && is_candidate(function, inst);
+    let mut variables: Vec<Inst> = function.insts_with_debug(Block::ENTRY).filter(is_variable).collect();
+    // They stand in a few runs, which a stable sort finds.
+    variables.sort();
+    variables
 }
 
 pub fn is_candidate(function: &Function, alloca: Inst) -> bool {

@@ -77,7 +77,7 @@ impl Survey {
             last_defined_in: None,
             last_exposed_in: None,
         };
-        let variables: Column<Variable, Facts> = super::candidates(function).map(blank).collect();
+        let variables: Column<Variable, Facts> = super::candidates(function).into_iter().map(blank).collect();
         let (first_alloca, last) =
             (variables.values().first()?.alloca.index(), variables.values().last()?.alloca.index());
         let mut by_alloca = vec![None; last + 1 - first_alloca];

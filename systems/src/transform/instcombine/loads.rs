@@ -45,8 +45,7 @@ impl Combiner<'_> {
         let mut loads = Vec::new();
         // From the last, so that what is read of a member is mostly known before what is read of its struct.
         let is_of_members = |&extract: &Inst| has_members(function, function.operand(extract, 0));
-        let extracts: Vec<Inst> = function.insts_where(|op| op == Op::Extract).filter(is_of_members).collect();
-        for &extract in extracts.iter().rev() {
+        for extract in function.insts_where(|op| op == Op::Extract).rev().filter(is_of_members) {
             let whole = function.operand(extract, 0);
             let Some((whole, op @ (Op::Load | Op::Extract))) = function.definition(whole) else {
                 continue;

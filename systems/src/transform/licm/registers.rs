@@ -49,22 +49,24 @@ struct Room {
 }
 
 pub(super) struct Registers<'a> {
+    function: &'a Function,
+    dominators: &'a Dominators,
     loops: &'a Loops,
     uniformity: Uniformity,
-    pressure: Pressure,
+    /// Built when a loop is first to gain vector words.
+    pressure: Option<Pressure>,
+    meter: Meter,
     rooms: Column<Loop, Room>,
 }
 
 impl<'a> Registers<'a> {
-    pub fn new(function: &Function, dominators: &Dominators, loops: &'a Loops, meter: &Meter) -> Self {
+    pub fn new(function: &'a Function, dominators: &'a Dominators, loops: &'a Loops, meter: &Meter) -> Self {
         let uniformity = Uniformity::new(function, dominators, loops, Caution::Sound, meter);
-        let pressure =
-            Pressure::new(function, dominators, loops, &uniformity, &Liveness::new(function, dominators, loops, meter));
         let mut rooms = Column::filled(loops.len(), Room { levels: 1, ..Room::default() });
         for (l, parent) in loops.all().rev().filter_map(|l| Some((l, loops.parent(l)?))) {
             rooms[parent].levels = rooms[parent].levels.max(rooms[l].levels + 1);
         }
-        Self { loops, uniformity, pressure, rooms }
+        Self { function, dominators, loops, uniformity, pressure: None, meter: meter.fork(), rooms }
     }
 
     pub fn growth_by(&self, function: &Function, value: Inst) -> Growth {
@@ -77,19 +79,31 @@ impl<'a> Registers<'a> {
         if room.levels > MOST_LEVELS {
             return growth.vector <= 0 && growth.scalar <= 0;
         }
-        let nest = || self.loops.enclosing(l).take(MOST_LEVELS);
-        let gained = room.gained_inside + nest().map(|outer| self.rooms[outer].gained.vector).sum::<i64>();
-        let peak = i64::from(self.pressure.most().vector);
-        let excess = i64::from(self.pressure.most_in(l).vector) + gained + growth.vector - peak;
-        let pays = excess <= SPARE_WORDS + peak / PEAK_PER_SPARE_WORD && work as i64 >= WORK_PER_WORD * growth.vector;
-        if (growth.vector > 0 && excess > 0 && !pays) || room.gained.scalar + growth.scalar > SCALAR_WORDS {
+        if room.gained.scalar + growth.scalar > SCALAR_WORDS || !self.affords(l, growth.vector, work) {
             return false;
         }
+        let nest = || self.loops.enclosing(l).take(MOST_LEVELS);
         self.rooms[l].gained = room.gained.plus(growth);
         for (inner, outer) in nest().zip(nest().skip(1)) {
             let path = self.rooms[inner].gained.vector + self.rooms[inner].gained_inside;
             self.rooms[outer].gained_inside = self.rooms[outer].gained_inside.max(path);
         }
         true
+    }
+
+    /// Whether the loop stays below the peak with that many more vector words, or the work pays for raising it.
+    fn affords(&mut self, l: Loop, words: i64, work: usize) -> bool {
+        if words <= 0 {
+            return true;
+        }
+        let Self { function, dominators, loops, .. } = *self;
+        let pressure = self.pressure.get_or_insert_with(|| {
+            let liveness = Liveness::new(function, dominators, loops, &self.meter);
+            Pressure::new(function, dominators, loops, &self.uniformity, &liveness)
+        });
+        let around: i64 = loops.enclosing(l).take(MOST_LEVELS).map(|outer| self.rooms[outer].gained.vector).sum();
+        let peak = i64::from(pressure.most().vector);
+        let excess = i64::from(pressure.most_in(l).vector) + self.rooms[l].gained_inside + around + words - peak;
+        excess <= 0 || (excess <= SPARE_WORDS + peak / PEAK_PER_SPARE_WORD && work as i64 >= WORK_PER_WORD * words)
     }
 }

@@ -13,14 +13,15 @@ use smallvec::SmallVec;
 /// Does what happens once per function, in one sweep over the opcodes. Returns the number of phi operands, or `None`
 /// if no rule is to run.
 pub(super) fn prepare(function: &mut Function, job: &mut Job) -> Option<usize> {
-    let is_structured = function.pool.target().is_structured;
+    if function.pool.target().is_structured {
+        job.work(function.block_count());
+        return has_rules_to_run(function).then(|| function.all_phis().map(|phi| function.operand_count(phi)).sum());
+    }
     let (mut phi_operands, mut fatal, mut leaving) = (0, Vec::new(), SmallVec::<[Inst; 4]>::new());
     let mut has_funclets = false;
     let is_notable = |op| {
         use Op::*;
-        let is_exit =
-            matches!(op, Call | Invoke | Store | Intrinsic(self::Intrinsic::Assume) | Return | Resume | FuncletPad);
-        op == Phi || (is_exit && !is_structured)
+        matches!(op, Phi | Call | Invoke | Store | Intrinsic(self::Intrinsic::Assume) | Return | Resume | FuncletPad)
     };
     for inst in function.insts_where(is_notable) {
         match function.op(inst) {
@@ -43,8 +44,11 @@ pub(super) fn prepare(function: &mut Function, job: &mut Job) -> Option<usize> {
     if leaving.len() > 1 {
         [Op::Return, Op::Resume].into_iter().for_each(|op| merge_exits(function, &leaving, op, job));
     }
-    let is_straight = function.block_count() == 1 && !ends_in(function, Block::ENTRY, Op::Unreachable);
-    (!is_straight).then_some(phi_operands)
+    has_rules_to_run(function).then_some(phi_operands)
+}
+
+fn has_rules_to_run(function: &Function) -> bool {
+    function.block_count() > 1 || ends_in(function, Block::ENTRY, Op::Unreachable)
 }
 
 /// Whether using the value as an address is undefined behaviour.

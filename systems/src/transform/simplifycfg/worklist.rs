@@ -62,6 +62,10 @@ pub(super) struct Simplifier<'a> {
 
 fn blocks_with_tokens(function: &Function) -> IdSet<Block> {
     let mut blocks = IdSet::default();
+    // Constructs do the job of convergence tokens.
+    if function.pool.target().is_structured {
+        return blocks;
+    }
     for call in function.insts_where(|op| matches!(op, Op::Call | Op::Opaque)) {
         if function.pool.type_traits(function.ty(call)).contains(TypeTraits::TOKEN)
             && function.effects(call).contains(Effects::LANE_DEPENDENT)

@@ -15,8 +15,7 @@ use std::ops::Range;
 pub(super) fn split_all(editor: &mut Editor) {
     let mut splitter =
         Splitter { editor, pending: Worklist::default(), only_copied: Worklist::default(), refused: IdSet::default() };
-    let variables: Vec<Inst> = splitter.editor.variables().collect();
-    splitter.pending.extend(variables.into_iter().rev());
+    splitter.pending.extend(splitter.editor.variables.iter().copied().rev());
     // What is only copied waits until no neighbour can tell it a type.
     while let Some((variable, is_last_chance)) = splitter.next() {
         splitter.visit(variable, is_last_chance);

@@ -19,6 +19,10 @@ pub(super) struct Editor<'a> {
     pub job: &'a mut Job,
     /// In instructions added.
     pub budget: Meter,
+    /// The variables whose users are known, as the round found them. Those that a call is lent stay whole.
+    pub variables: Vec<Inst>,
+    /// Whether promotion may give a local address new users, as it does to one that a variable held.
+    pub stores_addresses: bool,
     last_links: Column<Inst, Option<Link>>,
     /// A user, and the previous one of the same address.
     links: Column<Link, (Inst, Option<Link>)>,
@@ -48,6 +52,8 @@ fn roots(function: &Function) -> Column<Inst, Option<Inst>> {
 impl<'a> Editor<'a> {
     /// `None` if every variable is lent.
     pub fn new(function: &'a mut Function, job: &'a mut Job) -> Option<Self> {
+        let mut variables = candidates(function);
+        variables.first()?;
         let roots = roots(function);
         let mut lent = IdSet::new(function.inst_bound());
         // In typed memory a call that gets one part cannot reach the others.
@@ -55,12 +61,13 @@ impl<'a> Editor<'a> {
         for call in function.insts_where(|op| is_untyped && matches!(op, Op::Call | Op::Invoke)) {
             function.operands(call).filter_map(|used| roots[used.as_inst()?]).for_each(|root| _ = lent.insert(root));
         }
-        candidates(function).find(|&variable| !lent.contains(variable))?;
+        variables.retain(|&variable| !lent.contains(variable));
+        variables.first()?;
         job.work(function.inst_count());
-        let budget = job.meter.with_budget(function.inst_count() * 8 + 4096);
+        let budget = job.meter.with_budget(Self::budget_for(function));
         let (last_links, links) =
             (Column::filled(function.inst_bound(), None), Column::with_capacity(function.inst_count() / 2));
-        let mut editor = Self { function, job, budget, last_links, links, lent };
+        let mut editor = Self { function, job, budget, variables, stores_addresses: false, last_links, links, lent };
         for user in roots.ids() {
             if !editor.function.op(user).may_take_address() {
                 continue;
@@ -73,9 +80,16 @@ impl<'a> Editor<'a> {
         Some(editor)
     }
 
-    /// The variables whose users are known. Those that a call is lent stay whole, so theirs are not.
-    pub fn variables(&self) -> impl Iterator<Item = Inst> + '_ {
-        candidates(self.function).filter(|&variable| !self.is_lent(variable))
+    fn budget_for(function: &Function) -> usize {
+        function.inst_count() * 8 + 4096
+    }
+
+    /// Starts another round after a promotion that gave no address new users. Tells whether any variable is left.
+    pub fn renew(&mut self) -> bool {
+        self.budget.renew(Self::budget_for(self.function));
+        self.variables = candidates(self.function);
+        self.variables.retain(|&variable| !self.lent.contains(variable));
+        !self.variables.is_empty()
     }
 
     pub fn is_lent(&self, variable: Inst) -> bool {
@@ -89,7 +103,10 @@ impl<'a> Editor<'a> {
         }
         for index in 0..self.function.operand_count(user) {
             match self.function.definition(self.function.operand(user, index)) {
-                Some((address, op)) if op == Op::Alloca || derives_address(op) => self.note_use(address, user),
+                Some((address, op)) if op == Op::Alloca || derives_address(op) => {
+                    self.stores_addresses |= index == 1 && self.function.op(user) == Op::Store;
+                    self.note_use(address, user);
+                }
                 _ => {}
             }
         }

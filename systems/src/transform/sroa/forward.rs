@@ -28,7 +28,7 @@ struct Summary {
 /// Tells whether it made a view, which the caller must then remove.
 pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Dominators>) -> bool {
     let is_composite = |&variable: &Inst| editor.function.pool.is_aggregate(editor.function.allocated_type(variable));
-    let variables: Vec<Inst> = editor.variables().filter(is_composite).collect();
+    let variables: Vec<Inst> = editor.variables.iter().copied().filter(is_composite).collect();
     let mut summaries: FxHashMap<Inst, Summary> =
         variables.iter().filter_map(|&v| Some((v, summarize(editor, v)?))).collect();
     let only_write = |&variable: &Inst| match summaries.get(&variable)?.writes[..] {
@@ -65,6 +65,7 @@ pub(super) fn forward_copies(editor: &mut Editor, dominators: &mut Cached<Domina
             None => holders.extend(stored.map(|value| (value, (write, variable)))),
         }
     }
+    editor.variables.retain(|&variable| !editor.function.is_removed(variable));
     has_views
 }
 

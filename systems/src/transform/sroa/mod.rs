@@ -14,7 +14,7 @@ mod typed;
 mod values;
 
 use crate::analysis::{Cached, Dominators};
-use crate::edit::promote::{candidates, is_candidate, promote};
+use crate::edit::promote::{is_candidate, promote};
 use crate::edit::repair_types;
 use crate::{Functions, Job, Pass, Scope, Uses, system};
 use editor::Editor;
@@ -41,24 +41,32 @@ fn split_memory(function: &mut Function, dominators: &mut Cached<Dominators>, jo
     // Promoting a part that held an address can free another variable. Each round costs the whole function.
     const ROUNDS: usize = 6;
     promote(function, dominators, job);
-    for _ in job.meter.rounds(ROUNDS) {
-        if candidates(function).next().is_none() {
-            return;
-        }
-        let before = function.revision();
-        let Some(mut editor) = Editor::new(function, job) else { return };
-        let has_views = forward::forward_copies(&mut editor, dominators);
-        if editor.function.pool.target().has_typed_memory {
-            typed::split_all(&mut editor);
-        } else {
-            bytes::split_all(&mut editor);
-        }
-        drop(editor);
-        if has_views {
-            repair_types(function, &job.meter);
-        }
-        if function.revision() == before || promote(function, dominators, job) == 0 {
-            return;
+    let mut rounds = job.meter.rounds(ROUNDS);
+    while let Some(mut editor) = Editor::new(function, job) {
+        // One editor serves until an address gains users that it was not told of.
+        loop {
+            if rounds.next().is_none() {
+                return;
+            }
+            let before = editor.function.revision();
+            let has_views = forward::forward_copies(&mut editor, dominators);
+            if editor.function.pool.target().has_typed_memory {
+                typed::split_all(&mut editor);
+            } else {
+                bytes::split_all(&mut editor);
+            }
+            if has_views {
+                repair_types(editor.function, &editor.job.meter);
+            }
+            if editor.function.revision() == before || promote(editor.function, dominators, editor.job) == 0 {
+                return;
+            }
+            if has_views || editor.stores_addresses {
+                break;
+            }
+            if !editor.renew() {
+                return;
+            }
         }
     }
 }

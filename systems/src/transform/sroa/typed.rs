@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 const MOST_PARTS: u64 = 64;
 
 pub(super) fn split_all(editor: &mut Editor) {
-    let mut pending: Vec<Inst> = super::candidates(editor.function).collect();
+    let mut pending: Vec<Inst> = editor.variables.clone();
     pending.reverse();
     let avoids_splitting = copies_are_costly(editor, &pending);
     while let Some(variable) = pending.pop() {
