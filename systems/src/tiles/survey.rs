@@ -76,7 +76,7 @@ fn names_one_leaf(function: &Function, chain: Inst) -> bool {
 
 /// Whether the function has a variable that neither a call nor a computed index plainly keeps in memory.
 pub(crate) fn may_split_variables(function: &Function) -> bool {
-    let mut free: IdSet<Inst> = candidates(function).collect();
+    let mut free: IdSet<Inst> = candidates(function).into_iter().collect();
     for inst in function.insts_where(|op| matches!(op, Op::AccessChain | Op::Offset | Op::Call | Op::Invoke)) {
         let operands = function.settled_operands(inst);
         let pinned = match function.op(inst) {
