@@ -127,7 +127,7 @@ impl Runner<'_> {
         let (joined, has_dead_ends) = tiles::join(tiling, &mut self.job);
         function.succeed(*joined);
         self.audit(function)?;
-        Ok(if !is_at_rest || has_dead_ends || !legalize::is_legal(function, &mut self.job) {
+        Ok(if !is_at_rest || has_dead_ends {
             Rest::Anything
         } else if lends_variables && tiles::may_split_variables(function) && promote(function, analyses, &mut self.job)
         {

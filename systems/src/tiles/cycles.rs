@@ -25,7 +25,7 @@ pub(crate) fn may_have_dead_cycles(Tiling { skeleton, tiles, .. }: &Tiling, tuni
     let needs = tuning.map(size, in_cycle, |tile| tile.map(needs_of));
     let (skeleton, sockets) = (&*skeleton.function, sockets(&skeleton.function, tiles.len()));
 
-    let mut marker = Marker { function: skeleton, marked: IdSet::default(), pending: Vec::new() };
+    let mut marker = Marker::new(skeleton, usize::MAX);
     marker.mark_effects();
     let mut is_done = false;
     // Each round takes the marks through one more seam, at least.
@@ -52,9 +52,9 @@ pub(crate) fn may_have_dead_cycles(Tiling { skeleton, tiles, .. }: &Tiling, tuni
 
 /// For each parameter.
 fn needs_of(Piece { function: tile, .. }: &Piece) -> Vec<Option<Need>> {
-    let mut marker = Marker { function: tile, marked: IdSet::new(tile.inst_bound()), pending: Vec::new() };
     let mut needs = vec![None; tile.params().len()];
     let mut open: Vec<Inst> = tile.params().filter(|&param| tile.use_count(param) > 0).collect();
+    let mut marker = Marker::new(tile, open.len());
     let mut note = |marker: &Marker, need| {
         for param in open.extract_if(.., |param| marker.marked.contains(*param)) {
             needs[param.index()] = Some(need);
@@ -75,13 +75,22 @@ struct Marker<'a> {
     function: &'a Function,
     marked: IdSet<Inst>,
     pending: Vec<Value>,
+    /// Marking ends when it has reached so many more parameters.
+    params_left: usize,
 }
 
-impl Marker<'_> {
+impl<'a> Marker<'a> {
+    fn new(function: &'a Function, params_left: usize) -> Self {
+        Self { function, marked: IdSet::new(function.inst_bound()), pending: Vec::new(), params_left }
+    }
+
     /// Branches count as effects, and seams do not.
     fn mark_effects(&mut self) {
         let function = self.function;
         for inst in function.insts_where(|op| !matches!(op, Op::Removed | Op::Debug(_) | Op::Phi | Op::Binary(_))) {
+            if self.params_left == 0 {
+                return;
+            }
             let is_root = function.op(inst).is_terminator() || function.effects(inst).is_observable();
             if is_root && !(function.ty(inst) == Type::VOID && is_seam(function, inst)) {
                 self.mark(inst.into());
@@ -91,8 +100,9 @@ impl Marker<'_> {
 
     fn mark(&mut self, value: Value) {
         self.pending.push(value);
-        while let Some(value) = self.pending.pop() {
+        while let Some(value) = self.pending.pop().filter(|_| self.params_left > 0) {
             if let Some(inst) = value.as_inst().filter(|&inst| self.marked.insert(inst)) {
+                self.params_left -= usize::from(self.function.op(inst) == Op::Param);
                 self.pending.extend(self.function.settled_operands(inst));
             }
         }
