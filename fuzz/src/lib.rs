@@ -33,14 +33,25 @@ pub fn round_trip(bytes: &[u8]) -> Corpus {
 thread_local! {
     // Building a schedule takes longer than most runs.
     static OPTIMIZER: RefCell<Optimizer> = RefCell::new(Optimizer::new());
+    static IN_TINY_TILES: RefCell<Optimizer> = RefCell::new(in_tiny_tiles());
     static VERIFIER: RefCell<Optimizer> = RefCell::new(Optimizer::empty());
+}
+
+/// No input here is large enough for the tiles of `-O`.
+fn in_tiny_tiles() -> Optimizer {
+    let mut optimizer = Optimizer::empty();
+    for step in Optimizer::new().pipeline().split(',') {
+        optimizer.add_passes(if step.starts_with("tile<") { "tile<size=4>" } else { step }).expect("a pass of -O");
+    }
+    optimizer
 }
 
 /// Every pass of `-O` leaves valid input valid, and so does writing it.
 pub fn optimize(bytes: &[u8]) -> Corpus {
     // What the readers refuse would crowd out the inputs that reach a pass.
     let Ok(mut module) = read(bytes) else { return Corpus::Reject };
-    match OPTIMIZER.with_borrow_mut(|optimizer| optimizer.verify_each(true).run(&mut module)) {
+    let optimizer = if bytes.len() / 4 % 2 == 0 { &OPTIMIZER } else { &IN_TINY_TILES };
+    match optimizer.with_borrow_mut(|optimizer| optimizer.verify_each(true).run(&mut module)) {
         Ok(_) => {}
         Err(error) if error.kind() == ErrorKind::Input => return Corpus::Reject,
         // A stated limit. Any other failure of a pass is an internal error.

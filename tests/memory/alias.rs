@@ -47,7 +47,8 @@ fn source(body: &str) -> String {
 fn overlap(source: &str) -> Overlap {
     let module = parse(source);
     let (function, aliases) = (&module.functions[0], Aliases::new(&module.functions[0]));
-    let mut loads = function.insts_where(|op| op == Op::Load).filter_map(|load| aliases.location_of(function, load));
+    let loads = function.insts_where(|op| op == Op::Load).filter_map(|load| aliases.location_of(function, load));
+    let mut loads = loads.collect::<Vec<_>>().into_iter();
     let (first, second) = loads.next_back().zip(loads.next_back()).expect("two loads");
     assert_eq!(aliases.overlap(function, &first, &second), aliases.overlap(function, &second, &first));
     aliases.overlap(function, &first, &second)

@@ -20,7 +20,7 @@ pub(super) fn run(arguments: &Arguments, folder: &Path, optimizer: &Optimizer) -
         let outcome = optimize_file(input, output, optimizer, |_| Ok(threading));
         match &outcome {
             Ok(done) if arguments.stats => {
-                progress.suspend(|| files::report(format_args!("{}\n{}", input.display(), done.stats)))
+                progress.suspend(|| files::report(format_args!("{}\n{}", input.display(), done.stats())))
             }
             Ok(_) => {}
             Err(error) => progress.suspend(|| files::report(format_args!("kernmill: {error:#}"))),

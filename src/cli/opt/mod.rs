@@ -7,7 +7,7 @@ use crate::passes::{self, Passes};
 use crate::threads::Threads;
 use crate::{WrongCall, files};
 use anyhow::Result;
-use kernmill::{Module, Optimizer, Threading};
+use kernmill::{Module, Optimizer, PassReport, Threading};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ([input], Some(output), _) => {
             let done = optimize_file(input, output, &mut optimizer, |size| arguments.threads.start(size))?;
             if arguments.stats {
-                files::report(&done.stats);
+                files::report(done.stats());
             }
             // The process is about to end, which frees all of it at once.
             std::mem::forget((done, optimizer));
@@ -62,9 +62,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 struct Done {
-    stats: String,
+    input_size: usize,
+    reports: Vec<PassReport>,
+    laps: [stats::Lap; 3],
     /// Handed on, so that the caller decides whether it is worth freeing.
     _module: Module,
+}
+
+impl Done {
+    fn stats(&self) -> String {
+        stats::table(self.input_size, &self.reports, self.laps)
+    }
 }
 
 fn optimize_file(
@@ -84,5 +92,5 @@ fn optimize_file(
         files::report(report.edits().trim_end());
     }
     files::write_module(output, &module)?;
-    Ok(Done { stats: stats::table(size, &reports, [read, optimized, clock.lap()]), _module: module })
+    Ok(Done { input_size: size, reports, laps: [read, optimized, clock.lap()], _module: module })
 }

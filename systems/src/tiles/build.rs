@@ -10,10 +10,11 @@ use super::seams::{self, Common};
 use super::survey::Usage;
 use super::{Piece, Tiling};
 use crate::Job;
+use crate::analysis::Dominators;
 use crate::edit::unreachable;
 use kernmill_engine::{
     Attributes, Block, Column, Draft, Flags, Function, Id, IdSet, Inst, InstData, Op, PayloadData, PhiEntries, Place,
-    Pool, Type, Value, ValueFacts,
+    Pool, Tuning, Type, Value, ValueFacts,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -25,7 +26,8 @@ struct Crossing {
     /// Its index among the variable's leaves.
     number: usize,
     param: Inst,
-    /// Its index among the exit's operands, if the tile may write it.
+    is_written: bool,
+    /// Its index among the exit's operands, if it is handed on.
     output: Option<usize>,
     /// Whether the tile does more with what comes in than hand it on.
     is_read: bool,
@@ -86,14 +88,13 @@ fn build_tile(whole: &Function, plan: &Plan, tile: &TilePlan) -> Built {
         let data = parameter_for(whole, plan, argument, &mut copier.pool);
         copier.foreign.insert(argument, copier.draft.push(data, None, &[]));
     }
-    let (mut crossings, mut outputs) = (Vec::new(), tile.outputs.len());
+    let mut crossings = Vec::new();
     for &(object, usage) in variables().filter(|&&(object, _)| plan.homes[object] == Home::ByValue) {
         let leaves = leaves_of(&whole.pool, whole.allocated_type(order.objects[object].inst));
         for (number, leaf) in leaves.into_iter().flatten().enumerate() {
             let param = copier.draft.push(InstData::new(Op::Param, leaf.ty), None, &[]);
-            let output = usage.contains(Usage::WRITTEN).then_some(outputs);
-            outputs += usize::from(output.is_some());
-            crossings.push(Crossing { object, leaf, number, param, output, is_read: false });
+            let is_written = usage.contains(Usage::WRITTEN);
+            crossings.push(Crossing { object, leaf, number, param, is_written, output: None, is_read: false });
         }
     }
 
@@ -113,17 +114,48 @@ fn build_tile(whole: &Function, plan: &Plan, tile: &TilePlan) -> Built {
     let exit = copier.draft.push_labelled(data, None, &[], &[]);
 
     let mut operands: Vec<Value> = tile.outputs.iter().filter_map(|&value| copier.map(value, inst_at)).collect();
-    let (mut function, foreign) = copier.finish();
-    for crossing in &crossings {
+    let (function, foreign) = copier.finish();
+    let mut piece = Piece { is_in_cycle: span.is_in_cycle, ..Piece::new(function) };
+    let function = &mut *piece.function;
+    let mut exposed = IdSet::default();
+    if crossings.iter().any(|crossing| !plan.shared.contains(crossing.object)) {
+        exposed = exposed_variables(function, piece.analyses.dominators.get(function, Tuning::SERIAL), first);
+    }
+    for crossing in &mut crossings {
         let variable = foreign[&order.objects[crossing.object].inst];
-        store_leaf(&mut function, first, variable, &crossing.leaf, crossing.param.into());
-        if crossing.output.is_some() {
-            operands.push(load_leaf(&mut function, exit, variable, &crossing.leaf));
+        if !exposed.contains(variable) && !plan.shared.contains(crossing.object) {
+            continue;
+        }
+        store_leaf(function, first, variable, &crossing.leaf, crossing.param.into());
+        if crossing.is_written {
+            crossing.output = Some(operands.len());
+            operands.push(load_leaf(function, exit, variable, &crossing.leaf));
         }
     }
     function.set_operands(exit, &operands);
     function.declare_tile(whole.inst_count());
-    Built { piece: Piece { is_in_cycle: span.is_in_cycle, ..Piece::new(function) }, arguments, crossings }
+    Built { piece, arguments, crossings }
+}
+
+/// The variables, all before `first`, that may be read before the tile has written them. Most temporaries are plainly
+/// not, and handing those on would give each a phi at every join on the way to the exit.
+fn exposed_variables(tile: &Function, dominators: &Dominators, first: Inst) -> IdSet<Inst> {
+    let (mut exposed, mut last_stores) = (IdSet::default(), Column::<Inst, _>::filled(first.index(), None));
+    for inst in tile.insts_where(|op| matches!(op, Op::Load | Op::Store | Op::AccessChain)) {
+        let Some(variable) = tile.settled_operands(inst)[0].as_inst().filter(|&variable| variable < first) else {
+            continue;
+        };
+        let block = tile.block_of(inst);
+        if last_stores[variable].is_some_and(|stored| stored == block || dominators.dominates(stored, block)) {
+            continue;
+        }
+        if tile.op(inst) == Op::Store {
+            last_stores[variable] = Some(block);
+        } else {
+            exposed.insert(variable);
+        }
+    }
+    exposed
 }
 
 /// A parameter keeps what holds of its value for as long as the tile runs.
@@ -153,6 +185,9 @@ fn find_read_crossings(tile: &Function, crossings: &mut [Crossing]) {
         Unused,
         OnlyOutput(u32),
         Read,
+    }
+    if crossings.iter().all(|crossing| tile.use_count(crossing.param) == 0) {
+        return;
     }
     let is_link = |op| matches!(op, Op::Phi | Op::Param);
     let exit = seams::exit_of(tile);

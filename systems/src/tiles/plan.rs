@@ -6,7 +6,7 @@ use super::order::{Object, Order, Spot};
 use super::survey::{Survey, Usage};
 use crate::facts::{illegal_content, needs_legalization, storage_class};
 use kernmill_engine::spirv::StorageClass;
-use kernmill_engine::{Attributes, Column, Function, FunctionTraits, Inst, Op, Pool, Tuning, Type, TypeKind};
+use kernmill_engine::{Attributes, Column, Function, FunctionTraits, IdSet, Inst, Op, Pool, Tuning, Type, TypeKind};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -44,6 +44,8 @@ pub(crate) struct Plan {
     pub(super) tiles: Vec<TilePlan>,
     pub(super) skeleton: Survey,
     pub(super) homes: Column<Object, Home>,
+    /// The objects that more than one piece uses.
+    pub(super) shared: IdSet<Object>,
     /// Whether promoting the variables of the whole function first would let more cross as values.
     pub wants_promotion: bool,
 }
@@ -92,7 +94,14 @@ impl Plan {
             let skeleton = surveys.pop()?;
             let tile = |((span, survey), outputs)| TilePlan { span, survey, outputs };
             let tiles = spans.into_iter().zip(surveys).zip(outputs).map(tile).collect();
-            let mut plan = Self { order, tiles, skeleton, homes: Column::default(), wants_promotion: false };
+            let mut plan = Self {
+                order,
+                tiles,
+                skeleton,
+                homes: Column::default(),
+                shared: IdSet::default(),
+                wants_promotion: false,
+            };
             plan.find_homes(function);
             return Some(plan);
         }
@@ -109,23 +118,26 @@ impl Plan {
         struct Users {
             usage: Usage,
             tiles: usize,
-            /// Whether its contents may outlive one run of one tile.
-            is_shared: bool,
+            is_in_cycle: bool,
         }
         let mut users = Column::<Object, _>::filled(self.order.objects.len(), Users::default());
         for &(object, usage) in &self.skeleton.objects {
-            users[object] = Users { usage, tiles: 0, is_shared: true };
+            users[object].usage = usage;
+            self.shared.insert(object);
         }
         for tile in &self.tiles {
             for &(object, usage) in &tile.survey.objects {
                 let users = &mut users[object];
                 users.usage |= usage;
                 users.tiles += 1;
-                users.is_shared |= users.tiles > 1 || tile.span.is_in_cycle;
+                users.is_in_cycle |= tile.span.is_in_cycle;
+                if users.tiles > 1 {
+                    self.shared.insert(object);
+                }
             }
         }
 
-        for (object, &Users { usage, tiles, is_shared }) in users.iter() {
+        for (object, &Users { usage, tiles, is_in_cycle }) in users.iter() {
             let (inst, escapes) = (self.order.objects[object].inst, usage.contains(Usage::ESCAPES));
             let is_plain = (Usage::READ | Usage::WRITTEN | Usage::IN_PARTS).contains(usage);
             let home = if function.op(inst) == Op::Param {
@@ -135,7 +147,7 @@ impl Plan {
                 Home::ByAddress { escapes }
             } else if tiles == 0 && !escapes {
                 Home::Skeleton
-            } else if !is_shared && !escapes {
+            } else if !self.shared.contains(object) && !is_in_cycle && !escapes {
                 Home::Tile
             } else if is_plain && leaves_of(&function.pool, function.allocated_type(inst)).is_some() {
                 Home::ByValue

@@ -9,7 +9,7 @@ use kernmill_engine::{ArrayLength, ConstFilter, ConstKind, Function, Module, Op,
 enum Recipe {
     /// It uses no constant that specialization decides.
     Clone,
-    Walk(Template),
+    Walk(Box<Template>),
     /// Passes must do the folding.
     Substitute,
 }
@@ -30,7 +30,7 @@ impl Variants {
             if !insts.any(|inst| function.operands(inst).any(|operand| open.contains(operand))) {
                 return Recipe::Clone;
             }
-            Template::new(function, tuning).map_or(Recipe::Substitute, Recipe::Walk)
+            Template::new(function, tuning).map(Box::new).map_or(Recipe::Substitute, Recipe::Walk)
         };
         let recipes: Vec<Recipe> = module.functions.iter().map(recipe).collect();
         let needs_passes = recipes.iter().any(|recipe| matches!(recipe, Recipe::Substitute))
