@@ -87,3 +87,11 @@ fn a_phi_has_the_precision_of_its_variable() {
         assert_eq!(function.has_note(phi, Meaning::Relaxed), is_relaxed, "{marked}");
     }
 }
+
+#[test]
+fn a_scalar_that_stays_in_memory_is_not_split_again() {
+    let scene = kernmill_scenes::scene("switch-variables").expect("a scene");
+    let mut module = scene.build(10_000, 1, Dialect::Llvm).expect("a small scene");
+    let counters = optimize(&mut module, "sroa");
+    assert!(counters.get("left-in-memory") > 0 && counters.get("split") == 0, "{counters:?}");
+}

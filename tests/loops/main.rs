@@ -119,3 +119,11 @@ fn a_deep_nest_is_unrolled_only_within_the_budgets() {
         assert!(deep.get(Counters::WORK) <= 5 * shallow.get(Counters::WORK), "{shallow:?} became {deep:?}");
     }
 }
+
+#[test]
+fn a_chain_of_oversized_expressions_is_given_up_early() {
+    let scene = kernmill_scenes::scene("deep-expression").expect("a scene");
+    let mut module = scene.build(20_000, 1, kernmill_scenes::Dialect::Llvm).expect("a small scene");
+    let given_up = optimize(&mut module, "mem2reg,indvars").get(Counters::OUT_OF_BUDGET);
+    assert!((1..200).contains(&given_up), "{given_up}");
+}

@@ -7,7 +7,9 @@ use super::bits::Converter;
 use super::editor::{Editor, derives_address};
 use super::pieces::{self, Piece};
 use super::slices::{Kind, Slice, Slices};
-use kernmill_engine::{ArrayLength, CastOp, Flags, IdSet, Inst, InstData, Op, Type, TypeKind, Value, Worklist};
+use kernmill_engine::{
+    ArrayLength, CastOp, Flags, Function, IdSet, Inst, InstData, Op, Type, TypeKind, Value, Worklist,
+};
 use smallvec::SmallVec;
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -56,6 +58,9 @@ impl Splitter<'_, '_> {
             self.refused.insert(variable);
             return;
         };
+        if is_plain_scalar(self.editor.function, variable, &slices) {
+            return;
+        }
         let mut pieces = pieces::cut(&mut self.editor.function.pool, &slices);
         if let [Piece { bytes, ty: ty @ None }] = &mut pieces[..] {
             let size = bytes.end - bytes.start;
@@ -256,6 +261,16 @@ impl Splitter<'_, '_> {
         let data = InstData::new(Op::Store, Type::VOID).with_flags(Flags::empty().with_alignment(alignment));
         self.editor.insert(at, data, &[address, value]);
     }
+}
+
+/// Whether the variable is a number that is only loaded and stored whole. Such a one is left when promotion runs out of
+/// budget, and splitting would only make it anew in each round.
+fn is_plain_scalar(function: &Function, variable: Inst, slices: &Slices) -> bool {
+    let (pool, ty) = (&function.pool, function.allocated_type(variable));
+    (pool.int_width(ty).is_some() || pool.float_kind(ty).is_some())
+        && slices.scaffolding.is_empty()
+        && slices.all.iter().all(|slice| slice.ty() == Some(ty))
+        && slices.all.iter().any(Slice::reads)
 }
 
 /// The items, sorted by their pieces, that the slice touches.
