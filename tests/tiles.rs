@@ -113,3 +113,19 @@ fn debug_records_change_no_cut() {
         assert!(read(write(&described)).functions.iter().any(|function| function.has_debug_records()));
     }
 }
+
+#[test]
+fn a_second_cut_takes_over_the_constants_of_the_first() {
+    let stores = |n| format!("  %v{n} = add i32 {n}, 100000\n  store volatile i32 %v{n}, ptr %out\n");
+    let source = format!(
+        "define i32 @f(i32 %x, ptr %out) {{\nentry:\n  %a = alloca [2 x i32]\n  br label %fill\nfill:\n\
+         %i = phi i64 [0, %entry], [%j, %fill]\n  %q = getelementptr i32, ptr %a, i64 %i\n  store i32 %x, ptr %q\n\
+         %j = add i64 %i, 1\n  %c = icmp ult i64 %j, 2\n  br i1 %c, label %fill, label %rest, !llvm.loop !0\nrest:\n\
+         {}  %r = load i32, ptr %a\n  ret i32 %r\n}}\n!0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.unroll.full\"}}\n",
+        (0..200).map(stores).collect::<String>()
+    );
+    let (module, counters) = optimized(&parse(&source), &tiled(20));
+    assert!(counters.get("tiles") > 25 && counters.get("steps-on-the-whole") == 0);
+    let text = text(&module);
+    assert!(text.contains("store volatile i32 100199") && text.contains("ret i32 %x") && !text.contains("alloca"));
+}

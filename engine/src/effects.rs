@@ -86,6 +86,11 @@ impl Function {
         }
     }
 
+    /// Whether the instruction or parameter stands where a tile meets the rest of its function.
+    pub fn is_seam(&self, inst: Inst) -> bool {
+        self.payload_data(inst).result.attributes.contains(Attributes::SEAM)
+    }
+
     /// Whether a call has operand bundles. What they do is not limited by what the callee's body does.
     #[inline]
     pub fn has_bundles(&self, call: Inst) -> bool {

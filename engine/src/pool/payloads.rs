@@ -98,7 +98,7 @@ bitflags::bitflags! {
         const HAS_BUNDLES = 1 << 18;
         /// It is passed in a register, which on AMDGPU is a scalar one.
         const IN_REGISTER = 1 << 27;
-        /// On an opaque instruction's result: it stands where a tile meets the rest of its function.
+        /// On an opaque instruction's result, or a parameter: it stands where a tile meets the rest of its function.
         const SEAM = 1 << 29;
     }
 }

@@ -13,8 +13,8 @@ use crate::Job;
 use crate::analysis::Dominators;
 use crate::edit::unreachable;
 use kernmill_engine::{
-    Attributes, Block, Column, Draft, Flags, Function, Id, IdSet, Inst, InstData, Op, PayloadData, PhiEntries, Place,
-    Pool, Tuning, Type, Value, ValueFacts,
+    Attributes, Block, Column, DebugKind, Draft, Flags, Function, Id, IdSet, Inst, InstData, Op, PayloadData,
+    PhiEntries, Place, Pool, Tuning, Type, Value, ValueFacts,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -48,11 +48,17 @@ pub(crate) fn cut(
     job: &mut Job,
     promote: impl Fn(&mut Piece, &mut Job) + Sync,
 ) -> Tiling {
+    // Each tile gets a copy of the pool's local part. Where that is large, one copy of the frozen part costs less.
+    let (mut pool, constants) = (whole.pool.clone(), whole.pool.const_bound());
+    if (constants - pool.fork().const_bound()) * plan.tiles.len() > constants {
+        pool.freeze();
+    }
     let jobs = plan.tiles.iter().map(|tile| (tile.span.weight, (tile, job.fork()))).collect();
     let built = job.tuning.map_largest_first(jobs, |(tile, mut job)| {
-        let mut built = build_tile(whole, plan, tile);
+        let mut built = build_tile(whole, plan, tile, pool.clone());
         prune(&mut built.piece, &job);
         promote(&mut built.piece, &mut job);
+        remove_repeated_records(&mut built.piece.function, &plan.order, &built.crossings);
         find_read_crossings(&built.piece.function, &mut built.crossings);
         (built, job)
     });
@@ -75,9 +81,9 @@ fn prune(Piece { function, analyses, .. }: &mut Piece, job: &Job) {
     function.settle();
 }
 
-fn build_tile(whole: &Function, plan: &Plan, tile: &TilePlan) -> Built {
+fn build_tile(whole: &Function, plan: &Plan, tile: &TilePlan, pool: Pool) -> Built {
     let (order, span) = (&plan.order, &tile.span);
-    let mut copier = Copier::new(whole, plan, span.positions.len() + 4 * tile.survey.objects.len());
+    let mut copier = Copier::new(whole, plan, pool, span.positions.len() + 4 * tile.survey.objects.len());
     let variables = || tile.survey.objects.iter().filter(|(object, _)| object.index() >= whole.params().len());
 
     // Parameters: those of the function, addresses of variables, values, and contents of variables.
@@ -88,11 +94,11 @@ fn build_tile(whole: &Function, plan: &Plan, tile: &TilePlan) -> Built {
         let data = parameter_for(whole, plan, argument, &mut copier.pool);
         copier.foreign.insert(argument, copier.draft.push(data, None, &[]));
     }
-    let mut crossings = Vec::new();
+    let (mut crossings, contents) = (Vec::new(), seams::parameter(&mut copier.pool, Type::VOID));
     for &(object, usage) in variables().filter(|&&(object, _)| plan.homes[object] == Home::ByValue) {
         let leaves = leaves_of(&whole.pool, whole.allocated_type(order.objects[object].inst));
         for (number, leaf) in leaves.into_iter().flatten().enumerate() {
-            let param = copier.draft.push(InstData::new(Op::Param, leaf.ty), None, &[]);
+            let param = copier.draft.push(InstData { ty: leaf.ty, ..contents }, None, &[]);
             let is_written = usage.contains(Usage::WRITTEN);
             crossings.push(Crossing { object, leaf, number, param, is_written, output: None, is_read: false });
         }
@@ -160,13 +166,14 @@ fn exposed_variables(tile: &Function, dominators: &Dominators, first: Inst) -> I
 
 /// A parameter keeps what holds of its value for as long as the tile runs.
 fn parameter_for(whole: &Function, plan: &Plan, argument: Inst, pool: &mut Pool) -> InstData {
-    let data = InstData::new(Op::Param, whole.ty(argument));
+    let data = seams::parameter(pool, whole.ty(argument));
     let Spot::Object(object) = plan.order.spot(argument) else { return data };
     let mut facts = whole.payload_data(argument).result;
     if whole.op(argument) == Op::Alloca {
         let size = pool.layout(whole.allocated_type(argument)).map_or(0, |layout| layout.size());
         let alignment = whole.flags(argument).alignment().and_then(|bytes| bytes.try_into().ok());
-        let attributes = facts.attributes | Attributes::NO_ALIAS | Attributes::NO_UNDEF | Attributes::WRITABLE;
+        let attributes =
+            facts.attributes | Attributes::SEAM | Attributes::NO_ALIAS | Attributes::NO_UNDEF | Attributes::WRITABLE;
         facts = ValueFacts { attributes, dereferenceable: size, alignment, by_value: None };
     }
     // The tile's end is not the function's, and another parameter may lead to what has escaped.
@@ -176,6 +183,26 @@ fn parameter_for(whole: &Function, plan: &Plan, argument: Inst, pool: &mut Pool)
         facts.attributes -= Attributes::NO_ALIAS | Attributes::WRITABLE;
     }
     data.with_payload(pool.intern_payload(PayloadData { result: facts, ..PayloadData::default() }))
+}
+
+/// Promotion has described each store of a parameter as an assignment. The record before the seam still holds, and
+/// these would end it if the parameter turns out unused.
+fn remove_repeated_records(tile: &mut Function, order: &Order, crossings: &[Crossing]) {
+    if !tile.has_debug_records() {
+        return;
+    }
+    let mut repeats: FxHashMap<Value, usize> =
+        crossings.iter().map(|it| (it.param.into(), order.objects[it.object].declarations.len())).collect();
+    let mut cursor = tile.cursor(Block::ENTRY);
+    while let Some(inst) = cursor.next_with_debug(tile) {
+        if tile.op(inst) == Op::Debug(DebugKind::Value)
+            && let Some(left @ 1..) = repeats.get_mut(&tile.operand(inst, 0))
+        {
+            *left -= 1;
+            tile.remove(inst);
+        }
+    }
+    tile.settle();
 }
 
 /// Follows phis back from their users. Without this, every temporary of a tile in a loop would live around that loop.
@@ -222,7 +249,7 @@ fn find_read_crossings(tile: &Function, crossings: &mut [Crossing]) {
 fn build_skeleton(whole: &Function, plan: &Plan, built: &[Built]) -> Function {
     let order = &plan.order;
     let gaps = gaps(plan.tiles.iter().map(|tile| &tile.span), order.insts.len());
-    let mut copier = Copier::new(whole, plan, gaps.iter().map(Range::len).sum());
+    let mut copier = Copier::new(whole, plan, whole.pool.clone(), gaps.iter().map(Range::len).sum());
     for param in whole.params() {
         copier.foreign.insert(param, copier.draft.push(whole.data(param), whole.inst_name(param), &[]));
     }
@@ -361,10 +388,10 @@ struct Copier<'a> {
 }
 
 impl<'a> Copier<'a> {
-    fn new(whole: &'a Function, plan: &'a Plan, size: usize) -> Self {
+    fn new(whole: &'a Function, plan: &'a Plan, pool: Pool, size: usize) -> Self {
         // Promotion adds phis, and the columns should not be copied for them.
         let (draft, (foreign, operands, labels)) = (Draft::with_capacity(size + size / 4), Default::default());
-        Self { whole, plan, order: &plan.order, pool: whole.pool.clone(), draft, foreign, operands, labels }
+        Self { whole, plan, order: &plan.order, pool, draft, foreign, operands, labels }
     }
 
     /// Only the original has its name and its initializer.

@@ -147,12 +147,23 @@ fn make_group(function: &mut Function, group: &Group, members: &[Block], join: B
 /// Merges each switch into the one before it, where both have the same selector and nothing lies between them.
 pub(crate) fn ungroup_cases(function: &mut Function) {
     let switches: Vec<Inst> = function.insts_where(|op| op == Op::Switch).collect();
+    // The input's own switches may share a target with thousands of others, and those of groups never do.
+    let mut budget = 8 * function.inst_count();
     for switch in switches {
         let block = function.block_of(switch);
-        let Some(header) = outer_header(function, switch) else { continue };
+        let mut targets: Vec<Block> = function.successors(block).iter().map(|edge| edge.block).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        let edges = targets.iter().map(|&target| function.predecessors(target).len()).sum();
+        let Some((header, left)) = outer_header(function, switch).zip(budget.checked_sub(edges)) else { continue };
+        budget = left;
+        let is_apart = |&target: &Block| function.predecessors(target).iter().all(|edge| edge.block != header);
+        if !targets.iter().all(is_apart) || !are_all_reached(function, header, switch, &targets) {
+            continue;
+        }
         match (function.construct(header), function.construct(block)) {
             (None, None) => {}
-            (Some(outer), Some(inner)) if may_skip_join(function, block, inner.merge(), outer.merge()) => {
+            (Some(outer), Some(inner)) if may_skip_join(function, block, &targets, inner.merge(), outer.merge()) => {
                 function.set_construct(block, None);
                 skip_join(function, block, inner.merge());
             }
@@ -174,10 +185,10 @@ pub(crate) fn ungroup_cases(function: &mut Function) {
     function.settle();
 }
 
-/// The block whose cases alone lead to the switch, with the same selector, if it can take over the switch's edges.
+/// The block whose cases alone lead to the switch, with the same selector.
 fn outer_header(function: &Function, switch: Inst) -> Option<Block> {
     let block = function.block_of(switch);
-    let (entries, exits) = (function.predecessors(block), function.successors(block));
+    let entries = function.predecessors(block);
     let header = entries.first()?.block;
     let outer = function.terminator(header);
     let is_nested = function.previous_inst(switch).is_none()
@@ -187,23 +198,22 @@ fn outer_header(function: &Function, switch: Inst) -> Option<Block> {
         && function.op(outer) == Op::Switch
         && function.operand(outer, 0) == function.operand(switch, 0)
         && entries.iter().all(|edge| edge.block == header && edge.slot() > 0);
-    if !is_nested {
-        return None;
-    }
+    is_nested.then_some(header)
+}
 
-    // Every target must still be reached afterwards, and by no other edge of the header.
+/// Whether some case of the header leads on to each of the switch's sorted targets.
+fn are_all_reached(function: &Function, header: Block, switch: Inst, targets: &[Block]) -> bool {
+    let (block, outer) = (function.block_of(switch), function.terminator(header));
     let cases: FxHashMap<Value, usize> = function.operands(switch).zip(0..).skip(1).collect();
-    let target_of = |slot| exits[cases.get(&function.operand(outer, slot)).copied().unwrap_or(0)].block;
-    let mut reached: Vec<Block> = entries.iter().map(|edge| target_of(edge.slot())).collect();
+    let target_of = |slot| function.successor(block, cases.get(&function.operand(outer, slot)).copied().unwrap_or(0));
+    let mut reached: Vec<Block> = function.predecessors(block).iter().map(|edge| target_of(edge.slot())).collect();
     reached.sort_unstable();
     reached.dedup();
-    let is_apart = |&target: &Block| function.predecessors(target).iter().all(|edge| edge.block != header);
-    (exits.iter().all(|edge| reached.binary_search(&edge.block).is_ok()) && reached.iter().all(is_apart))
-        .then_some(header)
+    reached == targets
 }
 
 /// Whether the cases of the switch in `block` can lead straight to `merge`, for which `join` only gathers values.
-fn may_skip_join(function: &Function, block: Block, join: Block, merge: Block) -> bool {
+fn may_skip_join(function: &Function, block: Block, targets: &[Block], join: Block, merge: Block) -> bool {
     let jump = function.terminator(join);
     if function.body(join).next() != Some(jump) || function.op(jump) != Op::Jump {
         return false;
@@ -221,7 +231,7 @@ fn may_skip_join(function: &Function, block: Block, join: Block, merge: Block) -
     };
     fan <= function.pool.target().max_fan
         && passed_on == function.phis(join).map(|phi| function.use_count(phi)).sum()
-        && function.successors(block).iter().all(|edge| is_entered_once(edge.block))
+        && targets.iter().copied().all(is_entered_once)
 }
 
 fn skip_join(function: &mut Function, block: Block, join: Block) {

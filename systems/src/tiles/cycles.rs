@@ -1,6 +1,6 @@
 //! Dead cycles of values that pass through a seam, which no piece can see alone.
 
-use super::seams::{exit_of, is_seam, sockets};
+use super::seams::{exit_of, sockets};
 use super::{Piece, Tiling};
 use kernmill_engine::{Function, Id, IdSet, Inst, Op, Tuning, Type, Value};
 use rustc_hash::FxHashSet;
@@ -92,7 +92,7 @@ impl<'a> Marker<'a> {
                 return;
             }
             let is_root = function.op(inst).is_terminator() || function.effects(inst).is_observable();
-            if is_root && !(function.ty(inst) == Type::VOID && is_seam(function, inst)) {
+            if is_root && !(function.ty(inst) == Type::VOID && function.is_seam(inst)) {
                 self.mark(inst.into());
             }
         }

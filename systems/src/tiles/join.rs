@@ -6,7 +6,7 @@ use super::{Piece, Tiling, ungroup_cases};
 use crate::Job;
 use crate::edit::unreachable;
 use crate::facts::may_run_in_vain;
-use kernmill_engine::{Block, Function, Inst, Op, Place, Spliced, Tuning, Value};
+use kernmill_engine::{Block, Function, Inst, Mark, Op, Place, Pool, Renumbering, Spliced, Tuning, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -33,8 +33,9 @@ pub(crate) fn join(Tiling { skeleton, tiles, .. }: Tiling, job: &mut Job) -> (Bo
     let placeholders: Vec<Inst> = in_order.filter(|inst| by_placeholder.contains_key(inst)).collect();
     let (sockets, tiles): (Vec<_>, Vec<_>) = placeholders.iter().filter_map(|it| by_placeholder.remove(it)).unzip();
 
-    let moves =
-        tiles.into_iter().map(|tile| (tile.function.inst_count(), (function.pool.absorb(&tile.function.pool), tile)));
+    let moves = tiles
+        .into_iter()
+        .map(|tile| (tile.function.inst_count(), (absorb(&mut function.pool, &tile.function.pool), tile)));
     let prepared = tuning.map_largest_first(moves.collect(), |(moved, mut tile)| {
         tile.function.compact();
         let landmarks = find_landmarks(&mut tile);
@@ -69,6 +70,13 @@ pub(crate) fn join(Tiling { skeleton, tiles, .. }: Tiling, job: &mut Job) -> (Bo
     function.settle_with(tuning);
     ungroup_cases(&mut function);
     (function, has_dead_ends)
+}
+
+/// A tile's pool may have frozen some of what is local to the skeleton's, under the same ids.
+fn absorb(skeleton: &mut Pool, tile: &Pool) -> Renumbering {
+    let mut moved = tile.empty_renumbering();
+    skeleton.absorb_additions(tile.additions_since(&mut Mark::default()), &mut moved);
+    moved
 }
 
 fn find_landmarks(Piece { function: tile, analyses, is_in_cycle, .. }: &mut Piece) -> Landmarks {

@@ -137,6 +137,7 @@ impl Plan {
             }
         }
 
+        let mut crossings = 0;
         for (object, &Users { usage, tiles, is_in_cycle }) in users.iter() {
             let (inst, escapes) = (self.order.objects[object].inst, usage.contains(Usage::ESCAPES));
             let is_plain = (Usage::READ | Usage::WRITTEN | Usage::IN_PARTS).contains(usage);
@@ -149,7 +150,10 @@ impl Plan {
                 Home::Skeleton
             } else if !self.shared.contains(object) && !is_in_cycle && !escapes {
                 Home::Tile
-            } else if is_plain && leaves_of(&function.pool, function.allocated_type(inst)).is_some() {
+            } else if is_plain && let Some(leaves) = leaves_of(&function.pool, function.allocated_type(inst)) {
+                // Each leaf costs a few instructions at each seam, whether it is used or not.
+                crossings += (leaves.len() - 1) * tiles;
+                self.wants_promotion |= crossings > function.inst_count() / 4;
                 Home::ByValue
             } else {
                 self.wants_promotion |= !usage.contains(Usage::IN_MEMORY);
@@ -233,5 +237,5 @@ pub(super) fn leaves_of(pool: &Pool, ty: Type) -> Option<SmallVec<[Leaf; 1]>> {
             pending.push(Leaf { path, ty: pool.part_type(leaf.ty, index)? });
         }
     }
-    (leaves.len() <= MOST_LEAVES).then_some(leaves)
+    (1..=MOST_LEAVES).contains(&leaves.len()).then_some(leaves)
 }

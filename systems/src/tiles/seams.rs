@@ -19,6 +19,10 @@ use rustc_hash::FxHashMap;
 /// Anything that the code on the other side might do.
 const ANYTHING: Effects = Effects::all().difference(Effects::RETURNS_TWICE).difference(Effects::ENDS_FRAME);
 
+pub(super) fn parameter(pool: &mut Pool, ty: Type) -> InstData {
+    seam(pool, Op::Param, ty, Effects::empty())
+}
+
 fn seam(pool: &mut Pool, op: Op, ty: Type, effects: Effects) -> InstData {
     let result = ValueFacts { attributes: Attributes::SEAM, ..ValueFacts::default() };
     InstData::new(op, ty).with_payload(pool.intern_payload(PayloadData { effects, result, ..PayloadData::default() }))
@@ -39,11 +43,7 @@ pub(super) fn exit(pool: &mut Pool) -> InstData {
 }
 
 fn seams(function: &Function, op: Op) -> impl Iterator<Item = Inst> + '_ {
-    function.insts_where(move |other| other == op).filter(|&inst| is_seam(function, inst))
-}
-
-pub(super) fn is_seam(function: &Function, inst: Inst) -> bool {
-    function.payload_data(inst).result.attributes.contains(Attributes::SEAM)
+    function.insts_where(move |other| other == op).filter(|&inst| function.is_seam(inst))
 }
 
 /// `None` if no path through the tile goes on.

@@ -190,6 +190,8 @@ impl Aliases {
             || self.space(location) == SpaceKind::Input
             || (location.notes != Notes::NONE
                 && !matches!(object.origin, Origin::Local | Origin::Allocation)
+                // Behind a seam may be either of those.
+                && !object.value.as_inst().is_some_and(|inst| function.is_seam(inst))
                 && is_promised())
     }
 
