@@ -36,6 +36,11 @@ typedef struct KernmillModule KernmillModule;
 typedef struct KernmillOptimizer KernmillOptimizer;
 
 /**
+ * An optimized shader, with all that its variants have in common. Any number of threads may use it at once.
+ */
+typedef struct KernmillSpecializer KernmillSpecializer;
+
+/**
  * Receives a message in UTF-8, which is valid only during the call, on the thread that called kernmill.
  * It must return normally, and may not use the optimizer.
  */
@@ -261,6 +266,35 @@ KernmillStatus kernmill_module_remove_dead_output_stores(KernmillOptimizer *opti
  * They are valid until the optimizer runs again or is freed.
  */
 KernmillPassReports kernmill_reports(KernmillOptimizer *optimizer);
+
+/**
+ * Runs the optimizer's passes on a copy of the module, and prepares its variants. The module may be freed afterwards.
+ * On failure `*specializer` is null; otherwise free it with `kernmill_specializer_destroy`.
+ *
+ * # Safety
+ * `specializer` must be null or writable.
+ */
+KernmillStatus kernmill_specializer_create(KernmillOptimizer *optimizer,
+                                           const KernmillModule *module,
+                                           KernmillSpecializer **specializer);
+
+/**
+ * Frees a specializer that no thread uses any more. Null is allowed.
+ */
+void kernmill_specializer_destroy(KernmillSpecializer *specializer);
+
+/**
+ * Writes the variant in which these constants have these values, and the others their defaults. It starts no thread.
+ * The optimizer only reports a failure, so each thread may pass an empty one. On failure `output` is empty.
+ *
+ * # Safety
+ * `values` must be null or point to `count` items, and `output` must be null or writable.
+ */
+KernmillStatus kernmill_specializer_run(KernmillOptimizer *optimizer,
+                                        const KernmillSpecializer *specializer,
+                                        const KernmillSpecValue *values,
+                                        size_t count,
+                                        KernmillBuffer *output);
 
 #ifdef __cplusplus
 }  // extern "C"
