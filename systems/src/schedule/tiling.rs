@@ -144,13 +144,18 @@ impl Runner<'_> {
         let (size, job) = (tile_size(self.stage), &mut self.job);
         if legalize::is_legal(function, job) {
             let plan = Plan::new(function, size, job.tuning)?;
-            if !plan.wants_promotion {
+            if !plan.wants_promotion && !plan.has_wide_seams {
                 return Some(plan);
             }
             tiles::ungroup_cases(function);
         }
         promote(function, analyses, job);
-        legalize::is_legal(function, job).then(|| Plan::new(function, size, job.tuning))?
+        let plan = legalize::is_legal(function, job).then(|| Plan::new(function, size, job.tuning))??;
+        if plan.has_wide_seams {
+            tiles::ungroup_cases(function);
+            return None;
+        }
+        Some(plan)
     }
 
     /// Tells whether no piece has news left. Later rounds may together take as many instructions as the first.

@@ -12,6 +12,9 @@ use std::ops::Range;
 
 /// The most parts in which a variable crosses a seam.
 const MOST_LEAVES: usize = 64;
+/// On average, a tile must have so many instructions for each value that comes in, unless those are few.
+const INSTRUCTIONS_PER_CROSSING: usize = 16;
+const NARROW: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Home {
@@ -48,6 +51,8 @@ pub(crate) struct Plan {
     pub(super) shared: IdSet<Object>,
     /// Whether promoting the variables of the whole function first would let more cross as values.
     pub wants_promotion: bool,
+    /// Whether so many values cross that the seams would cost more than the tiles gain.
+    pub has_wide_seams: bool,
 }
 
 impl Plan {
@@ -101,8 +106,11 @@ impl Plan {
                 homes: Column::default(),
                 shared: IdSet::default(),
                 wants_promotion: false,
+                has_wide_seams: false,
             };
-            plan.find_homes(function);
+            let width =
+                plan.find_homes(function) + plan.tiles.iter().map(|tile| tile.survey.inputs.len()).sum::<usize>();
+            plan.has_wide_seams = width > plan.tiles.len() * (sizes.wanted / INSTRUCTIONS_PER_CROSSING).max(NARROW);
             return Some(plan);
         }
     }
@@ -112,7 +120,8 @@ impl Plan {
         self.homes.values()[function.params().len()..].iter().any(|home| matches!(home, Home::ByAddress { .. }))
     }
 
-    fn find_homes(&mut self, function: &Function) {
+    /// Returns about how many leaves cross seams.
+    fn find_homes(&mut self, function: &Function) -> usize {
         /// Over all pieces.
         #[derive(Clone, Copy, Default)]
         struct Users {
@@ -151,9 +160,8 @@ impl Plan {
             } else if !self.shared.contains(object) && !is_in_cycle && !escapes {
                 Home::Tile
             } else if is_plain && let Some(leaves) = leaves_of(&function.pool, function.allocated_type(inst)) {
-                // Each leaf costs a few instructions at each seam, whether it is used or not.
-                crossings += (leaves.len() - 1) * tiles;
-                self.wants_promotion |= crossings > function.inst_count() / 4;
+                // Most single values of one tile are temporaries, and do not cross.
+                crossings += leaves.len() * tiles - usize::from(!self.shared.contains(object));
                 Home::ByValue
             } else {
                 self.wants_promotion |= !usage.contains(Usage::IN_MEMORY);
@@ -161,6 +169,7 @@ impl Plan {
             };
             self.homes.push(home);
         }
+        crossings
     }
 }
 
