@@ -116,10 +116,10 @@ impl Runner<'_> {
         function.succeed(function.stub());
 
         // Constants in the skeleton reach the tiles before these run, and tiles that they cut off never do.
-        tiles::exchange(&mut tiling);
+        tiles::exchange(&mut tiling, self.job.tuning);
         let Piece { function: skeleton, analyses: skeleton_analyses, .. } = &mut tiling.skeleton;
         table::simplify(skeleton, skeleton_analyses, &mut self.job);
-        tiles::exchange(&mut tiling);
+        tiles::exchange(&mut tiling, self.job.tuning);
         self.audit_pieces(&tiling)?;
         let is_at_rest = self.run_rounds(&mut tiling, size)?;
 
@@ -175,7 +175,7 @@ impl Runner<'_> {
                 self.job.count("repeated-pieces", dirty.len());
             }
             self.run_pieces(dirty, 1..self.stage.len())?;
-            tiles::exchange(tiling);
+            tiles::exchange(tiling, self.job.tuning);
             self.audit_pieces(tiling)?;
         }
         Ok(false)

@@ -44,7 +44,31 @@ impl Order {
         (blocks.len() == function.block_count()).then(|| Self::with_blocks(function, blocks))
     }
 
-    pub fn with_blocks(function: &Function, blocks: Vec<Block>) -> Self {
+    /// The order after new blocks were put between the old ones, whose instructions are as they were.
+    pub fn with_new_blocks(mut self, function: &Function, blocks: Vec<Block>) -> Self {
+        let (mut insts, mut starts) =
+            (Vec::with_capacity(self.insts.len() * 9 / 8), Vec::with_capacity(blocks.len() + 1));
+        let (mut old_rank, mut weight) = (0, 0);
+        self.ranks.grow(function.block_bound(), 0);
+        for (&block, rank) in blocks.iter().zip(0..) {
+            self.ranks[block] = rank;
+            starts.push((insts.len() as u32, weight as u32));
+            if self.blocks.get(old_rank) == Some(&block) {
+                insts.extend_from_slice(&self.insts[self.start(old_rank)..self.start(old_rank + 1)]);
+                weight += self.weight(old_rank..old_rank + 1);
+                old_rank += 1;
+            } else {
+                insts.extend(function.insts(block));
+                weight += function.insts(block).count();
+            }
+        }
+        starts.push((insts.len() as u32, weight as u32));
+        self.spots.grow(function.inst_bound(), 0);
+        insts.iter().zip(0..).for_each(|(&inst, position)| self.spots[inst] = position);
+        Self { blocks, insts, starts, ..self }
+    }
+
+    fn with_blocks(function: &Function, blocks: Vec<Block>) -> Self {
         let mut order = Self {
             blocks: Vec::new(),
             ranks: Column::filled(function.block_bound(), 0),

@@ -70,7 +70,7 @@ impl Plan {
             return Self::in_order(function, order, sizes, tuning);
         };
         function.settle();
-        order = Order::with_blocks(function, blocks);
+        order = order.with_new_blocks(function, blocks);
         let plan = Self::in_order(function, order, sizes, tuning);
         if plan.is_none() {
             ungroup_cases(function);

@@ -11,8 +11,8 @@
 
 use super::{Piece, Tiling};
 use kernmill_engine::{
-    Attributes, Const, ConstKind, Effects, Fault, Function, Id, Inst, InstData, Op, PayloadData, Pool, Type, Value,
-    ValueFacts,
+    Attributes, Const, ConstKind, Effects, Fault, Function, Id, Inst, InstData, Op, PayloadData, Pool, Tuning, Type,
+    Value, ValueFacts,
 };
 use rustc_hash::FxHashMap;
 
@@ -108,7 +108,7 @@ impl Common {
 }
 
 /// Passes on what each side of each seam has found to be constant, equal or unused, and marks who has news.
-pub(crate) fn exchange(Tiling { skeleton, tiles, common }: &mut Tiling) {
+pub(crate) fn exchange(Tiling { skeleton, tiles, common }: &mut Tiling, tuning: Tuning) {
     for (socket, slot) in sockets(&skeleton.function, tiles.len()).iter().zip(tiles.iter_mut()) {
         let Some((placeholder, tile)) = socket.placeholder.zip(slot.as_mut()) else {
             *slot = None;
@@ -117,9 +117,10 @@ pub(crate) fn exchange(Tiling { skeleton, tiles, common }: &mut Tiling) {
         take_arguments(skeleton, placeholder, tile, *common);
         give_results(skeleton, socket, placeholder, tile, *common);
         drop_unused_arguments(skeleton, placeholder, tile);
-        tile.function.settle();
     }
-    skeleton.function.settle();
+    let pieces = tiles.iter_mut().flatten().chain([skeleton]).map(|piece| &mut *piece.function);
+    let edited: Vec<_> = pieces.filter(|function| !function.is_settled()).collect();
+    tuning.map(edited.iter().map(|function| function.inst_count()).sum(), edited, Function::settle);
 }
 
 fn take_arguments(skeleton: &Piece, placeholder: Inst, tile: &mut Piece, common: Common) {

@@ -54,7 +54,7 @@ fn optimize(shared: &mut Shared, functions: &mut [&mut Function], job: &mut Job)
     job.work(size + variables.len());
     let mut surveyed = job.tuning.map(size, present, |function| {
         let names_one = function.operands_among(&filter).next().is_some();
-        (if names_one { usage::accesses(function, &variables) } else { Vec::new() }, function)
+        (if names_one { usage::accesses(function, &variables, job.tuning) } else { Vec::new() }, function)
     });
 
     let mut usages: Column<Global, Option<Usage>> = Column::filled(pool.globals().len(), None);

@@ -1,7 +1,8 @@
 //! What a function does with the variables that only this module can reach.
 
 use kernmill_engine::{
-    Attributes, Column, Const, Flags, Function, FunctionTraits, Global, Inst, Intrinsic, Op, Value, ValueKind,
+    Attributes, Column, Const, Flags, Function, FunctionTraits, Global, Id, IdSet, Inst, Intrinsic, Op, Tuning, Value,
+    ValueKind,
 };
 
 bitflags::bitflags! {
@@ -26,44 +27,63 @@ pub(super) struct Access {
 }
 
 /// `variables` gives the variable of each constant that is of interest.
-pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Global>>) -> Vec<Access> {
-    let named = |value: Value| *variables.get(value.as_const()?)?;
+pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Global>>, tuning: Tuning) -> Vec<Access> {
+    const PIECE: usize = 1 << 14;
     let mut always = Usage::empty();
     always.set(Usage::OUTSIDE_ENTRY, !function.traits().contains(FunctionTraits::ENTRY_POINT));
-    let (mut derived, mut accesses) = (Column::filled(function.inst_bound(), None), Vec::new());
-    let mut visit = |user: Inst, always: Usage| {
-        for (&operand, index) in function.settled_operands(user).iter().zip(0..) {
-            let root = match operand.kind() {
-                ValueKind::Inst(inst) => derived[inst],
-                ValueKind::Const(_) => named(operand),
-            };
-            let Some(variable) = root else { continue };
-            let derives = derives_address(function.op(user), index);
-            if derives {
-                derived[user] = root;
-            }
-            let usage = if derives { always } else { always | usage_by(function, user, index) };
-            accesses.push(Access { variable, user, index, usage });
-        }
-    };
     if function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
-        function.all_insts().for_each(|inst| visit(inst, Usage::all()));
-    } else {
-        // Only a phi can come before the address that it uses.
-        let mut phis = Vec::new();
-        for block in function.structural_order() {
-            for inst in function.insts_with_debug(block) {
-                match function.op(inst) {
-                    Op::Phi => phis.push(inst),
-                    Op::Debug(_) => {}
-                    op if op.may_take_address() => visit(inst, always),
-                    _ => {}
-                }
+        always = Usage::all();
+    }
+    let derived = derived_addresses(function, variables);
+    let (bound, piece) = (function.inst_bound(), tuning.piece(PIECE));
+    let pieces = tuning.map(bound, (0..bound).step_by(piece).collect(), |first| {
+        let mut accesses = Vec::new();
+        for user in (first..bound.min(first + piece)).map(Inst::new) {
+            let op = function.op(user);
+            if op.is_debug() || !(op == Op::Phi || op.may_take_address() || always == Usage::all()) {
+                continue;
+            }
+            for (&operand, index) in function.settled_operands(user).iter().zip(0..) {
+                let Some(variable) = root(operand, &derived, variables) else { continue };
+                let usage = if derives_address(op, index) { always } else { always | usage_by(function, user, index) };
+                accesses.push(Access { variable, user, index, usage });
             }
         }
-        phis.into_iter().for_each(|phi| visit(phi, always));
+        accesses
+    });
+    pieces.concat()
+}
+
+#[inline]
+fn root(
+    value: Value,
+    derived: &Column<Inst, Option<Global>>,
+    variables: &Column<Const, Option<Global>>,
+) -> Option<Global> {
+    match value.kind() {
+        ValueKind::Inst(inst) => derived[inst],
+        ValueKind::Const(constant) => *variables.get(constant)?,
     }
-    accesses
+}
+
+/// The variable that each computed address points into.
+fn derived_addresses(function: &Function, variables: &Column<Const, Option<Global>>) -> Column<Inst, Option<Global>> {
+    let (mut derived, mut seen) = (Column::filled(function.inst_bound(), None), IdSet::new(function.inst_bound()));
+    let mut chain = Vec::new();
+    for address in function.insts_where(|op| derives_address(op, 0)) {
+        // A base may have a higher id than what is computed from it.
+        let mut base = Value::from(address);
+        while let Some((step, op)) = function.definition(base)
+            && derives_address(op, 0)
+            && seen.insert(step)
+        {
+            chain.push(step);
+            base = function.operand(step, 0);
+        }
+        let variable = root(base, &derived, variables);
+        chain.drain(..).for_each(|step| derived[step] = variable);
+    }
+    derived
 }
 
 /// Whether the result is an address in the same variable as that operand.
