@@ -253,7 +253,9 @@ fn a_page_of_a_megakernel_holds_only_a_window() {
 fn the_page_draws_names_as_text_and_marks_uses() {
     let folder = Folder::new();
     folder.write("odd.ll", SCALE.replace("%third", "%\"</script><img src=x>\""));
-    let click = "<script>document.querySelector('#after [data-name=whole]').click()</script></body>";
+    let click =
+        "<script>document.querySelector('#after [data-name=whole]').click(); const nav = document.querySelector('nav');
+        nav.dataset.overflow = nav.scrollWidth - nav.clientWidth</script></body>";
     folder.write("page.html", folder.run("view odd.ll -O -o -").text().replace("</body>", click));
     let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
     let quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
@@ -269,6 +271,7 @@ fn the_page_draws_names_as_text_and_marks_uses() {
         "`inline` changes nothing here"
     );
     assert!(drawn.contains("<path class=\"back\"") && drawn.contains("= use("));
+    assert!(dom.contains("<nav data-overflow=\"0\">"), "the table of passes is wider than its panel");
 }
 
 #[cfg(unix)]

@@ -165,7 +165,7 @@ function drawSteps() {
   byId("steps").replaceChildren(...page.steps.map((step, index) => {
     const isUnchanged = index && history?.at_steps[index] === history?.at_steps[index - 1];
     const className = `${index === state.step ? "chosen" : ""} ${isUnchanged ? "unchanged" : ""}`;
-    return element("tr", { className, onclick: () => draw(index) }, element("td", {}, step.name),
+    return element("tr", { className, onclick: () => draw(index) }, element("td", { title: step.name }, step.name),
       bar("milliseconds", step, index ? step.milliseconds.toFixed(2) : ""), bar("instructions", step, step.instructions.toLocaleString("en")));
   }));
 }
