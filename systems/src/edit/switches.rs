@@ -5,9 +5,10 @@
 //!   `break` or `continue` of a loop around it, the switch gets a case that is never taken instead.
 //! - naga reads a branch without a merge block, directly in a case, as a fall-through. It gets a merge block.
 
+use super::ssa::{UseSite, repair_bypassed, uses};
 use crate::Job;
 use crate::analysis::{Constructs, Region, RegionKind};
-use kernmill_engine::{Block, Construct, Function, IdSet, InstData, Op, Type};
+use kernmill_engine::{Block, Column, Construct, Function, IdSet, InstData, Op, PhiValues, Type};
 
 /// The function must be pruned, and stays so.
 pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
@@ -18,11 +19,17 @@ pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
     let tree = Constructs::new(function);
     job.work(function.block_count());
     let exiting = regions_with_loop_exits(function, &tree);
+    let is_bare = |function: &Function, block| {
+        tree[tree.inside(block)].kind == RegionKind::Switch && function.successors(block).len() == 1
+    };
+    let stays = |&block: &Block| is_bare(function, block) && exiting.contains(tree.inside(block));
+    let pinned = if tree.order().iter().any(stays) { pinned_switches(function, &tree) } else { IdSet::default() };
+    let mut has_bypass = false;
     for &block in tree.order() {
         let region = tree.inside(block);
-        if tree[region].kind == RegionKind::Switch && function.successors(block).len() == 1 {
+        if is_bare(function, block) {
             if exiting.contains(region) {
-                add_dead_case(function, block, tree[region].innermost_continue.is_some());
+                has_bypass |= add_dead_case(function, &tree, block, pinned.contains(region));
             } else {
                 turn_into_loop(function, block);
             }
@@ -32,6 +39,9 @@ pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
             let merge = if can_be_merge { next } else { function.split_edge(block, index) };
             function.set_construct(block, Some(Construct::selection(merge)));
         }
+    }
+    if has_bypass {
+        repair_bypassed(function, job);
     }
 }
 
@@ -64,16 +74,56 @@ fn turn_into_loop(function: &mut Function, block: Block) {
     function.set_construct(header, Some(Construct::plain_loop(merge, latch)));
 }
 
-/// No path may end inside a continue construct, so there the new case shares the default's block.
-fn add_dead_case(function: &mut Function, block: Block, is_in_continue: bool) {
+/// The switches that no edge may pass by, since a value leaves them that cannot be undefined in a phi.
+fn pinned_switches(function: &Function, tree: &Constructs) -> IdSet<Region> {
+    let mut last_use: Column<Region, usize> = Column::filled(tree.regions().count(), 0);
+    for (user, index, value) in uses(function) {
+        let Some(region) = tree.around(function.block_of(value)) else { continue };
+        if !can_be_undefined(function, function.ty(value)) || function.is_fixed_operand(user, index) {
+            last_use[region] = last_use[region].max(tree.position(UseSite::of(function, user, index).block()));
+        }
+    }
+    let mut pinned = IdSet::default();
+    for region in tree.regions().rev() {
+        let Some(parent) = tree[region].parent else { continue };
+        last_use[parent] = last_use[parent].max(last_use[region]);
+        if tree[region].kind == RegionKind::Switch {
+            let merge = function.construct(tree[region].header).expect("a switch has a construct").merge();
+            let takes_undefined = function.phis(merge).all(|phi| can_be_undefined(function, function.ty(phi)));
+            if last_use[region] >= tree.position(merge) || !takes_undefined {
+                pinned.insert(region);
+            }
+        }
+    }
+    pinned
+}
+
+fn can_be_undefined(function: &Function, ty: Type) -> bool {
+    function.pool.can_phi(ty) && function.pool.pointee(ty).is_none()
+}
+
+/// Tells whether the new case passes by the default, so that values need phis.
+fn add_dead_case(function: &mut Function, tree: &Constructs, block: Block, is_pinned: bool) -> bool {
     let [zero, one] = [0, 1].map(|value| function.pool.index(value));
     function.set_operand(function.terminator(block), 0, zero);
-    if is_in_continue {
-        return function.add_case(block, one.into(), function.successor(block, 0), &function.phi_values(block, 0));
+    let merge = function.construct(block).expect("a switch has a construct").merge();
+    // Where one of two cases holds several breaks and the other none, SPIRV-Cross declares variables out of scope.
+    let has_several_breaks = function.predecessors(merge).len() > 1;
+    // No path may end inside a continue construct.
+    if !has_several_breaks && tree[tree.inside(block)].innermost_continue.is_none() {
+        let dead_end = function.add_block();
+        function.terminate(dead_end, InstData::new(Op::Unreachable, Type::VOID), &[], &[]);
+        function.add_case(block, one.into(), dead_end, &[]);
+        return false;
     }
-    let dead_end = function.add_block();
-    function.terminate(dead_end, InstData::new(Op::Unreachable, Type::VOID), &[], &[]);
-    function.add_case(block, one.into(), dead_end, &[]);
+    if is_pinned || !has_several_breaks {
+        function.add_case(block, one.into(), function.successor(block, 0), &function.phi_values(block, 0));
+        return false;
+    }
+    let types: Vec<Type> = function.phis(merge).map(|phi| function.ty(phi)).collect();
+    let values: PhiValues = types.into_iter().map(|ty| function.pool.poison(ty).into()).collect();
+    function.add_case(block, one.into(), merge, &values);
+    true
 }
 
 /// If the block ends in a branch that naga would misread: the edge on which its merge block belongs.

@@ -14,7 +14,10 @@ pub use batch::{SsaBatch, Variable};
 pub(crate) use renamer::{PhiGraph, Renamer};
 pub use values::SsaUpdater;
 
+use crate::Job;
+use crate::analysis::Dominators;
 use kernmill_engine::{Block, Function, Inst, Op, Value};
+use rustc_hash::FxHashMap;
 
 /// Where an operand is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,4 +51,29 @@ impl UseSite {
 pub(crate) fn only_input(function: &Function, phi: Inst) -> Option<Value> {
     let mut others = function.operands(phi).filter(|&operand| operand != phi.into());
     others.next().filter(|&first| others.all(|operand| operand == first))
+}
+
+/// Each user, with the index and the definition of each of its operands that is an instruction.
+pub(crate) fn uses(function: &Function) -> impl Iterator<Item = (Inst, usize, Inst)> {
+    function.all_insts().flat_map(|user| {
+        function.operands(user).enumerate().filter_map(move |(index, value)| Some((user, index, value.as_inst()?)))
+    })
+}
+
+/// Adds phis for the values that a new edge passes by. They are undefined along it.
+pub(crate) fn repair_bypassed(function: &mut Function, job: &mut Job) {
+    let dominators = Dominators::new(function, job.tuning);
+    let (mut batch, mut variables) = (SsaBatch::default(), FxHashMap::default());
+    for (user, index, value) in uses(function) {
+        let (home, site) = (function.block_of(value), UseSite::of(function, user, index).block());
+        if dominators.is_reachable(site) && !dominators.dominates(home, site) {
+            let variable = *variables.entry(value).or_insert_with(|| {
+                let variable = batch.add_variable(function.ty(value));
+                batch.define(variable, home, value);
+                variable
+            });
+            batch.add_use(variable, user, index);
+        }
+    }
+    batch.repair(function, &dominators, &job.meter);
 }

@@ -6,9 +6,9 @@
 
 use super::MAX_DEPTH;
 use crate::Job;
-use crate::analysis::{Constructs, Dominators};
+use crate::analysis::Constructs;
 use crate::edit::promote::demote_resources;
-use crate::edit::ssa::{SsaBatch, UseSite};
+use crate::edit::ssa::{UseSite, repair_bypassed, uses};
 use crate::edit::unreachable;
 use crate::facts::{holds_illegal_values, illegal_content};
 use kernmill_engine::{
@@ -52,7 +52,7 @@ pub(super) fn merge(function: &mut Function, constructs: &mut Constructs, legali
         loops.leave(function, constructs, &returns);
         unreachable::prune(function);
         if !leaving.is_empty() {
-            repair_uses(function, job);
+            repair_bypassed(function, job);
         }
         *constructs = Constructs::new(function);
         returns = returning_blocks(function, constructs);
@@ -303,29 +303,4 @@ impl LoopExit {
             function.set_construct(self.block, Some(Construct::selection(merge)));
         }
     }
-}
-
-/// Each user, with the index and the definition of each of its operands that is an instruction.
-fn uses(function: &Function) -> impl Iterator<Item = (Inst, usize, Inst)> {
-    function.all_insts().flat_map(|user| {
-        function.operands(user).enumerate().filter_map(move |(index, value)| Some((user, index, value.as_inst()?)))
-    })
-}
-
-/// Adds phis for the values that a new way out of a loop passes by.
-fn repair_uses(function: &mut Function, job: &mut Job) {
-    let dominators = Dominators::new(function, job.tuning);
-    let (mut batch, mut variables) = (SsaBatch::default(), FxHashMap::default());
-    for (user, index, value) in uses(function) {
-        let (home, site) = (function.block_of(value), UseSite::of(function, user, index).block());
-        if dominators.is_reachable(site) && !dominators.dominates(home, site) {
-            let variable = *variables.entry(value).or_insert_with(|| {
-                let variable = batch.add_variable(function.ty(value));
-                batch.define(variable, home, value);
-                variable
-            });
-            batch.add_use(variable, user, index);
-        }
-    }
-    batch.repair(function, &dominators, &job.meter);
 }
