@@ -15,8 +15,9 @@ const LIMIT: usize = 4;
 const LIMIT_WITH_LANES: usize = 8;
 /// The same where the selection asks to be flattened.
 const LIMIT_ON_REQUEST: usize = 128;
-/// How wide those selects may be on a GPU, on average.
-const WORDS_PER_SELECT: usize = 2;
+/// How wide those selects may be together on a GPU: one vector, unless the selection asks to be flattened.
+const SELECTED_WORDS: usize = 4;
+const SELECTED_WORDS_ON_REQUEST: usize = 256;
 /// How many instructions that cost nothing may come on top.
 const FREE_INSTS: usize = 6;
 
@@ -65,10 +66,10 @@ impl Simplifier<'_> {
             _ => return false,
         };
         let arms = ends.iter().map(|&(from, _)| from).filter(|&from| from != head);
-        let limit = match function.flatten_hint(head) {
-            Some(true) => LIMIT_ON_REQUEST,
-            _ if function.pool.target().has_lanes => LIMIT_WITH_LANES,
-            _ => LIMIT,
+        let (limit, most_words) = match function.flatten_hint(head) {
+            Some(true) => (LIMIT_ON_REQUEST, SELECTED_WORDS_ON_REQUEST),
+            _ if function.pool.target().has_lanes => (LIMIT_WITH_LANES, SELECTED_WORDS),
+            _ => (LIMIT, SELECTED_WORDS),
         };
         if arms
             .clone()
@@ -86,7 +87,7 @@ impl Simplifier<'_> {
         let words =
             || differing().map(|(&value, _)| words_of(&function.pool, function.type_of(value)) as usize).sum::<usize>();
         let may_select = differing().count() <= most_selects
-            && (!function.pool.target().has_lanes || words() <= WORDS_PER_SELECT * limit)
+            && (!function.pool.target().has_lanes || words() <= most_words)
             && differing().all(|(&value, _)| function.pool.can_select(function.type_of(value)));
         if !self.spend(yes.len()) || !may_select {
             return false;
