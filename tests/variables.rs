@@ -1,7 +1,6 @@
 //! `mem2reg`, `sroa` and `adce`.
 
-use kernmill_engine::Meaning;
-use kernmill_engine::Op;
+use kernmill_engine::{Meaning, Op, Tuning};
 use kernmill_scenes::{Dialect, SCENES};
 use kernmill_testkit::{grows_linearly, optimize, parse, preserves_behaviour, run_files};
 
@@ -94,4 +93,18 @@ fn a_scalar_that_stays_in_memory_is_not_split_again() {
     let mut module = scene.build(10_000, 1, Dialect::Llvm).expect("a small scene");
     let counters = optimize(&mut module, "sroa");
     assert!(counters.get("left-in-memory") > 0 && counters.get("split") == 0, "{counters:?}");
+}
+
+#[test]
+fn phis_leave_room_below_the_id_bound() {
+    const MOST_IDS: usize = 30_000;
+    let ids_after_sroa = |max_ids| {
+        let scene = kernmill_scenes::scene("nest-variables").expect("a scene");
+        let mut module = scene.build(10_000, 1, Dialect::Spirv).expect("a small scene");
+        let functions = module.functions.iter_mut().collect();
+        module.shared.edit_pool(functions, Tuning::SERIAL, |pool| pool.target_mut().max_ids = max_ids);
+        optimize(&mut module, "sroa");
+        module.inst_count() + module.functions[0].block_count()
+    };
+    assert!(ids_after_sroa(usize::MAX) > MOST_IDS && ids_after_sroa(MOST_IDS) <= MOST_IDS);
 }

@@ -62,7 +62,10 @@ impl Meter {
             spent += Self::phi_cost(function.operand_count(phi));
         }
         let size = function.inst_count() - phis + function.block_count();
-        self.with_budget((PER_INSTRUCTION * size + (1 << 16)).saturating_sub(spent))
+        // A phi costs at least 4, so these fill three quarters of the free ids. Ordinary code needs under 2 for each
+        // instruction, and frees more ids than that takes.
+        let nameable = function.pool.target().max_ids.saturating_sub(size).saturating_mul(3).max(2 * size);
+        self.with_budget((PER_INSTRUCTION * size + (1 << 16)).min(nameable).saturating_sub(spent))
     }
 
     fn phi_cost(operands: usize) -> usize {

@@ -95,6 +95,8 @@ pub struct Target {
     pub inlines_by_default: bool,
     /// The most predecessors that a block with a phi may have, and the most cases of a switch.
     pub max_fan: usize,
+    /// The most values and blocks that the format can name.
+    pub max_ids: usize,
 }
 
 /// LLVM IR without a data layout.
@@ -125,6 +127,7 @@ impl Default for Target {
             constructs_composites: false,
             inlines_by_default: false,
             max_fan: usize::MAX,
+            max_ids: usize::MAX,
         }
     }
 }
@@ -169,6 +172,7 @@ impl Target {
             constructs_composites: true,
             inlines_by_default: true,
             max_fan: 16_383,
+            max_ids: 4_194_303,
         }
     }
 
