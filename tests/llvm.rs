@@ -266,6 +266,7 @@ fn errors_name_the_place_and_the_cause() {
         ("|hello", "expected LLVM IR"),
         ("define void @f(i32 addrspace(1) |%p) { ret void }", "expected `*`"),
         ("define void @f() |{ ret void", "never closed"),
+        ("declare void @f(ptr captures(none|])", "does not match"),
         ("@a = global [1 x i8] c|\"a", "never ends"),
         ("@a = global i8 0\n|@a = global i8 0", "defined twice"),
         ("@a = global i8 0\n|defin void @f() { ret void }", "found `defin`"),

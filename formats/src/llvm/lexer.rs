@@ -6,6 +6,7 @@ use super::names::Ident;
 use super::window::{Window, find, leading_digits};
 use crate::{Position, ReadError};
 use memchr::{memchr, memmem, memrchr};
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// A range of the input.
@@ -425,17 +426,23 @@ impl<'a> Lexer<'a> {
                 return Ok(());
             }
         }
-        let (start, mut depth) = (self.at, 0usize);
+        let (start, mut closers) = (self.at, SmallVec::<[u8; 16]>::new());
         loop {
-            if self.is_done() && depth > 0 {
+            if self.is_done() && !closers.is_empty() {
                 return Err(Error::new(start, "this bracket is never closed"));
             }
+            let at = self.at;
             match self.skip_token()? {
-                b'(' | b'[' | b'{' | b'<' => depth += 1,
-                b')' | b']' | b'}' | b'>' => depth = depth.saturating_sub(1),
+                b'(' => closers.push(b')'),
+                b'[' => closers.push(b']'),
+                b'{' => closers.push(b'}'),
+                b'<' => closers.push(b'>'),
+                found @ (b')' | b']' | b'}' | b'>') if closers.pop().is_some_and(|due| due != found) => {
+                    return Err(Error::new(at, "this bracket does not match the one that is open"));
+                }
                 _ => {}
             }
-            if depth == 0 {
+            if closers.is_empty() {
                 return Ok(());
             }
         }
