@@ -108,3 +108,18 @@ fn phis_leave_room_below_the_id_bound() {
     };
     assert!(ids_after_sroa(usize::MAX) > MOST_IDS && ids_after_sroa(MOST_IDS) <= MOST_IDS);
 }
+
+#[test]
+fn no_phi_is_wider_than_the_format_allows() {
+    const MOST_INPUTS: usize = 20;
+    let widest_phi = |limit| {
+        let scene = kernmill_scenes::scene("dead-at-exit").expect("a scene");
+        let mut module = scene.build(2_000, 1, Dialect::Spirv).expect("a small scene");
+        let functions = module.functions.iter_mut().collect();
+        module.shared.edit_pool(functions, Tuning::SERIAL, |pool| pool.target_mut().max_phi_inputs = limit);
+        optimize(&mut module, "O");
+        let kernel = &module.functions[0];
+        kernel.all_phis().map(|phi| kernel.operand_count(phi)).max().unwrap_or(0)
+    };
+    assert!(widest_phi(usize::MAX) > MOST_INPUTS && widest_phi(MOST_INPUTS) <= MOST_INPUTS);
+}

@@ -93,8 +93,10 @@ pub struct Target {
     pub constructs_composites: bool,
     /// Whether calls are inlined unless they forbid it, rather than only if they ask for it.
     pub inlines_by_default: bool,
-    /// The most predecessors that a block with a phi may have, and the most cases of a switch.
+    /// The most cases of a switch, and the most predecessors that a pass may give a block with a phi.
     pub max_fan: usize,
+    /// The most inputs that the format can give one phi.
+    pub max_phi_inputs: usize,
     /// The most values and blocks that the format can name.
     pub max_ids: usize,
 }
@@ -127,6 +129,7 @@ impl Default for Target {
             constructs_composites: false,
             inlines_by_default: false,
             max_fan: usize::MAX,
+            max_phi_inputs: usize::MAX,
             max_ids: usize::MAX,
         }
     }
@@ -172,6 +175,7 @@ impl Target {
             constructs_composites: true,
             inlines_by_default: true,
             max_fan: 16_383,
+            max_phi_inputs: 32_766,
             max_ids: 4_194_303,
         }
     }

@@ -66,13 +66,17 @@ pub(super) fn place_phis(
         frontiers.iterated_below(root, defining.iter().copied(), |block| {
             let may_be_live = dominators.rank(block) <= last_live[variable] as usize;
             if may_be_live {
-                _ = budget.spend_on_phi(function.predecessors(block).len());
+                let inputs = function.predecessors(block).len();
+                _ = budget.spend_on_phi(inputs);
+                if may_stay && inputs > function.pool.target().max_phi_inputs {
+                    refused.insert(variable);
+                }
                 sites.push((block, variable));
             }
             may_be_live
         });
     }
-    if budget.ran_out() {
+    if refused.count() > 0 {
         job.count("left-in-memory", refused.count());
         refused.iter().for_each(|variable| survey.variables[variable].is_promotable = false);
         sites.retain(|&(_, variable)| !refused.contains(variable));

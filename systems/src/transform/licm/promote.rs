@@ -161,7 +161,9 @@ impl Promotions {
             // It counts as if every block of its loop were a join.
             let widths = function.blocks().map(|block| function.predecessors(block).len());
             let widest_join = *widest_join.get_or_insert_with(|| widths.max().unwrap_or(0));
-            if !phis.spend_on_phi(nest.loops.blocks(promotion.through).len() + widest_join) {
+            if widest_join > function.pool.target().max_phi_inputs
+                || !phis.spend_on_phi(nest.loops.blocks(promotion.through).len() + widest_join)
+            {
                 break;
             }
             for &member in &promotion.members {
