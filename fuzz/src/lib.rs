@@ -58,8 +58,11 @@ pub fn optimize(bytes: &[u8]) -> Corpus {
         Err(error) if error.message().contains("legalization needs") => return Corpus::Keep,
         Err(error) => panic!("{error}"),
     }
-    if let Some(mut again) = write_and_read_again(&module)
-        && let Err(error) = VERIFIER.with_borrow_mut(|verifier| verifier.verify_each(true).run(&mut again))
+    let verify = |mut module| VERIFIER.with_borrow_mut(|verifier| verifier.verify_each(true).run(&mut module));
+    // Types that an HLSL front end left wrong stay wrong at a call that is not inlined.
+    if let Some(again) = write_and_read_again(&module)
+        && let Err(error) = verify(again)
+        && read(bytes).and_then(verify).is_ok()
     {
         panic!("the output is not valid: {error}");
     }
