@@ -15,7 +15,7 @@ pub mod scev;
 mod tree;
 mod uniformity;
 
-pub use constructs::{Constructs, Region, RegionData, RegionKind, verify_constructs};
+pub use constructs::{Constructs, MAX_CONSTRUCT_DEPTH, Region, RegionData, RegionKind, verify_constructs};
 pub use dominators::{Dominators, Flow};
 pub(crate) use dominators::{Node, Solver};
 pub use frontiers::Frontiers;

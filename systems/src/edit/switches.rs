@@ -1,14 +1,17 @@
-//! Two forms of switch that are valid SPIR-V, but that the tools after an optimizer refuse. A pass may use them while
+//! Forms of switch that are valid SPIR-V, but that the tools after an optimizer refuse. A pass may use them while
 //! it works, and ends with `make_portable`.
 //!
 //! - FXC rejects a switch that has only a default. It becomes a loop that runs once. If that loop would capture a
 //!   `break` or `continue` of a loop around it, the switch gets a case that is never taken instead.
 //! - naga reads a branch without a merge block, directly in a case, as a fall-through. It gets a merge block.
+//! - SPIRV-Cross declares variables out of scope if a switch has several cases and several breaks, all in one case.
+//!   That case gets a construct of its own to leave.
 
 use super::ssa::{UseSite, repair_bypassed, uses};
 use crate::Job;
-use crate::analysis::{Constructs, Region, RegionKind};
-use kernmill_engine::{Block, Column, Construct, Function, IdSet, InstData, Op, PhiValues, Type};
+use crate::analysis::{Constructs, MAX_CONSTRUCT_DEPTH, Region, RegionKind};
+use kernmill_engine::{Block, Column, Construct, Edge, Function, IdSet, InstData, Op, PhiValues, Type};
+use rustc_hash::FxHashSet;
 
 /// The function must be pruned, and stays so.
 pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
@@ -16,8 +19,11 @@ pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
     if !function.pool.target().requires_constructs || !function.blocks().any(has_switch) {
         return;
     }
-    let tree = Constructs::new(function);
+    let mut tree = Constructs::new(function);
     job.work(function.block_count());
+    if gather_breaks(function, &tree) {
+        tree = Constructs::new(function);
+    }
     let exiting = regions_with_loop_exits(function, &tree);
     let is_bare = |function: &Function, block| {
         tree[tree.inside(block)].kind == RegionKind::Switch && function.successors(block).len() == 1
@@ -43,6 +49,57 @@ pub(crate) fn make_portable(function: &mut Function, job: &mut Job) {
     if has_bypass {
         repair_bypassed(function, job);
     }
+}
+
+/// Puts a switch with only a default into each case that holds all of several breaks. Tells whether there was one.
+fn gather_breaks(function: &mut Function, tree: &Constructs) -> bool {
+    let with_case = |&header: &Block| Some((header, case_with_all_breaks(function, tree, header)?));
+    let found: Vec<(Block, Block)> = tree.order().iter().filter_map(with_case).collect();
+    // Each adds a level, and they may lie in one another.
+    if found.is_empty() || 2 * tree.max_depth() > MAX_CONSTRUCT_DEPTH {
+        return false;
+    }
+    // From the last, since a split moves a later header's switch to a new block.
+    for &(header, case) in found.iter().rev() {
+        let construct = function.construct(header).expect("a switch has a construct");
+        let [onward, _] = [construct.merge(), case].map(|block| {
+            let first = function.body(block).next().expect("it has a terminator");
+            function.split_block(first)
+        });
+        function.set_construct(header, Some(construct.map_blocks(|_| onward)));
+        head_switch(function, case, construct.merge());
+    }
+    true
+}
+
+fn case_with_all_breaks(function: &Function, tree: &Constructs, header: Block) -> Option<Block> {
+    if tree[tree.inside(header)].kind != RegionKind::Switch {
+        return None;
+    }
+    let merge = function.construct(header)?.merge();
+    let (breaks, cases) = (function.predecessors(merge), || function.successors(header).iter().map(|edge| edge.block));
+    if breaks.len() < 2 || function.continue_of(merge).is_some() {
+        return None;
+    }
+    let first_break = tree.position(breaks[0].block);
+    let case = cases().filter(|&case| tree.position(case) <= first_break).max_by_key(|&case| tree.position(case))?;
+    let later = cases().chain([merge]).map(|block| tree.position(block));
+    let within = tree.position(case)..later.filter(|&position| position > first_break).min()?;
+    let is_within = |edge: &Edge| within.contains(&tree.position(edge.block));
+    if !breaks.iter().all(is_within) || function.construct(case).is_some_and(Construct::is_loop) {
+        return None;
+    }
+    let others: FxHashSet<Block> = cases().filter(|&other| other != case).collect();
+    let falls_through = others.iter().any(|&other| function.predecessors(other).iter().any(is_within));
+    (!others.is_empty() && !falls_through).then_some(case)
+}
+
+/// Turns the block's jump into a switch that has only a default.
+pub(crate) fn head_switch(function: &mut Function, block: Block, merge: Block) {
+    let (jump, zero) = (function.terminator(block), function.pool.index(0));
+    let switch = InstData::new(Op::Switch, Type::VOID).located(function.location(jump));
+    function.rewrite(jump, switch, &[zero.into()]);
+    function.set_construct(block, Some(Construct::selection(merge)));
 }
 
 /// The regions that hold a `break` or `continue` of the innermost loop around them.
@@ -107,7 +164,7 @@ fn add_dead_case(function: &mut Function, tree: &Constructs, block: Block, is_pi
     let [zero, one] = [0, 1].map(|value| function.pool.index(value));
     function.set_operand(function.terminator(block), 0, zero);
     let merge = function.construct(block).expect("a switch has a construct").merge();
-    // Where one of two cases holds several breaks and the other none, SPIRV-Cross declares variables out of scope.
+    // A dead end would leave all of them in one case.
     let has_several_breaks = function.predecessors(merge).len() > 1;
     // No path may end inside a continue construct.
     if !has_several_breaks && tree[tree.inside(block)].innermost_continue.is_none() {

@@ -6,7 +6,7 @@
 
 mod verify;
 
-pub use verify::verify_constructs;
+pub use verify::{MAX_CONSTRUCT_DEPTH, verify_constructs};
 
 use kernmill_engine::{Block, Column, Construct, Function, Op, entity};
 

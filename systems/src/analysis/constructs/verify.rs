@@ -4,7 +4,7 @@ use super::{Constructs, Region, RegionKind};
 use kernmill_engine::{Block, Construct, Fault, Function, IdSet, Op};
 use rustc_hash::FxHashMap;
 
-const MAX_DEPTH: u32 = 1023;
+pub const MAX_CONSTRUCT_DEPTH: u32 = 1023;
 
 /// Checks how constructs nest, and how they are entered and left, in time linear in the edges. It expects what
 /// `verify_structure` checks, and accepts any function of a target that does not require constructs.
@@ -48,7 +48,7 @@ impl Checker<'_> {
         let (function, tree) = (self.function, self.tree);
         let region = tree[tree.inside(block)];
         let edges = function.successors(block);
-        require(region.depth <= MAX_DEPTH, "constructs are nested more than 1,023 deep")?;
+        require(region.depth <= MAX_CONSTRUCT_DEPTH, "constructs are nested more than 1,023 deep")?;
         require(
             !edges.is_empty() || region.innermost_continue.is_none(),
             "a path ends in a continue construct, and so misses the back edge",

@@ -10,6 +10,7 @@
 use super::region::Region;
 use crate::analysis::scev::CountedExit;
 use crate::edit::ssa::SsaUpdater;
+use crate::edit::switches::head_switch;
 use crate::facts::{Plain, edge_for_constant};
 use crate::simplify::simplify;
 use kernmill_engine::{
@@ -197,21 +198,13 @@ impl Unrolling<'_> {
         if let Some(end) = continue_target.and_then(|target| self.tables.copies.get(target))
             && self.iteration.has_continue
         {
-            self.head_switch(entry, end);
+            head_switch(self.function, entry, end);
             self.has_break |= self.iteration.breaks_before_continue_target;
         }
     }
 
     fn end_unreachably(&mut self, block: Block) {
         self.function.terminate(block, InstData::new(Op::Unreachable, Type::VOID), &[], &[]);
-    }
-
-    /// Turns the block's jump into a switch that has only a default.
-    fn head_switch(&mut self, block: Block, merge: Block) {
-        let (jump, zero) = (self.function.terminator(block), self.function.pool.index(0));
-        let switch = InstData::new(Op::Switch, Type::VOID).located(self.function.location(jump));
-        self.function.rewrite(jump, switch, &[zero.into()]);
-        self.function.set_construct(block, Some(Construct::selection(merge)));
     }
 
     /// What the phi gets on each edge into the copy of its block.
