@@ -6,7 +6,7 @@ use kernmill_engine::{
 };
 use kernmill_formats::{Position, ReadError};
 use kernmill_scenes::{Call, Dialect, interpreter, random_program};
-use kernmill_testkit::{TINY_PIECES, file_inputs, on_small_stack, optimize, parse, text};
+use kernmill_testkit::{TINY_PIECES, edit_pool, file_inputs, on_small_stack, optimize, parse, text};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -35,8 +35,7 @@ fn global<'a>(module: &'a Module, name: &str) -> &'a GlobalData {
 }
 
 fn edit_global(module: &mut Module, name: &str, edit: impl FnOnce(&mut GlobalData)) {
-    let Module { shared, functions } = module;
-    shared.edit_pool(functions.iter_mut().collect(), Tuning::default(), |pool| {
+    edit_pool(module, |pool| {
         let global = pool.globals().ids().find(|&global| pool.global_name(global) == name).unwrap();
         edit(&mut pool.globals_mut()[global]);
     });

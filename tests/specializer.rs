@@ -5,15 +5,14 @@ use kernmill_scenes::interpreter::{self, Call};
 use kernmill_scenes::{Dialect, random_program};
 use kernmill_systems::transform::specialize::{self, Others, SpecValue};
 use kernmill_systems::{Pipeline, Settings, Specializer};
-use kernmill_testkit::{optimize, read, write};
+use kernmill_testkit::{edit_pool, optimize, read, write};
 
 const SWITCHES: u32 = 4;
 const NUMBERS: u32 = 2;
 
 /// Lets specialization constants decide some branches, switches and comparisons.
 fn with_constants(mut module: Module, random: &mut fastrand::Rng) -> Module {
-    let functions = module.functions.iter_mut().collect();
-    let (switches, numbers) = module.shared.edit_pool(functions, Tuning::SERIAL, |pool| {
+    let (switches, numbers) = edit_pool(&mut module, |pool| {
         let zero = pool.int(Type::I32, 0);
         let mut open =
             |ty, default, id| pool.intern_const(ty, ConstKind::Specializable { index: id, id: Some(id), default });

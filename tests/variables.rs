@@ -1,8 +1,8 @@
 //! `mem2reg`, `sroa` and `adce`.
 
-use kernmill_engine::{Meaning, Op, Tuning};
+use kernmill_engine::{Meaning, Op};
 use kernmill_scenes::{Dialect, SCENES};
-use kernmill_testkit::{grows_linearly, optimize, parse, preserves_behaviour, run_files};
+use kernmill_testkit::{edit_pool, grows_linearly, optimize, parse, preserves_behaviour, run_files};
 
 #[test]
 fn mem2reg_files() {
@@ -101,8 +101,7 @@ fn phis_leave_room_below_the_id_bound() {
     let ids_after_sroa = |max_ids| {
         let scene = kernmill_scenes::scene("nest-variables").expect("a scene");
         let mut module = scene.build(10_000, 1, Dialect::Spirv).expect("a small scene");
-        let functions = module.functions.iter_mut().collect();
-        module.shared.edit_pool(functions, Tuning::SERIAL, |pool| pool.target_mut().max_ids = max_ids);
+        edit_pool(&mut module, |pool| pool.target_mut().max_ids = max_ids);
         optimize(&mut module, "sroa");
         module.inst_count() + module.functions[0].block_count()
     };
@@ -115,8 +114,7 @@ fn no_phi_is_wider_than_the_format_allows() {
     let widest_phi = |limit| {
         let scene = kernmill_scenes::scene("dead-at-exit").expect("a scene");
         let mut module = scene.build(2_000, 1, Dialect::Spirv).expect("a small scene");
-        let functions = module.functions.iter_mut().collect();
-        module.shared.edit_pool(functions, Tuning::SERIAL, |pool| pool.target_mut().max_phi_inputs = limit);
+        edit_pool(&mut module, |pool| pool.target_mut().max_phi_inputs = limit);
         optimize(&mut module, "O");
         let kernel = &module.functions[0];
         kernel.all_phis().map(|phi| kernel.operand_count(phi)).max().unwrap_or(0)

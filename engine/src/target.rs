@@ -176,7 +176,7 @@ impl Target {
             inlines_by_default: true,
             max_fan: 16_383,
             max_phi_inputs: 32_766,
-            max_ids: 4_194_303,
+            max_ids: crate::spirv::MAX_BOUND as usize,
         }
     }
 

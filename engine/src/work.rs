@@ -63,6 +63,16 @@ impl Tuning {
         self.map(instructions, ranges, check).into_iter().collect()
     }
 
+    /// Searches the instruction ids below `bound` in ranges, in parallel if they are many. Finds keep their order.
+    pub fn search_ranges<R: Clone + Send>(
+        self,
+        bound: usize,
+        search: impl Fn(Range<usize>) -> Vec<R> + Sync,
+    ) -> Vec<R> {
+        let size = self.piece(1 << 14);
+        self.map(bound, (0..bound).step_by(size).collect(), |first| search(first..bound.min(first + size))).concat()
+    }
+
     /// Does a job on each item, in parallel if all together touch enough instructions. Results keep their order.
     pub fn map<T: Send, R: Send>(self, instructions: usize, items: Vec<T>, job: impl Fn(T) -> R + Sync) -> Vec<R> {
         let section = self.section(items.len(), instructions);

@@ -10,7 +10,7 @@ pub use debug_info::with_debug_info;
 pub use files::{file_inputs, hold_to, run_files};
 pub use properties::{check_program, grows_linearly, preserves_behaviour};
 
-use kernmill_engine::{Counters, Module, Tuning};
+use kernmill_engine::{Counters, Module, Pool, Tuning};
 use kernmill_formats::Format;
 use kernmill_systems::{Optimizer, Pipeline, Settings};
 use std::sync::Arc;
@@ -27,6 +27,10 @@ pub fn parse(text: &str) -> Module {
 
 pub fn read(bytes: Vec<u8>) -> Module {
     kernmill_formats::read(Arc::new(bytes), Tuning::default()).unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn edit_pool<R>(module: &mut Module, edit: impl FnOnce(&mut Pool) -> R) -> R {
+    module.shared.edit_pool(module.functions.iter_mut().collect(), Tuning::default(), edit)
 }
 
 pub fn write(module: &Module) -> Vec<u8> {

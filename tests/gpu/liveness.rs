@@ -4,7 +4,7 @@ use crate::programs::lane_program;
 use kernmill_engine::{Block, Function, Inst, Meter, Op, Tuning, Value};
 use kernmill_scenes::{Dialect, random_cfg_program, random_program, scene};
 use kernmill_systems::analysis::{Caution, Dominators, Liveness, Loops, Pressure, Uniformity, Words};
-use kernmill_testkit::{on_small_stack, optimize};
+use kernmill_testkit::{edit_pool, on_small_stack, optimize};
 use std::collections::{BTreeMap, BTreeSet};
 
 type Live = BTreeSet<Inst>;
@@ -79,8 +79,7 @@ fn the_work_of_liveness_and_uniformity_grows_linearly_on_a_small_stack() {
         let work_at = |size| {
             let mut module = scene.build(size, 1, Dialect::Llvm).unwrap();
             optimize(&mut module, "mem2reg");
-            let functions = module.functions.iter_mut().collect();
-            module.shared.edit_pool(functions, Tuning::SERIAL, |pool| pool.target_mut().has_lanes = true);
+            edit_pool(&mut module, |pool| pool.target_mut().has_lanes = true);
             let (meter, mut counters) = (Meter::default(), kernmill_engine::Counters::default());
             for function in &module.functions {
                 let dominators = &Dominators::new(function, Tuning::SERIAL);

@@ -11,7 +11,9 @@ use kernmill_engine::{
 };
 use kernmill_formats::{Position, ReadError};
 use kernmill_scenes::{Dialect, SCENES};
-use kernmill_testkit::{TINY_PIECES, assemble, file_inputs, on_small_stack, optimize, parse, read, text, write};
+use kernmill_testkit::{
+    TINY_PIECES, assemble, edit_pool, file_inputs, on_small_stack, optimize, parse, read, text, write,
+};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -69,10 +71,6 @@ fn find<'m>(module: &'m Module, wanted: &str) -> (&'m Function, Inst) {
 fn global<'m>(module: &'m Module, name: &str) -> &'m GlobalData {
     let pool = module.pool();
     pool.global(pool.globals().ids().find(|&global| pool.global_name(global) == name).unwrap())
-}
-
-fn edit_pool<R>(module: &mut Module, edit: impl FnOnce(&mut Pool) -> R) -> R {
-    module.shared.edit_pool(module.functions.iter_mut().collect(), Tuning::default(), edit)
 }
 
 /// The module as after passes that changed nothing that matters.

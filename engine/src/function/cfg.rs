@@ -18,6 +18,12 @@ impl Function {
         self.blocks.push(BlockData::default())
     }
 
+    /// What an edge that is never taken gives the phis of the block.
+    pub fn poison_phi_values(&mut self, block: Block) -> PhiValues {
+        let types: Vec<_> = self.phis(block).map(|phi| self.ty(phi)).collect();
+        types.into_iter().map(|ty| self.pool.poison(ty).into()).collect()
+    }
+
     /// What one edge gives the phis of its target.
     pub fn phi_values(&self, from: Block, index: usize) -> PhiValues {
         let edge = self.successors(from)[index];

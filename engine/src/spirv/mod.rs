@@ -34,6 +34,9 @@ pub use spirv::{
     ImageOperands, MemoryAccess, MemoryModel, MemorySemantics, Scope, StorageClass,
 };
 
+/// The greatest id bound that every consumer must accept, and so the greatest that is read or written.
+pub const MAX_BOUND: u32 = 0x3f_ffff;
+
 impl From<StorageClass> for crate::AddressSpace {
     fn from(class: StorageClass) -> Self {
         Self(class as u32)

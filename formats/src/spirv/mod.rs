@@ -15,14 +15,11 @@ mod syntax;
 mod write;
 
 pub use assembly::disassemble;
-use kernmill_engine::spirv::{grammar, word};
+use kernmill_engine::spirv::{MAX_BOUND, grammar, word};
 pub use list::list;
 pub(crate) use read::{locate, read};
 pub(crate) use sources::{embedded_sources, source_line};
 pub(crate) use write::write;
-
-/// The greatest id bound that every consumer must accept, and so the greatest that is read or written.
-const MAX_BOUND: u32 = 0x3f_ffff;
 
 /// Whether the bytes start as a SPIR-V module does, in either byte order.
 pub fn has_magic_number(bytes: &[u8]) -> bool {

@@ -13,10 +13,10 @@ mod values;
 
 use crate::Dialect;
 use kernmill_engine::Module;
+use kernmill_engine::spirv::MAX_BOUND;
 use stage::Stage;
 
 pub const MAX_SCENE_INSTRUCTIONS: usize = 10_000_000;
-const MAX_SPIRV_IDS: usize = 4_194_303;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Scene {
@@ -31,7 +31,7 @@ pub struct Scene {
 pub enum TooLarge {
     #[error("a scene may have at most {MAX_SCENE_INSTRUCTIONS} instructions")]
     Instructions,
-    #[error("at this size the scene needs more than the {MAX_SPIRV_IDS} ids that SPIR-V allows")]
+    #[error("at this size the scene needs more than the {MAX_BOUND} ids that SPIR-V allows")]
     Ids,
 }
 
@@ -44,7 +44,7 @@ impl Scene {
         let mut stage = Stage::new(dialect, seed, instructions);
         (self.generate)(&mut stage);
         let builder = stage.end_kernel();
-        if dialect == Dialect::Spirv && builder.id_bound() > MAX_SPIRV_IDS {
+        if dialect == Dialect::Spirv && builder.id_bound() > MAX_BOUND as usize {
             return Err(TooLarge::Ids);
         }
         Ok(builder.finish())

@@ -10,7 +10,7 @@
 use super::ssa::{UseSite, repair_bypassed, uses};
 use crate::Job;
 use crate::analysis::{Constructs, MAX_CONSTRUCT_DEPTH, Region, RegionKind};
-use kernmill_engine::{Block, Column, Construct, Edge, Function, IdSet, InstData, Op, PhiValues, Type};
+use kernmill_engine::{Block, Column, Construct, Edge, Function, IdSet, InstData, Op, Type};
 use rustc_hash::FxHashSet;
 
 /// The function must be pruned, and stays so.
@@ -164,9 +164,8 @@ fn add_dead_case(function: &mut Function, tree: &Constructs, block: Block, is_pi
     let [zero, one] = [0, 1].map(|value| function.pool.index(value));
     function.set_operand(function.terminator(block), 0, zero);
     let merge = function.construct(block).expect("a switch has a construct").merge();
-    // A dead end would leave all of them in one case.
     let has_several_breaks = function.predecessors(merge).len() > 1;
-    // No path may end inside a continue construct.
+    // A dead end would leave several breaks all in one case, and no path may end inside a continue construct.
     if !has_several_breaks && tree[tree.inside(block)].innermost_continue.is_none() {
         let dead_end = function.add_block();
         function.terminate(dead_end, InstData::new(Op::Unreachable, Type::VOID), &[], &[]);
@@ -177,8 +176,7 @@ fn add_dead_case(function: &mut Function, tree: &Constructs, block: Block, is_pi
         function.add_case(block, one.into(), function.successor(block, 0), &function.phi_values(block, 0));
         return false;
     }
-    let types: Vec<Type> = function.phis(merge).map(|phi| function.ty(phi)).collect();
-    let values: PhiValues = types.into_iter().map(|ty| function.pool.poison(ty).into()).collect();
+    let values = function.poison_phi_values(merge);
     function.add_case(block, one.into(), merge, &values);
     true
 }

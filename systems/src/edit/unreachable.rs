@@ -6,7 +6,7 @@
 //! is `Unreachable`.
 
 use crate::analysis::{Constructs, RegionKind};
-use kernmill_engine::{Block, Fault, Function, FunctionTraits, IdSet, InstData, Op, PhiValues, Type};
+use kernmill_engine::{Block, Fault, Function, FunctionTraits, IdSet, InstData, Op, Type};
 use rustc_hash::FxHashMap;
 
 /// Returns how many blocks it removed or emptied. It costs one search of the graph.
@@ -23,8 +23,7 @@ pub fn prune(function: &mut Function) -> usize {
         function.clear_block(block);
         match survey.jumps.get(&block) {
             Some(&target) => {
-                let types: Vec<Type> = function.phis(target).map(|phi| function.ty(phi)).collect();
-                let values: PhiValues = types.into_iter().map(|ty| function.pool.poison(ty).into()).collect();
+                let values = function.poison_phi_values(target);
                 function.jump(block, target, &values)
             }
             None => function.terminate(block, InstData::new(Op::Unreachable, Type::VOID), &[], &[]),

@@ -28,17 +28,15 @@ pub(super) struct Access {
 
 /// `variables` gives the variable of each constant that is of interest.
 pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Global>>, tuning: Tuning) -> Vec<Access> {
-    const PIECE: usize = 1 << 14;
     let mut always = Usage::empty();
     always.set(Usage::OUTSIDE_ENTRY, !function.traits().contains(FunctionTraits::ENTRY_POINT));
     if function.traits().contains(FunctionTraits::NO_OPTIMIZE) {
         always = Usage::all();
     }
     let derived = derived_addresses(function, variables);
-    let (bound, piece) = (function.inst_bound(), tuning.piece(PIECE));
-    let pieces = tuning.map(bound, (0..bound).step_by(piece).collect(), |first| {
+    tuning.search_ranges(function.inst_bound(), |range| {
         let mut accesses = Vec::new();
-        for user in (first..bound.min(first + piece)).map(Inst::new) {
+        for user in range.map(Inst::new) {
             let op = function.op(user);
             if op.is_debug() || !(op == Op::Phi || op.may_take_address() || always == Usage::all()) {
                 continue;
@@ -50,8 +48,7 @@ pub(super) fn accesses(function: &Function, variables: &Column<Const, Option<Glo
             }
         }
         accesses
-    });
-    pieces.concat()
+    })
 }
 
 #[inline]

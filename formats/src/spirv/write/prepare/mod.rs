@@ -20,12 +20,9 @@ fn search(
     may_be: impl Fn(Op) -> bool + Sync,
     is_found: impl Fn(Inst) -> bool + Sync,
 ) -> Vec<Inst> {
-    let (bound, size) = (function.inst_bound(), tuning.piece(1 << 14));
-    let search_from = |first: usize| {
-        let insts = (first..bound.min(first + size)).map(Inst::new);
-        insts.filter(|&inst| may_be(function.op(inst)) && is_found(inst)).collect::<Vec<_>>()
-    };
-    tuning.map(bound, (0..bound).step_by(size).collect(), search_from).concat()
+    tuning.search_ranges(function.inst_bound(), |range| {
+        range.map(Inst::new).filter(|&inst| may_be(function.op(inst)) && is_found(inst)).collect()
+    })
 }
 
 /// Returns the functions to write, and a pool that has all that they name.
